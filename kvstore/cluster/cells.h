@@ -22,7 +22,8 @@ using storage::v1::Entry;
 using storage::v1::Part;
 using storage::v1::State;
 
-inline constexpr uint32_t kClusterFormat = 1;
+// Every write gives its state this format version. A node opens any version up to it.
+inline constexpr uint32_t kClusterFormat = 2;
 
 // The parts that are no tables. No table can have such a name.
 inline constexpr const char* kLinksPart = ".links";

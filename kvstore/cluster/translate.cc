@@ -135,6 +135,7 @@ absl::StatusOr<Entry> Translate(const State& before, const WriteBatch& batch, Re
   Entry entry;
   entry.set_previous(before.stamp());
   State& state = *entry.mutable_state() = before;
+  state.set_format(kClusterFormat);
   state.set_version(before.version() + 1);
   state.set_stamp(NewStamp());
   if (batch.settings) state.set_settings(*batch.settings);
