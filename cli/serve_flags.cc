@@ -38,6 +38,10 @@ CLI::Option* Flag(CLI::App& app, const std::string& name, Value& value, const ch
   return app.add_option("--" + name, value, help)->envname(VariableOf(name))->capture_default_str();
 }
 
+CLI::Option* Switch(CLI::App& app, const std::string& name, bool& value, const char* help) {
+  return app.add_flag("--" + name, value, help)->envname(VariableOf(name));
+}
+
 CLI::Option* ListFlag(CLI::App& app, const std::string& name, const char* type,
                       std::vector<std::string>& values, const char* help) {
   return Flag(app, name, values, help)->type_name(type)->default_str("")->delimiter(',');
@@ -79,9 +83,7 @@ void AddAccessFlags(CLI::App& app, ServeOptions& options) {
   };
   path("tokens", "DIR", options.tokens,
        "Ask for bearer tokens, from the files read, write and admin in DIR");
-  app.add_flag("--allow-anonymous", options.allow_anonymous,
-               "Listen beyond loopback with no tokens")
-      ->envname(VariableOf("allow-anonymous"));
+  Switch(app, "allow-anonymous", options.allow_anonymous, "Listen beyond loopback with no tokens");
   ListFlag(app, "allow-host", "NAME,...", options.allowed_hosts,
            "Without tokens, the names by which a browser may reach the server");
   CLI::Option* const certificate = path("tls-cert", "FILE", options.tls_certificate,
@@ -109,6 +111,12 @@ void AddClusterFlags(CLI::App& app, ServeOptions& options) {
   Flag(app, "store-min-replicas", options.store_min_replicas,
        "Refuse writes that fewer of Valkey's replicas confirm")
       ->check(CLI::Range(0, 16))
+      ->needs(store);
+  Switch(app, "store-allow-no-aof", options.store_allow_no_aof,
+         "Write to a Valkey with no append-only file, though its restart loses the writes")
+      ->needs(store);
+  Switch(app, "store-allow-no-replica", options.store_allow_no_replica,
+         "Write while a primary's replicas are all down, though a failover loses the writes")
       ->needs(store);
   Flag(app, "store-lease", options.store_lease,
        "Seconds after which another node takes over from a silent writer")

@@ -15,8 +15,13 @@ cluster:
   store: ""
   # A secret with the key password.
   passwordSecret: ""
-  # Writes are refused unless so many of Valkey's replicas confirm them.
+  # Writes are refused unless so many of Valkey's replicas confirm them. A primary that has had
+  # replicas needs one even at 0.
   storeMinReplicas: 0
+  # Writes to a Valkey with no append-only file, such as a managed one. Its restart can lose them.
+  storeAllowNoAof: false
+  # Writes while a primary's replicas are all down. A failover can lose them.
+  storeAllowNoReplica: false
   autoscaling:
     enabled: true
     minReplicas: 2

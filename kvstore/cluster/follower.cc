@@ -76,7 +76,9 @@ absl::StatusOr<bool> Follower::Sync(bool finish) {
     RETURN_IF_ERROR(Follow(pending ? head.version - 1 : head.version));
   }
   if (!is_current()) {
-    if (pending) return Sync(/*finish=*/true);  // Valkey has only the state after it.
+    // A pending write cannot be finished while writes are refused, and reads must go on.
+    const bool stays_pending = pending && latest.before && !node_.valkey.CheckWritable().ok();
+    if (pending && !stays_pending) return Sync(/*finish=*/true);
     const bool same_model = head.stamp == 0 || head.generation == state().generation();
     if (same_model && head.version < state().version()) {
       node_.options.warn(
@@ -86,7 +88,7 @@ absl::StatusOr<bool> Follower::Sync(bool finish) {
                       head.version == 0 ? "none" : std::to_string(head.version)));
     }
     ++followed_;
-    Reset(latest.state);
+    Reset(stays_pending ? *latest.before : latest.state);
   }
   damaged_ = head.damaged;
   MarkCurrent(asked);

@@ -116,7 +116,12 @@ absl::StatusOr<std::shared_ptr<Changes>> Follower::Capture(const std::vector<Sca
   turn.lock();
   // The scan cannot tell that its places have been removed, nor that a pending write removed cells.
   ASSIGN_OR_RETURN(const bool pending, Sync(/*finish=*/false));
-  if (pending) RETURN_IF_ERROR(Reach(state().version() + 1));
+  for (const Scan& scan : scans) {
+    const Part& part = PartOf(start, scan.part);
+    if (!pending || part.count() == 0) continue;
+    ASSIGN_OR_RETURN(const uint64_t newest, node_.shards.NewestVersion(part.place(), scan.shards));
+    met.version = std::max(met.version, newest);
+  }
   if (met.version > 0) RETURN_IF_ERROR(Mend(met));
   RETURN_IF_ERROR(CheckReadable());
   RETURN_IF_ERROR(changes->End());

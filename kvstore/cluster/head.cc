@@ -10,10 +10,10 @@ constexpr std::string_view kRefused = "refused";
 
 // Writing something makes the WAIT that follows cover all that the script has seen.
 constexpr std::string_view kReadScript = R"(
-local head = redis.call('HMGET', KEYS[1], 'version', 'stamp', 'previous', 'generation', 'pending', 'damaged', 'state')
+local head = redis.call('HMGET', KEYS[1], 'version', 'stamp', 'previous', 'generation', 'pending', 'damaged', 'state', 'before')
 if head[5] and ARGV[1] == 'finish' then
   redis.call('HSET', KEYS[1], 'pending', 1)
-  head[8] = redis.call('XRANGE', KEYS[2], head[1], head[1])
+  head[9] = redis.call('XRANGE', KEYS[2], head[1], head[1])
 end
 return head)";
 
@@ -34,9 +34,10 @@ redis.call('SET', KEYS[1], ARGV[1], 'KEEPTTL'))";
 // KEYS: the lease, the head, the stream and the requests.
 constexpr std::string_view kCommitScript = R"(
 local previous, stamp, version, generation, state, requests, window = unpack(ARGV, 2, 8)
-if (redis.call('HGET', KEYS[2], 'stamp') or '0') ~= previous then return 'refused' end
+local old = redis.call('HMGET', KEYS[2], 'stamp', 'state')
+if (old[1] or '0') ~= previous then return 'refused' end
 redis.call('HSET', KEYS[2], 'previous', previous, 'stamp', stamp, 'version', version,
-           'generation', generation, 'state', state, 'pending', 1)
+           'generation', generation, 'state', state, 'pending', 1, 'before', old[2] or '')
 if requests ~= '' then
   redis.call('XADD', KEYS[4], 'MINID', '~', (redis.call('TIME')[1] - window) .. '000', '*', 'r', requests)
   redis.call('EXPIRE', KEYS[4], window)
@@ -62,7 +63,7 @@ if head[2] == ARGV[2] and tonumber(ARGV[3]) > tonumber(head[3]) then
   redis.call('HSET', KEYS[1], 'damaged', 1)
 end
 if head[1] == ARGV[1] then
-  redis.call('HDEL', KEYS[1], 'pending')
+  redis.call('HDEL', KEYS[1], 'pending', 'before')
   redis.call('EXPIRE', KEYS[2], ARGV[4])
 end)";
 
@@ -123,7 +124,7 @@ absl::StatusOr<Head::Latest> Head::Read(bool to_finish) const {
   ASSIGN_OR_RETURN(const Answer answer,
                    valkey_.Run(Command::Script(kReadScript, {Key("head"), Key("stream")},
                                                {to_finish ? "finish" : ""}),
-                               to_finish ? Confirm::kReplicas : Confirm::kNo));
+                               to_finish ? Confirm::kDurable : Confirm::kNo));
   Latest latest{GlanceFrom(answer)};
   ASSIGN_OR_RETURN(latest.state, ParseStored<State>(answer[6], model_));
   if (latest.state.format() > kClusterFormat) {
@@ -131,8 +132,12 @@ absl::StatusOr<Head::Latest> Head::Read(bool to_finish) const {
         "model {} has format version {}, and this factord reads up to {}; upgrade", Quoted(model_),
         latest.state.format(), kClusterFormat);
   }
-  if (answer[7].size() > 0) {
-    ASSIGN_OR_RETURN(latest.pending, ParseStored<Entry>(ValueOf(answer[7][0]), model_));
+  if (latest.glance.pending) {
+    ASSIGN_OR_RETURN(State before, ParseStored<State>(answer[7], model_));
+    if (before.stamp() == latest.glance.previous) latest.before = std::move(before);
+  }
+  if (answer[8].size() > 0) {
+    ASSIGN_OR_RETURN(latest.pending, ParseStored<Entry>(ValueOf(answer[8][0]), model_));
   }
   return latest;
 }
@@ -167,7 +172,7 @@ absl::StatusOr<Lease> Head::Take(const Lease& lease, std::chrono::milliseconds t
   ASSIGN_OR_RETURN(const Answer held,
                    valkey_.Run(Command::Script(kTakeScript, {Key("lease")},
                                                {lease.text, std::to_string(time.count())}),
-                               Confirm::kReplicas));
+                               Confirm::kDurable));
   return Lease{std::string(held.text())};
 }
 
@@ -186,7 +191,7 @@ absl::StatusOr<Answer> Head::RunLeased(const Lease& lease, std::string_view lua,
   arguments.insert(arguments.begin(), lease.text);
   const Command script = Command::Script(fmt::format("{}\n{}", kFence, lua), std::move(keys),
                                          std::move(arguments), grows);
-  ASSIGN_OR_RETURN(Answer answer, valkey_.Run(script, Confirm::kReplicas));
+  ASSIGN_OR_RETURN(Answer answer, valkey_.Run(script, Confirm::kDurable));
   if (answer.text() != kRefused) return answer;
   return Unavailable("this node has lost its lease to write model {}", Quoted(model_));
 }

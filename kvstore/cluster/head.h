@@ -29,7 +29,7 @@ struct Lease {
 //
 // A write commits when it is appended. It is then pending until its cells are in the shards, and
 // only the last write can be. A method that takes a lease is UNAVAILABLE if that has been lost, and
-// waits for the replicas.
+// waits until its write is durable.
 //
 // Thread-safe.
 class Head {
@@ -49,6 +49,7 @@ class Head {
   struct Latest {
     Glance glance;
     State state;
+    std::optional<State> before;   // What a pending write began from. Format 1 does not keep it.
     std::optional<Entry> pending;  // If it was asked for, and has cells to apply.
   };
 

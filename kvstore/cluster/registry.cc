@@ -50,7 +50,7 @@ absl::Status Registry::Enter(const std::string& name) {
   const std::string stamp = std::to_string(NewStamp());
   return valkey_
       .Run({{"HSET", key_, std::string(kNameField) + name, stamp, "stamp", stamp}},
-           Confirm::kReplicas)
+           Confirm::kDurable)
       .status();
 }
 
@@ -66,7 +66,7 @@ absl::Status Registry::PublishLedger(const storage::v1::Ledger& ledger, const st
       const Answer published,
       valkey_.Run(Command::Script(kLedgerScript, {key_},
                                   {stamp, std::to_string(NewStamp()), ledger.SerializeAsString()}),
-                  Confirm::kReplicas));
+                  Confirm::kDurable));
   return published.number() == 1 ? absl::OkStatus()
                                  : Aborted("another node has changed the ledger");
 }

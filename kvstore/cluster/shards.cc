@@ -138,7 +138,7 @@ absl::StatusOr<uint64_t> Shards::Apply(const Entry& entry) const {
                                        {version, std::to_string(written.size() / 2)}));
     Extend(Extend(commands.back(), written), removed);
   });
-  ASSIGN_OR_RETURN(const auto answers, valkey_.RunAll(commands, Confirm::kReplicas));
+  ASSIGN_OR_RETURN(const auto answers, valkey_.RunAll(commands, Confirm::kDurable));
   for (const Answer& answer : answers) newest = std::max(newest, answer.number());
   return newest;
 }
@@ -152,7 +152,7 @@ absl::Status Shards::Stage(const Entry& entry) const {
     add("HSET", KeyOf(place, shard), written);
     add("HDEL", KeyOf(place, shard), removed);
   });
-  return valkey_.RunAll(commands, Confirm::kReplicas).status();
+  return valkey_.RunAll(commands, Confirm::kDurable).status();
 }
 
 Command Shards::ScanCommand(uint64_t place, size_t shard, uint64_t cursor, size_t count) const {
@@ -196,6 +196,17 @@ absl::StatusOr<uint64_t> Shards::Scan(uint64_t place, size_t shards, const Take&
   return newest;
 }
 
+absl::StatusOr<uint64_t> Shards::NewestVersion(uint64_t place, size_t shards) const {
+  std::vector<Command> commands;
+  commands.reserve(shards);
+  for (size_t shard = 0; shard < shards; ++shard)
+    commands.push_back({{"HGET", KeyOf(place, shard), kAppliedField}});
+  ASSIGN_OR_RETURN(const std::vector<Answer> answers, valkey_.RunAll(commands));
+  uint64_t newest = 0;
+  for (const Answer& answer : answers) newest = std::max(newest, answer.number());
+  return newest;
+}
+
 absl::StatusOr<Cells> Shards::ScanSome(const Part& part, uint64_t& cursor) const {
   constexpr size_t kStretch = 4096;
   size_t shard = cursor % kShards;
@@ -221,7 +232,7 @@ absl::Status Shards::Remove(uint64_t place) const {
   std::vector<Command> commands;
   for (size_t shard = 0; shard < kShards; ++shard)
     commands.push_back({{"UNLINK", KeyOf(place, shard)}});
-  return valkey_.RunAll(commands, Confirm::kReplicas).status();
+  return valkey_.RunAll(commands, Confirm::kDurable).status();
 }
 
 }  // namespace factord::kvstore::cluster

@@ -45,6 +45,9 @@ class Shards {
   // version that it has met.
   absl::StatusOr<uint64_t> Scan(uint64_t place, size_t shards, const Take& take) const;
 
+  // The highest version that one of the first `shards` has applied.
+  absl::StatusOr<uint64_t> NewestVersion(uint64_t place, size_t shards) const;
+
   // A short stretch, from `cursor` on. It moves that past it, or back to 0 at the end. A cell may
   // come twice, or be passed over while its shard moves.
   absl::StatusOr<Cells> ScanSome(const Part& part, uint64_t& cursor) const;

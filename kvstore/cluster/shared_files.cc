@@ -30,7 +30,7 @@ struct Chunks {
     std::vector<Command> commands;
     for (uint64_t offset = 0; offset < size; offset += kChunkBytes)
       commands.push_back({{verb, KeyAt(offset)}});
-    return valkey.RunAll(commands, Confirm::kReplicas).status();
+    return valkey.RunAll(commands, Confirm::kDurable).status();
   }
 
   std::string prefix;
@@ -123,7 +123,7 @@ class SharedFileSystem final : public FileSystem {
     const absl::StatusOr<Chunks> chunks = Find(path);
     if (!chunks.ok()) return absl::IsNotFound(chunks.status()) ? absl::OkStatus() : chunks.status();
     absl::Status status =
-        valkey_.Run({{"HDEL", KeyOf(path.parent_path()), path.filename()}}, Confirm::kReplicas)
+        valkey_.Run({{"HDEL", KeyOf(path.parent_path()), path.filename()}}, Confirm::kDurable)
             .status();
     if (status.ok() || absl::IsNotFound(Find(path).status()))
       status.Update(chunks->ForAll("UNLINK", valkey_));
@@ -158,7 +158,7 @@ class SharedFileSystem final : public FileSystem {
       Command set{{"SET", chunks.KeyAt(offset), "", "EX", "86400"}};
       set.words[2].resize(std::min(kChunkBytes, chunks.size - offset));
       RETURN_IF_ERROR(file.Read(offset, set.words[2]));
-      RETURN_IF_ERROR(valkey_.Run(set, Confirm::kReplicas).status());
+      RETURN_IF_ERROR(valkey_.Run(set, Confirm::kDurable).status());
     }
     return chunks.ForAll("PERSIST", valkey_);
   }
@@ -171,7 +171,7 @@ class SharedFileSystem final : public FileSystem {
     if (status.ok()) {
       const auto named =
           valkey_.Run({{"HSETNX", KeyOf(to.parent_path()), to.filename(), chunks.ToString()}},
-                      Confirm::kReplicas);
+                      Confirm::kDurable);
       if (absl::IsUnavailable(named.status()) || (named.ok() && named->number() == 1))
         return named.status();
       status = named.ok() ? AlreadyExists("Valkey has a file {} already",

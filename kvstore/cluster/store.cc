@@ -63,6 +63,7 @@ absl::StatusOr<std::optional<Lease>> ClusterStore::TryToLead() {
 }
 
 absl::StatusOr<Lease> ClusterStore::Lead() {
+  RETURN_IF_ERROR(node_.valkey.CheckWritable());
   ASSIGN_OR_RETURN(std::optional<Lease> lease, TryToLead());
   if (lease) return *std::move(lease);
   return Unavailable("node {} writes model {} now; send it again", Printable(tenure_.writer()),

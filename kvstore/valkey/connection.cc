@@ -21,13 +21,6 @@ timeval AsTimeval(std::chrono::milliseconds time) {
   return {time.count() / 1000, time.count() % 1000 * 1000};
 }
 
-std::string InfoField(std::string_view info, const std::string& name) {
-  const size_t line = info.find("\n" + name + ":");
-  if (line == std::string_view::npos) return {};
-  info.remove_prefix(line + name.size() + 2);
-  return std::string(info.substr(0, info.find('\r')));
-}
-
 }  // namespace
 
 absl::Status StatusOfError(const std::string& address, std::string_view error) {
@@ -72,28 +65,10 @@ absl::Status Connection::Authenticate(const ValkeyOptions& options) {
   return Ask({{"AUTH", options.user.empty() ? "default" : options.user, password}}).status();
 }
 
-absl::Status CheckServer(const std::string& address, std::string_view info) {
-  if (const std::string version = InfoField(info, "redis_version");
-      std::atoi(version.c_str()) < 7) {
-    return FailedPrecondition("the server at {} has version {}; use Valkey, or Redis 7 or later",
-                              Printable(address), Quoted(version));
-  }
-  if (const std::string policy = InfoField(info, "maxmemory_policy"); policy != "noeviction") {
-    return FailedPrecondition(
-        "Valkey at {} has maxmemory-policy {}, and so may drop rows; set it to noeviction",
-        Printable(address), Printable(policy));
-  }
-  if (InfoField(info, "loading") != "1") return absl::OkStatus();
-  return Unavailable("Valkey at {} is loading its data", Printable(address));
-}
-
 absl::Status Connection::Meet() {
   ASSIGN_OR_RETURN(const Answer info, Ask({{"INFO"}}));
-  RETURN_IF_ERROR(CheckServer(address_, info.text()));
-  server_ = std::hash<std::string>()(InfoField(info.text(), "run_id"));
-  clustered_ = InfoField(info.text(), "cluster_enabled") == "1";
-  append_only_ = InfoField(info.text(), "aof_enabled") == "1";
-  return absl::OkStatus();
+  server_ = ServerInfo::Parse(info.text());
+  return server_.CheckUsable(address_);
 }
 
 absl::Status Connection::Failure() const {
@@ -144,7 +119,7 @@ absl::Status Connection::Send() {
 absl::StatusOr<Answer> Connection::Receive() {
   void* reply = nullptr;
   if (redisGetReply(context_.get(), &reply) != REDIS_OK) return Failure();
-  return Answer(static_cast<redisReply*>(reply), server_);
+  return Answer(static_cast<redisReply*>(reply), server_.id);
 }
 
 absl::StatusOr<Answer> Connection::Ask(const Command& command) {

@@ -9,6 +9,7 @@
 
 #include "kvstore/valkey/command.h"
 #include "kvstore/valkey/options.h"
+#include "kvstore/valkey/server_info.h"
 
 struct redisContext;
 
@@ -27,8 +28,10 @@ class Connection {
   static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& address,
                                                           const ValkeyOptions& options);
 
-  bool is_clustered() const { return clustered_; }
-  bool has_append_only_file() const { return append_only_; }
+  const std::string& address() const { return address_; }
+
+  // What the server said when the connection was opened.
+  const ServerInfo& server() const { return server_; }
 
   // The address of this end, with no port.
   std::string local_host() const;
@@ -62,13 +65,8 @@ class Connection {
   const std::unique_ptr<redisContext, Close> context_;
   size_t queued_bytes_ = 0;
   std::chrono::milliseconds patience_{0};  // That the socket is set to.
-  uint64_t server_ = 0;
-  bool clustered_ = false;
-  bool append_only_ = false;
+  ServerInfo server_;
 };
-
-// By its INFO, whether it can be used now.
-absl::Status CheckServer(const std::string& address, std::string_view info);
 
 // What an error reply from the server at `address` means to a caller.
 absl::Status StatusOfError(const std::string& address, std::string_view error);

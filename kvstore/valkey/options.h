@@ -3,7 +3,6 @@
 
 #include <absl/status/statusor.h>
 
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,7 +18,10 @@ struct ValkeyOptions {
   std::string name = "default";  // Sets apart the deployments that share a Valkey.
   std::string password_file;     // Read for each new connection.
   int min_replicas = 0;          // That must confirm a write, even if fewer are up.
-  std::function<void(const std::string&)> warn;
+
+  // Each accepts a way to lose acknowledged writes.
+  bool allow_no_aof = false;      // Writes to a primary that has no append-only file.
+  bool allow_no_replica = false;  // Writes to a primary whose replicas are all down.
 };
 
 }  // namespace factord::kvstore

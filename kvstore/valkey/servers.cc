@@ -1,25 +1,12 @@
 #include "kvstore/valkey/servers.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "status/errors.h"
 #include "status/text.h"
 
 namespace factord::kvstore {
-namespace {
-
-// From INFO. A primary itself waits a whole minute before it drops one that has fallen silent.
-int CountLiveReplicas(std::string_view info) {
-  constexpr int kMostSilentSeconds = 5;
-  int count = 0;
-  for (size_t at = 0; (at = info.find("state=online", at)) != std::string_view::npos; ++at) {
-    const size_t lag = info.find("lag=", at);
-    count += lag == std::string_view::npos || std::atoi(&info[lag + 4]) <= kMostSilentSeconds;
-  }
-  return count;
-}
-
-}  // namespace
 
 std::string Servers::AddressOf(std::string_view key) const {
   const std::lock_guard lock(mutex_);
@@ -31,6 +18,41 @@ void Servers::Move(std::string_view key, const std::string& address) {
   slots_->Move(key, address);
 }
 
+SlotMap Servers::slots() const {
+  const std::lock_guard lock(mutex_);
+  return *slots_;
+}
+
+std::vector<Servers::Primary> Servers::Primaries() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Primary> primaries;
+  for (const auto& [address, server] : servers_) {
+    if (server.info && server.failure.ok() && slots_->primaries().contains(address))
+      primaries.push_back({address, *server.info});
+  }
+  return primaries;
+}
+
+absl::StatusOr<std::unique_ptr<Connection>> Servers::Dial(const std::string& address) {
+  auto connection = Connection::Open(address, options_);
+  const std::lock_guard lock(mutex_);
+  Server& server = servers_[address];
+  server.dialed = std::chrono::steady_clock::now();
+  if (!connection.ok()) return connection;
+  const uint64_t id = (*connection)->server().id;
+  if (std::exchange(server.id, id) != id) server.idle.clear();
+  return connection;
+}
+
+void Servers::RedialIfDue(const std::string& address) {
+  constexpr std::chrono::seconds kRedialTime{1};
+  {
+    const std::lock_guard lock(mutex_);
+    if (std::chrono::steady_clock::now() - servers_[address].dialed < kRedialTime) return;
+  }
+  Dial(address).IgnoreError();  // The connections that are open may still work.
+}
+
 absl::StatusOr<std::unique_ptr<Connection>> Servers::Connect(const std::string& address) {
   std::unique_lock lock(mutex_);
   for (auto& idle = servers_[address].idle; !idle.empty(); idle.pop_back()) {
@@ -40,16 +62,9 @@ absl::StatusOr<std::unique_ptr<Connection>> Servers::Connect(const std::string& 
     return connection;
   }
   lock.unlock();
-  auto connection = Connection::Open(address, options_);
+  auto connection = Dial(address);
   lock.lock();
-  Server& server = servers_[address];
-  if (!connection.ok()) {
-    server.failure = connection.status();
-  } else if (!(*connection)->has_append_only_file() && !std::exchange(server.warned, true)) {
-    options_.warn(fmt::format(
-        "Valkey at {} has no append-only file, so its restart can lose writes; set appendonly yes",
-        Printable(address)));
-  }
+  if (!connection.ok()) servers_[address].failure = connection.status();
   return connection;
 }
 
@@ -57,6 +72,7 @@ void Servers::Return(const std::string& address, std::unique_ptr<Connection> con
                      const absl::Status& status) {
   const std::lock_guard lock(mutex_);
   Server& server = servers_[address];
+  if (connection->server().id != server.id) return;
   if (status.ok()) return server.idle.push_back(std::move(connection));
   server.failure = status;
   server.idle.clear();
@@ -64,44 +80,47 @@ void Servers::Return(const std::string& address, std::unique_ptr<Connection> con
 
 absl::StatusOr<Servers::Loan> Servers::Borrow(const std::string& address) {
   std::unique_lock lock(mutex_);
-  const bool known = slots_->primaries().contains(address) || servers_[address].online_replicas;
-  if (known) RETURN_IF_ERROR(servers_[address].failure);
-  if (!servers_[address].online_replicas) {
-    lock.unlock();
-    RETURN_IF_ERROR(Probe(address));
-    lock.lock();
-  }
+  const Server& server = servers_[address];
+  const auto listed = slots_->primaries().find(address);
+  if (listed != slots_->primaries().end() || server.info) RETURN_IF_ERROR(server.failure);
   // The cluster lists a replica until most primaries have given it up, but a new one only later
   // than its primary does.
-  const auto listed = slots_->primaries().find(address);
-  const int replicas =
-      std::max({options_.min_replicas, servers_[address].online_replicas.value_or(0),
-                listed == slots_->primaries().end() ? 0 : listed->second});
+  const int listed_replicas = listed == slots_->primaries().end() ? 0 : listed->second;
+  std::optional<ServerInfo> info = server.info;
   lock.unlock();
+
   ASSIGN_OR_RETURN(auto connection, Connect(address));
-  return Loan{std::move(connection), replicas};
+  if (!info || info->id != connection->server().id) {
+    ASSIGN_OR_RETURN(info, Probe(address));
+  }
+  if (info->id != connection->server().id)
+    return Unavailable("another server has just taken Valkey's address {}", Printable(address));
+  return Loan{std::move(connection), std::max(info->live_replicas, listed_replicas)};
 }
 
 absl::StatusOr<Answer> Servers::Ask(const std::string& address, const Command& command) {
   ASSIGN_OR_RETURN(auto connection, Connect(address));
   absl::StatusOr<Answer> answer = connection->Ask(command);
   Return(address, std::move(connection), answer.status());
+  if (answer.ok()) RedialIfDue(address);
   return answer;
 }
 
-absl::StatusOr<Answer> Servers::AskPrimary(const std::string& address) {
-  ASSIGN_OR_RETURN(Answer info, Ask(address, {{"INFO"}}));
-  RETURN_IF_ERROR(CheckServer(address, info.text()));
-  if (info.text().find("role:master") != std::string_view::npos) return info;
+absl::StatusOr<ServerInfo> Servers::AskPrimary(const std::string& address) {
+  ASSIGN_OR_RETURN(const Answer answer, Ask(address, {{"INFO"}}));
+  ServerInfo info = ServerInfo::Parse(answer.text());
+  RETURN_IF_ERROR(info.CheckUsable(address));
+  if (info.primary) return info;
   return Unavailable("Valkey at {} is a replica", Printable(address));
 }
 
-absl::Status Servers::Probe(const std::string& address) {
-  const absl::StatusOr<Answer> info = AskPrimary(address);
+absl::StatusOr<ServerInfo> Servers::Probe(const std::string& address) {
+  absl::StatusOr<ServerInfo> info = AskPrimary(address);
   const std::lock_guard lock(mutex_);
   Server& server = servers_[address];
-  if (info.ok()) server.online_replicas = CountLiveReplicas(info->text());
-  return server.failure = info.status();
+  if (info.ok()) server.info = *info;
+  server.failure = info.status();
+  return info;
 }
 
 // They take turns, so that one with an old view does no lasting harm.
@@ -126,8 +145,8 @@ absl::StatusOr<SlotMap> Servers::FindOnlyPrimary() {
   std::map<uint64_t, std::string> primaries;  // A server may have several addresses.
   absl::Status failure;
   for (const std::string& seed : options_.seeds) {
-    const absl::StatusOr<Answer> info = AskPrimary(seed);
-    if (info.ok()) primaries.try_emplace(info->server(), seed);
+    const absl::StatusOr<ServerInfo> info = AskPrimary(seed);
+    if (info.ok()) primaries.try_emplace(info->id, seed);
     failure.Update(info.status());
   }
   if (primaries.size() == 1) return SlotMap(primaries.begin()->second);
@@ -143,7 +162,7 @@ absl::StatusOr<SlotMap> Servers::FindOnlyPrimary() {
 
 absl::StatusOr<SlotMap> Servers::AskForSlots(const std::string& address) {
   ASSIGN_OR_RETURN(auto connection, Connect(address));
-  const bool clustered = connection->is_clustered();
+  const bool clustered = connection->server().clustered;
   Return(address, std::move(connection), absl::OkStatus());
   if (!clustered) return FindOnlyPrimary();
   ASSIGN_OR_RETURN(const Answer ranges, Ask(address, {{"CLUSTER", "SLOTS"}}));
@@ -163,11 +182,11 @@ absl::Status Servers::Survey() {
     slots_ = *slots;
     // Any other is tried anew, should a redirect lead there.
     for (auto& [address, server] : servers_) {
-      if (!slots->primaries().contains(address)) server.online_replicas.reset();
+      if (!slots->primaries().contains(address)) server.info.reset();
     }
   }
   absl::Status status;
-  for (const auto& [address, replicas] : slots->primaries()) status.Update(Probe(address));
+  for (const auto& [address, replicas] : slots->primaries()) status.Update(Probe(address).status());
   return status;
 }
 

@@ -3,6 +3,8 @@
 
 #include <absl/status/statusor.h>
 
+#include <chrono>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -11,6 +13,7 @@
 #include <vector>
 
 #include "kvstore/valkey/connection.h"
+#include "kvstore/valkey/server_info.h"
 #include "kvstore/valkey/slot_map.h"
 
 namespace factord::kvstore {
@@ -18,12 +21,21 @@ namespace factord::kvstore {
 // What is known of a Valkey's servers, and the idle connections to them. A server that has failed
 // is not waited for again, until a Survey finds it well.
 //
+// An address can come to lead to another server while the connections to the old one stay open, as
+// when a managed service moves its name to a new primary. Only a new connection shows that, so each
+// address is dialed again every second, and the connections to any other server are closed.
+//
 // Thread-safe.
 class Servers {
  public:
   struct Loan {
     std::unique_ptr<Connection> connection;
-    int replicas = 0;  // That must confirm a write.
+    int live_replicas = 0;
+  };
+
+  struct Primary {
+    std::string address;
+    ServerInfo info;
   };
 
   explicit Servers(ValkeyOptions options) : options_(std::move(options)) {}
@@ -36,6 +48,10 @@ class Servers {
 
   std::string AddressOf(std::string_view key) const;
   void Move(std::string_view key, const std::string& address);
+  SlotMap slots() const;  // A copy.
+
+  // Those that answer, as they were last seen.
+  std::vector<Primary> Primaries() const;
 
   absl::StatusOr<Loan> Borrow(const std::string& address);
 
@@ -45,12 +61,17 @@ class Servers {
 
  private:
   struct Server {
-    std::vector<std::unique_ptr<Connection>> idle;
+    uint64_t id = 0;  // Of the server that the address led to when it was last dialed.
+    std::chrono::steady_clock::time_point dialed;
+    std::vector<std::unique_ptr<Connection>> idle;  // All to that server.
     absl::Status failure;
-    std::optional<int> online_replicas;
-    bool warned = false;
+    std::optional<ServerInfo> info;  // From when it was last found to be a primary.
   };
 
+  absl::StatusOr<std::unique_ptr<Connection>> Dial(const std::string& address);
+  void RedialIfDue(const std::string& address);
+
+  // An idle connection, or else a new one.
   absl::StatusOr<std::unique_ptr<Connection>> Connect(const std::string& address);
   absl::StatusOr<Answer> Ask(const std::string& address, const Command& command);
   std::vector<std::string> Informants();
@@ -58,8 +79,10 @@ class Servers {
   absl::StatusOr<SlotMap> FindOnlyPrimary();
 
   // An error unless it is a primary.
-  absl::StatusOr<Answer> AskPrimary(const std::string& address);
-  absl::Status Probe(const std::string& address);
+  absl::StatusOr<ServerInfo> AskPrimary(const std::string& address);
+
+  // The same, and the result is remembered.
+  absl::StatusOr<ServerInfo> Probe(const std::string& address);
 
   const ValkeyOptions options_;
   mutable std::mutex mutex_;  // Guards the rest.

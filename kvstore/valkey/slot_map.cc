@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <boost/crc.hpp>
+#include <set>
+#include <utility>
 
 namespace factord::kvstore {
 namespace {
@@ -53,6 +55,23 @@ uint16_t SlotMap::IndexOf(const std::string& address) {
   const size_t index = std::ranges::find(addresses_, address) - addresses_.begin();
   if (index == addresses_.size()) addresses_.push_back(address);
   return index;
+}
+
+SlotSet SlotMap::SlotsOf(const std::string& address) const {
+  const size_t index = std::ranges::find(addresses_, address) - addresses_.begin();
+  SlotSet slots;
+  for (size_t slot = 0; slot < kValkeySlots; ++slot) slots[slot] = owners_[slot] == index;
+  return slots;
+}
+
+std::vector<std::string> SlotMap::OneKeyOnEachServer(const std::string& prefix) const {
+  std::set<uint16_t> lacking(owners_.begin(), owners_.end());
+  std::vector<std::string> keys;
+  for (size_t number = 0; !lacking.empty(); ++number) {
+    std::string key = prefix + std::to_string(number);
+    if (lacking.erase(owners_[SlotOfKey(key)]) > 0) keys.push_back(std::move(key));
+  }
+  return keys;
 }
 
 void SlotMap::Move(std::string_view key, const std::string& address) {

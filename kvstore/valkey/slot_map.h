@@ -1,6 +1,7 @@
 #ifndef FACTORD_KVSTORE_VALKEY_SLOT_MAP_H_
 #define FACTORD_KVSTORE_VALKEY_SLOT_MAP_H_
 
+#include <bitset>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -13,6 +14,7 @@
 namespace factord::kvstore {
 
 inline constexpr size_t kValkeySlots = 16384;
+using SlotSet = std::bitset<kValkeySlots>;
 
 // As the cluster specification has it: a CRC-16 of the key, or of what it has between braces.
 uint16_t SlotOfKey(std::string_view key);
@@ -39,6 +41,10 @@ class SlotMap {
     return addresses_[owners_[SlotOfKey(key)]];
   }
   void Move(std::string_view key, const std::string& address);
+  SlotSet SlotsOf(const std::string& address) const;
+
+  // A key on each server that has slots: `prefix`, which must have no braces, and a number.
+  std::vector<std::string> OneKeyOnEachServer(const std::string& prefix) const;
 
   // With the number of replicas that each has, failed ones aside.
   const std::map<std::string, int>& primaries() const { return primaries_; }

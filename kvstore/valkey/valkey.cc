@@ -1,8 +1,12 @@
 #include "kvstore/valkey/valkey.h"
 
+#include <algorithm>
 #include <map>
+#include <optional>
 #include <thread>
+#include <utility>
 
+#include "kvstore/valkey/confirmation.h"
 #include "status/errors.h"
 #include "status/text.h"
 
@@ -20,21 +24,26 @@ class Pipeline {
  public:
   void Add(Errand errand) { errands_.push_back(std::move(errand)); }
 
+  // With `need_a_replica`, the commands are writes that are to be confirmed.
   void Send(Servers& servers, const std::string& address, std::span<const Command> commands,
-            Confirm confirm) {
+            const std::optional<SlotSet>& need_a_replica) {
     absl::StatusOr<Servers::Loan> loan = servers.Borrow(address);
     status_ = loan.status();
     if (!loan.ok()) return;
     connection_ = std::move(loan->connection);
-    replicas_ = confirm == Confirm::kReplicas ? loan->replicas : 0;
     for (const Errand& errand : errands_) {
       if (!errand.importer.empty()) connection_->Queue({{"ASKING"}});
       connection_->Queue(commands[errand.index]);
     }
-    if (replicas_ > 0) {
-      const auto wait =
-          Connection::kPatience / 2 + Connection::TimeFor(connection_->queued_bytes());
-      connection_->Queue({{"WAIT", std::to_string(replicas_), std::to_string(wait.count())}});
+    if (need_a_replica) {
+      // By key, since a redirect can lead to a primary that no Survey has seen.
+      const auto needs_one = [&](const Errand& errand) {
+        return need_a_replica->test(SlotOfKey(commands[errand.index].key()));
+      };
+      int replicas = std::max(loan->live_replicas, servers.options().min_replicas);
+      if (replicas == 0 && std::ranges::any_of(errands_, needs_one)) replicas = 1;
+      confirmation_ = Confirmation(replicas, /*in_file=*/!servers.options().allow_no_aof);
+      confirmation_.Request(*connection_);
     }
     status_ = connection_->Send();
   }
@@ -47,14 +56,15 @@ class Pipeline {
       if (!errand.importer.empty()) Next();
       answers.push_back(Next());
     }
-    const absl::Status confirmed = replicas_ > 0 ? CheckWait(address, Next()) : absl::OkStatus();
+    if (status_.ok()) status_ = confirmation_.Await(*connection_);
+    const absl::Status failure = status_.ok() ? confirmation_.shortfall() : status_;
     if (connection_ != nullptr) servers.Return(address, std::move(connection_), status_);
 
     for (size_t i = 0; i < errands_.size(); ++i) {
       const size_t index = errands_[i].index;
       if (!answers[i].is_error()) {
         results[index] = std::move(answers[i]);
-        if (!status_.ok() || !confirmed.ok()) results[index] = status_.ok() ? confirmed : status_;
+        if (!failure.ok()) results[index] = failure;
         continue;
       }
       const std::string_view error = answers[i].text();
@@ -76,18 +86,9 @@ class Pipeline {
     return answer.ok() ? *std::move(answer) : Answer();
   }
 
-  absl::Status CheckWait(const std::string& address, const Answer& wait) const {
-    if (wait.is_error()) return Unavailable("{}", MessageOf(StatusOfError(address, wait.text())));
-    if (wait.number() >= static_cast<uint64_t>(replicas_)) return absl::OkStatus();
-    return Unavailable(
-        "{} of {} replicas confirmed the write to Valkey at {}; those that are alive must, and at "
-        "least --store-min-replicas",
-        wait.number(), replicas_, Printable(address));
-  }
-
   std::vector<Errand> errands_;
   std::unique_ptr<Connection> connection_;
-  int replicas_ = 0;
+  Confirmation confirmation_;
   absl::Status status_;
 };
 
@@ -95,8 +96,66 @@ class Pipeline {
 
 absl::StatusOr<std::unique_ptr<Valkey>> Valkey::Connect(ValkeyOptions options) {
   std::unique_ptr<Valkey> valkey(new Valkey(std::move(options)));
-  RETURN_IF_ERROR(valkey->Survey());
+  RETURN_IF_ERROR(valkey->servers_.Survey());
+  RETURN_IF_ERROR(valkey->UpdateReplicatedSlots());
   return valkey;
+}
+
+absl::Status Valkey::Survey() {
+  absl::Status status = servers_.Survey();
+  status.Update(UpdateReplicatedSlots());
+  return status;
+}
+
+absl::Status Valkey::UpdateReplicatedSlots() {
+  const SlotMap slots = servers_.slots();
+  SlotSet with_replicas;
+  for (const auto& [address, info] : servers_.Primaries()) {
+    if (info.replicas > 0) with_replicas |= slots.SlotsOf(address);
+  }
+  return replicated_.Update(with_replicas, [this](const Command& command) { return Run(command); });
+}
+
+SlotSet Valkey::SlotsThatNeedAReplica() const {
+  return servers_.options().allow_no_replica ? SlotSet() : replicated_.Get();
+}
+
+absl::Status Valkey::CheckWritable() const {
+  const ValkeyOptions& options = servers_.options();
+  for (const auto& [address, info] : servers_.Primaries()) {
+    if (!info.append_only && !options.allow_no_aof) {
+      return FailedPrecondition(
+          "writes are refused: Valkey at {} has no append-only file, so its restart would lose "
+          "them; set appendonly yes, or accept that with --store-allow-no-aof",
+          Printable(address));
+    }
+    if (info.live_replicas < options.min_replicas) {
+      return Unavailable(
+          "writes are refused: Valkey at {} has {} of the {} live replicas that "
+          "--store-min-replicas asks for",
+          Printable(address), info.live_replicas, options.min_replicas);
+    }
+    if (info.live_replicas > 0) continue;
+    const SlotSet needy = SlotsThatNeedAReplica();
+    if (needy.any() && (needy & servers_.slots().SlotsOf(address)).any()) {
+      return Unavailable(
+          "writes are refused: Valkey at {} has had replicas and has no live one, so a failover "
+          "would lose them; start a replica, or accept that with --store-allow-no-replica. If the "
+          "replicas are gone for good, send Valkey DEL {}",
+          Printable(address), replicated_.key());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Valkey::ConfirmEarlierWrites() {
+  // WAIT covers all that came before its own connection's last write, so there has to be one.
+  constexpr std::string_view kTouchScript =
+      "redis.call('SET', KEYS[1], '') redis.call('DEL', KEYS[1])";
+  std::vector<Command> commands;
+  for (const std::string& key : servers_.slots().OneKeyOnEachServer(prefix() + ":touch:"))
+    commands.push_back(Command::Script(kTouchScript, {key}, {}));
+  return RunAll(commands, Confirm::kDurable).status();
 }
 
 absl::StatusOr<std::string> Valkey::FindLocalHost() {
@@ -108,6 +167,14 @@ std::vector<absl::StatusOr<Answer>> Valkey::TryAll(std::span<const Command> comm
                                                    Confirm confirm) {
   constexpr int kMostTries = 40;  // With pauses of 0.7 s in all.
   std::vector<absl::StatusOr<Answer>> results(commands.size());
+  std::optional<SlotSet> need_a_replica;
+  if (confirm == Confirm::kDurable) {
+    if (const absl::Status writable = CheckWritable(); !writable.ok()) {
+      for (absl::StatusOr<Answer>& result : results) result = writable;
+      return results;
+    }
+    need_a_replica = SlotsThatNeedAReplica();
+  }
   std::vector<Errand> errands(commands.size());
   for (size_t i = 0; i < errands.size(); ++i) errands[i].index = i;
   for (int tries = 0; !errands.empty() && tries < kMostTries; ++tries) {
@@ -117,7 +184,8 @@ std::vector<absl::StatusOr<Answer>> Valkey::TryAll(std::span<const Command> comm
       const std::string& key = commands[errand.index].key();
       pipelines[errand.importer.empty() ? servers_.AddressOf(key) : errand.importer].Add(errand);
     }
-    for (auto& [address, pipeline] : pipelines) pipeline.Send(servers_, address, commands, confirm);
+    for (auto& [address, pipeline] : pipelines)
+      pipeline.Send(servers_, address, commands, need_a_replica);
     for (auto& [address, pipeline] : pipelines) {
       pipeline.Receive(servers_, address, commands, results, errands);
     }

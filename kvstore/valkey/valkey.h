@@ -8,13 +8,17 @@
 #include <string>
 #include <vector>
 
+#include "kvstore/valkey/replicated_slots.h"
 #include "kvstore/valkey/servers.h"
 
 namespace factord::kvstore {
 
 enum class Confirm {
   kNo,
-  kReplicas,  // WAIT follows on each connection, and a shortfall is UNAVAILABLE.
+
+  // The answer waits until the write is in its primary's append-only file and on the replicas, and
+  // a shortfall is UNAVAILABLE. Nothing is sent while Valkey::CheckWritable fails.
+  kDurable,
 };
 
 // A client of one Valkey server or a cluster of them. A command that gives UNAVAILABLE may have
@@ -32,7 +36,14 @@ class Valkey {
   absl::StatusOr<std::string> FindLocalHost();
 
   // Notices failovers, and servers that are back. One thread calls it, a few times a second.
-  absl::Status Survey() { return servers_.Survey(); }
+  absl::Status Survey();
+
+  // An error, with the setting to change, if a write to some primary could be lost by a restart or
+  // a failover. It goes by the last Survey, and does not wait for Valkey.
+  absl::Status CheckWritable() const;
+
+  // Waits until all that the primaries have now is durable, whoever wrote it.
+  absl::Status ConfirmEarlierWrites();
 
   // One pipeline to each server, all at the same time. Redirects can change the commands' order.
   std::vector<absl::StatusOr<Answer>> TryAll(std::span<const Command> commands,
@@ -46,7 +57,13 @@ class Valkey {
  private:
   explicit Valkey(ValkeyOptions options) : servers_(std::move(options)) {}
 
+  absl::Status UpdateReplicatedSlots();
+
+  // The slots in which a write needs a replica, even if none is alive.
+  SlotSet SlotsThatNeedAReplica() const;
+
   Servers servers_;
+  ReplicatedSlots replicated_{prefix() + ":replicated"};
 };
 
 }  // namespace factord::kvstore

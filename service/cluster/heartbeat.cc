@@ -2,6 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
+#include <string_view>
+#include <utility>
+
 #include "kvstore/cluster/node.h"
 #include "status/errors.h"
 
@@ -10,6 +13,12 @@ namespace {
 
 constexpr std::chrono::milliseconds kFollowPause{20};
 constexpr std::chrono::milliseconds kBeat{200};
+
+// Logs a failure when it begins, and `recovery` when it ends.
+void LogChange(absl::Status& last, const absl::Status& status, std::string_view recovery) {
+  if (std::exchange(last, status).code() == status.code()) return;
+  status.ok() ? spdlog::info("{}", recovery) : spdlog::warn("{}", MessageOf(status));
+}
 
 }  // namespace
 
@@ -22,10 +31,9 @@ Heartbeat::Heartbeat(engine::Catalog& catalog, Router& router)
       forwards_(kBeat, [&router] { router.Tick(); }) {}
 
 void Heartbeat::Survey(engine::Catalog& catalog) {
-  const absl::Status status = catalog.node()->valkey().Survey();
-  if (std::exchange(trouble_, status).code() == status.code()) return;
-  status.ok() ? spdlog::info("all of Valkey's primaries answer again")
-              : spdlog::warn("{}", MessageOf(status));
+  kvstore::Valkey& valkey = catalog.node()->valkey();
+  LogChange(trouble_, valkey.Survey(), "all of Valkey's primaries answer again");
+  if (trouble_.ok()) LogChange(refusal_, valkey.CheckWritable(), "Valkey takes writes again");
 }
 
 }  // namespace factord::service

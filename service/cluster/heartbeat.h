@@ -17,7 +17,10 @@ class Heartbeat {
  private:
   void Survey(engine::Catalog& catalog);
 
-  absl::Status trouble_;  // That was last logged.
+  // As they were last logged.
+  absl::Status trouble_;  // In reaching Valkey.
+  absl::Status refusal_;  // Of writes.
+
   Ticker survey_;
   Ticker follow_;
   Ticker leases_;

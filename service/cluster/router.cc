@@ -12,6 +12,11 @@ namespace {
 
 constexpr const char* kMayBeApplied = "it may be applied all the same";
 
+bool HasRequestId(const Message& request) {
+  const auto* const id = request.GetDescriptor()->FindFieldByName("request_id");
+  return id != nullptr && !request.GetReflection()->GetString(request, id).empty();
+}
+
 class FreshDownload final : public Download {
  public:
   FreshDownload(Router& router, const Message& request, std::unique_ptr<Download> local)
@@ -41,6 +46,8 @@ class Router::RoutedUpload final : public Upload {
 
   absl::Status Add(const Message& request) override {
     if (!place_) {
+      // A Fit that could not be published is refused before it has run.
+      RETURN_IF_ERROR(router_.catalog_.node()->valkey().CheckWritable());
       ASSIGN_OR_RETURN(place_, router_.Find(method_, request, origin_));
       if (!place_->is_here()) {
         upload_ = router_.peers_.OpenUpload({place_->address, origin_.authorization,
@@ -101,6 +108,11 @@ absl::StatusOr<std::string> Router::ModelToWrite(const Message& request) const {
 
 absl::StatusOr<Router::Place> Router::Find(const Method& method, const Message& request,
                                            const Origin& origin) {
+  // A repeat is acknowledged if it finds what its first try left, such as an alias or a checkpoint,
+  // and that try may have fallen short. A model's stream needs no such care: a write stays pending
+  // there until it is durable.
+  if (method.role == Role::kAdmin && HasRequestId(request))
+    RETURN_IF_ERROR(catalog_.node()->valkey().ConfirmEarlierWrites());
   if (method.site != Site::kWriter) {
     RETURN_IF_ERROR(CatchUp(request));
     return Place();

@@ -89,6 +89,17 @@ def test_the_chart_has_the_programs_version_and_its_options_take_effect():
     assert monitored.items() <= objects["Service"]["metadata"]["labels"].items()
 
 
+def test_a_cluster_risks_its_writes_only_if_the_values_say_so():
+    def risks(**values):
+        objects = render(CLUSTER | {"cluster": CLUSTER["cluster"] | values})
+        (container,) = pods(objects)["Deployment"]["containers"]
+        return [flag for flag in container["args"] if flag.startswith("--store-allow")]
+
+    assert risks() == []
+    assert risks(storeAllowNoAof=True) == ["--store-allow-no-aof"]
+    assert risks(storeAllowNoReplica=True) == ["--store-allow-no-replica"]
+
+
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [

@@ -75,7 +75,7 @@ def test_rows_and_links_lie_on_every_primary_and_go_with_their_model(nodes, valk
     def kinds():
         return sorted(key.split(":", 2)[2] for key in valkey_cluster.keys(pattern))
 
-    wait_until(lambda: kinds() == ["jobs", "registry"])
+    wait_until(lambda: kinds() == ["jobs", "registry", "replicated"])
 
 
 def test_any_node_answers_as_the_writer_does(nodes, orders, tmp_path):
@@ -274,14 +274,11 @@ def test_a_single_server_needs_its_password_and_must_not_evict(single, nodes, tm
     assert "set it to noeviction" in refusal(tmp_path, store, single.flag)
 
     single.ask("CONFIG", "SET", "maxmemory-policy", "noeviction")
-    (quiet,) = nodes(1, single.flag, store=single.url())
-    single.ask("CONFIG", "SET", "appendonly", "no")
-    (node,) = nodes(1, single.flag, store=single.url())
-    assert [each.log.read_text().count("no append-only file") for each in (quiet, node)] == [0, 1]
+    node, neighbor = (nodes(1, single.flag, store=single.url())[0] for _ in range(2))
     create_table(node)
     node.push("ps", "w", 1, [1, 2])
     assert node.pull("ps", "w", 1) == [-1, -2]
-    assert quiet.call("ListModels")["models"] == []  # It has another name.
+    assert neighbor.call("ListModels")["models"] == []  # It has another name.
 
 
 def test_a_valkey_that_begins_to_evict_or_loses_rows_is_noticed(single, nodes, tmp_path):

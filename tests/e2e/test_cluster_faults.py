@@ -1,7 +1,6 @@
 """Nodes and Valkey servers that die, stall and move, under clients that know what must be held."""
 
 import contextlib
-import http.client
 import itertools
 import random
 import signal
@@ -9,59 +8,15 @@ import socket
 import subprocess
 import threading
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from counters import ROWS, attempt, count, create_counters, insist, key_of, one_more
 from harness import PROGRAM, TIMEOUT, RpcError, environment, ids, wait_until
-from valkey import Valkey
+from valkey import replicated
 
-ROWS = range(60)  # Every push adds 1 to each, and they lie on all the primaries.
 PUSHERS = 3
 RESUME_SECONDS = 15
-
-
-def create_counters(node):
-    node.call("CreateModel", model="ps")
-    spec = {"width": 1, "optimizer": {"learning_rate": 1, "sgd": {}}}
-    node.call("CreateTable", model="ps", table="w", spec=spec)
-
-
-def one_more():
-    gradient = {"table": "w", "ids": ids(*ROWS), "values": [-1] * len(ROWS)}
-    return {"model": "ps", "gradients": [gradient], "request_id": uuid.uuid4().hex}
-
-
-def count(node, version=0):
-    """Of the pushes, on which all rows and the version must agree."""
-    keys = [{"table": "w", "ids": ids(*ROWS)}]
-    reply = node.call("Pull", model="ps", keys=keys, min_version=version)
-    assert set(reply["rows"][0]["values"]) == {int(reply["version"]) - 2}
-    return int(reply["version"]) - 2
-
-
-def attempt(call, *arguments, **request):
-    """None if it may be sent again."""
-    try:
-        return call(*arguments, **request)
-    except RpcError as error:
-        if error.code != "unavailable":
-            raise
-    except (OSError, http.client.HTTPException):
-        pass
-    time.sleep(0.02)
-    return None
-
-
-def insist(call, *arguments, **request):
-    deadline = time.monotonic() + TIMEOUT
-    while (reply := attempt(call, *arguments, **request)) is None:
-        assert time.monotonic() < deadline
-    return reply
-
-
-def key_of(node, name):
-    return f"factord:{node.flags[0].rpartition('/')[2]}:model:{{ps}}:{name}"
 
 
 def is_ready(node):
@@ -181,19 +136,22 @@ def test_a_writer_that_believes_in_a_lost_lease_is_fenced(nodes, valkey_cluster)
 def test_killing_a_primary_loses_nothing(trio, nodes, valkey_cluster, holds_the_stream):
     head = valkey_cluster.primary_of(key_of(trio[0], "head"))
     victim = next(each for each in valkey_cluster.primaries() if (each is head) == holds_the_stream)
+    successor = valkey_cluster.replica_of(victim)
     with Load(trio) as load:
-        killed = time.monotonic()
         victim.kill()
         try:
-            assert load.wait_for_writes(killed) < RESUME_SECONDS
+            wait_until(successor.is_primary)
         finally:
-            victim.start()
+            victim.start()  # Writes need it as a replica.
             valkey_cluster.wait_until_whole()
         load.wait_for_writes()
     load.check(*nodes(1))
 
 
-def test_a_replica_that_hangs_stops_writes_only_until_it_is_given_up(trio, nodes, valkey_cluster):
+def test_a_replica_that_hangs_stops_writes_only_until_it_is_given_up(nodes, valkey_cluster):
+    flag = "--store-allow-no-replica"  # It is its primary's only one.
+    trio = nodes(2, flag) + nodes(1, flag, "--max-memory=1K")
+    create_counters(trio[0])
     replica = valkey_cluster.replica_of(valkey_cluster.primary_of(key_of(trio[0], "head")))
     with Load(trio) as load:
         paused = time.monotonic()
@@ -302,13 +260,8 @@ def test_with_valkey_unreachable_calls_fail_quickly_and_then_recover(nodes, valk
 @pytest.fixture
 def pair(tmp_path):
     """A primary and its replica, in no cluster."""
-    with contextlib.ExitStack() as running:
-        primary = Valkey(tmp_path / "primary")
-        running.callback(primary.kill)
-        replica = Valkey(tmp_path / "replica", "--replicaof", "127.0.0.1", str(primary.port))
-        running.callback(replica.kill)
-        wait_until(primary.replicas_online)
-        yield primary, replica
+    with replicated(tmp_path, replicas=1) as servers:
+        yield servers
 
 
 def test_a_write_that_no_replica_confirms_is_neither_acknowledged_nor_applied(nodes, pair):
@@ -408,14 +361,14 @@ def test_outside_a_cluster_a_promoted_replica_takes_over_once_it_is_the_only_pri
     request = one_more()
     with pytest.raises(RpcError, match=r"unavailable: .* are both primaries"):
         node.call("Push", **request)
-    primary.kill()
+    primary.ask("REPLICAOF", "127.0.0.1", replica.port)
     assert insist(node.call, "Push", **request)["version"] == "4"
     assert count(*nodes(1, store=store)) == 2
 
 
 def test_too_few_replicas_refuse_writes_if_the_operator_says_so(nodes, pair):
     (node,) = nodes(1, "--store-min-replicas=2", store=pair[0].url())
-    with pytest.raises(RpcError, match="unavailable: 1 of 2 replicas"):
+    with pytest.raises(RpcError, match=r"unavailable: .* 1 of the 2 .* --store-min-replicas"):
         node.call("CreateModel", model="ps")
 
 

@@ -1,5 +1,6 @@
 """Real Valkey servers on loopback, alone or as a cluster."""
 
+import contextlib
 import os
 import signal
 import socket
@@ -77,6 +78,20 @@ class Valkey:
     def url(self):
         """With a name of its own."""
         return f"valkey://{self.address}/{uuid.uuid4().hex}"
+
+
+@contextlib.contextmanager
+def replicated(directory, replicas):
+    """A primary and then its replicas, in no cluster."""
+    with contextlib.ExitStack() as running:
+        primary = Valkey(directory / "primary")
+        running.callback(primary.kill)
+        servers, follow = [primary], ["--replicaof", "127.0.0.1", str(primary.port)]
+        for number in range(replicas):
+            servers.append(Valkey(directory / f"replica{number}", *follow))
+            running.callback(servers[-1].kill)
+        wait_until(lambda: primary.replicas_online() == replicas)
+        yield servers
 
 
 class Cluster:

@@ -3,6 +3,7 @@
 #include "kvstore/cluster/cache.h"
 #include "kvstore/cluster/changes.h"
 #include "kvstore/valkey/options.h"
+#include "kvstore/valkey/server_info.h"
 #include "kvstore/valkey/slot_map.h"
 #include "tests/support/testing.h"
 
@@ -34,6 +35,18 @@ TEST(ValkeyOptionsTest, AUrlHasAUserServersAndAName) {
   EXPECT_THAT(options.seeds, ElementsAre("a:6379", "b:1", "::1:2"));
   EXPECT_EQ(options.user, "me");
   EXPECT_EQ(options.name, "shop");
+}
+
+TEST(ServerInfoTest, AReplicaIsLiveIfItHasItsCopyAndHasAnsweredLately) {
+  const ServerInfo info = ServerInfo::Parse(
+      "# Replication\r\nrole:master\r\nconnected_slaves:4\r\n"
+      "slave0:ip=10.0.0.2,port=6379,state=online,offset=70,lag=5\r\n"
+      "slave1:ip=10.0.0.3,port=6379,state=online,offset=50,lag=6\r\n"      // Silent.
+      "slave2:ip=10.0.0.4,port=6379,state=wait_bgsave,offset=0,lag=0\r\n"  // Still copying.
+      "slave3:ip=10.0.0.5,port=0,state=online,offset=0,lag=0\r\n");        // A backup tool.
+  EXPECT_TRUE(info.primary);
+  EXPECT_EQ(info.replicas, 2);
+  EXPECT_EQ(info.live_replicas, 1);
 }
 
 TEST(CellCacheTest, ItKeepsWhatIsReadAndGivesWayToOtherMemory) {

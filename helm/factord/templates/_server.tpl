@@ -22,6 +22,12 @@ spec:
         {{- if .Values.cluster.store }}
         - {{ printf "--store=%s" .Values.cluster.store | quote }}
         - --store-min-replicas={{ .Values.cluster.storeMinReplicas }}
+        {{- if .Values.cluster.storeAllowNoAof }}
+        - --store-allow-no-aof
+        {{- end }}
+        {{- if .Values.cluster.storeAllowNoReplica }}
+        - --store-allow-no-replica
+        {{- end }}
         - --advertise=$(POD_IP):7070
         - --drain={{ .Values.cluster.drainSeconds }}
         {{- if .Values.cluster.passwordSecret }}

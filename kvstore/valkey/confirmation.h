@@ -1,0 +1,37 @@
+#ifndef FACTORD_KVSTORE_VALKEY_CONFIRMATION_H_
+#define FACTORD_KVSTORE_VALKEY_CONFIRMATION_H_
+
+#include <absl/status/status.h>
+
+#include "kvstore/valkey/connection.h"
+
+namespace factord::kvstore {
+
+// Waits until the writes on one connection are on so many replicas, which outlasts a failover, and
+// in the primary's append-only file, which outlasts its restart.
+class Confirmation {
+ public:
+  Confirmation() = default;  // Waits for nothing.
+  Confirmation(int replicas, bool in_file) : replicas_(replicas), in_file_(in_file) {}
+
+  // Queues its commands, after the writes.
+  void Request(Connection& connection) const;
+
+  // Reads their answers, after those of the writes. An error means that the connection has failed.
+  absl::Status Await(Connection& connection);
+
+  // After Await: UNAVAILABLE if the writes, which have run, are not confirmed.
+  const absl::Status& shortfall() const { return shortfall_; }
+
+ private:
+  absl::Status AwaitReplicas(Connection& connection);
+  absl::Status AwaitFile(Connection& connection);
+
+  int replicas_ = 0;
+  bool in_file_ = false;
+  absl::Status shortfall_;
+};
+
+}  // namespace factord::kvstore
+
+#endif  // FACTORD_KVSTORE_VALKEY_CONFIRMATION_H_
