@@ -67,8 +67,11 @@ add_library(factord_kvstore STATIC
   table_scan.cc
   table_spec.cc
   valkey/command.cc
+  valkey/confirmation.cc
   valkey/connection.cc
   valkey/options.cc
+  valkey/replicated_slots.cc
+  valkey/server_info.cc
   valkey/servers.cc
   valkey/slot_map.cc
   valkey/valkey.cc

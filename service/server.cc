@@ -67,7 +67,8 @@ absl::Status Server::Base::Connect(const ServerOptions& options) {
                    Within("--store", kvstore::ValkeyOptions::Parse(options.cluster.url)));
   wanted.password_file = options.cluster.password_file;
   wanted.min_replicas = options.cluster.min_replicas;
-  wanted.warn = LogWarning;
+  wanted.allow_no_aof = options.cluster.allow_no_aof;
+  wanted.allow_no_replica = options.cluster.allow_no_replica;
   ASSIGN_OR_RETURN(valkey, kvstore::Valkey::Connect(std::move(wanted)));
   shared_files = kvstore::cluster::SharedFiles(
       *files, kvstore::DataDirectory::CheckpointsIn(options.data_directory), *valkey);

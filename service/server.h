@@ -25,6 +25,8 @@ struct ClusterOptions {
   std::string url;  // Empty for the embedded store.
   std::string password_file;
   int min_replicas = 0;
+  bool allow_no_aof = false;
+  bool allow_no_replica = false;
   kvstore::cluster::NodeSettings node;  // With no address, one is found.
 };
 

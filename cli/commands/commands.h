@@ -33,6 +33,8 @@ struct ServeOptions {
   std::string store;
   std::string store_password_file;
   int store_min_replicas = 0;
+  bool store_allow_no_aof = false;
+  bool store_allow_no_replica = false;
   int store_lease = 5;
   int store_max_lag = 10;
   std::string advertise;

@@ -70,6 +70,8 @@ service::ServerOptions ServerOptionsOf(const ServeOptions& options) {
           {options.store,
            options.store_password_file,
            options.store_min_replicas,
+           options.store_allow_no_aof,
+           options.store_allow_no_replica,
            {options.advertise, std::chrono::seconds(options.store_lease),
             std::chrono::seconds(options.store_max_lag)}}};
 }

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from formats import answers, answers_of_others
-from harness import ROOT, Server, run
+from harness import ROOT, Server, run, wait_until
 from valkey import Valkey
 
 
@@ -54,6 +54,11 @@ def test_the_keys_in_valkey(kept, tmp_path):
     with contextlib.ExitStack() as running:
         valkey = Valkey(tmp_path / "valkey", "--dir", tmp_path / "dump", "--appendonly", "no")
         running.callback(valkey.kill)
+        valkey.ask("CONFIG", "SET", "appendonly", "yes")  # At the start, it would skip the dump.
+        wait_until(lambda: "aof_rewrite_in_progress:0" in valkey.ask("INFO", "persistence"))
         node = Server(tmp_path / "node", f"--store=valkey://{valkey.address}")
         running.callback(node.stop)
         check_all(node, kept)
+        # The model has been written, so earlier releases must refuse it. Field 1 is the format.
+        state = valkey.ask("HGET", "factord:default:model:{shop}:head", "state")
+        assert state.startswith("\x08\x02")
