@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <filesystem>
 #include <system_error>
 
@@ -63,18 +64,21 @@ bool IsStream(const std::string& path) {
 
 absl::Status WriteWhole(const std::string& path,
                         const std::function<absl::Status(std::FILE*)>& write) {
-  const bool stream = IsStream(path);
-  const std::string draft = stream ? path : fmt::format("{}.{}.part", path, getpid());
-  const absl::Cleanup remove_draft = [&] {
-    if (!stream) std::remove(draft.c_str());
+  const auto fill = [&](const File& file) {
+    if (file == nullptr) return Cannot("write", path);
+    RETURN_IF_ERROR(write(file.get()));
+    return std::fflush(file.get()) == 0 ? absl::OkStatus() : Cannot("write", path);
   };
-  const File file(path == "-" ? stdout : std::fopen(draft.c_str(), "wb"));
-  if (file == nullptr) return Cannot("write", path);
-  RETURN_IF_ERROR(write(file.get()));
-  if (std::fflush(file.get()) != 0) return Cannot("write", path);
-  if (stream) return absl::OkStatus();
+  if (IsStream(path)) return fill(File(path == "-" ? stdout : std::fopen(path.c_str(), "wb")));
 
-  if (fsync(fileno(file.get())) != 0 || std::rename(draft.c_str(), path.c_str()) != 0) {
+  constexpr std::string_view kSuffix = ".part";
+  std::string draft = fmt::format("{}.XXXXXX{}", path, kSuffix);
+  const int descriptor = mkstemps(draft.data(), kSuffix.size());  // With the mode 0600.
+  if (descriptor < 0) return Cannot("write", path);
+  const absl::Cleanup remove_draft = [&] { std::remove(draft.c_str()); };
+  const File file(fdopen(descriptor, "wb"));
+  RETURN_IF_ERROR(fill(file));
+  if (fsync(descriptor) != 0 || std::rename(draft.c_str(), path.c_str()) != 0) {
     return Cannot("write", path);
   }
   const File directory(std::fopen(fs::absolute(path).parent_path().c_str(), "r"));

@@ -35,7 +35,8 @@ bool CanReadTwice(const std::string& path);
 // Whether output to `path` goes somewhere that cannot take it back.
 bool IsStream(const std::string& path);
 
-// An earlier file of that name stays until the new one is whole and on the disk.
+// An earlier file of that name stays until the new one is whole and on the disk. The new one is for
+// its owner alone.
 absl::Status WriteWhole(const std::string& path,
                         const std::function<absl::Status(std::FILE*)>& write);
 

@@ -22,7 +22,7 @@ RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin 
  && apt-get update \
  && apt-get install -y --no-install-recommends /tmp/factord.deb ca-certificates curl \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb /tmp/factord.deb \
- && install -d -o factord -g factord /data
+ && install -d -m 700 -o factord -g factord /data
 
 USER 10001:10001
 ENV FACTORD_DATA=/data FACTORD_LISTEN=0.0.0.0:7070 FACTORD_HTTP=0.0.0.0:7071

@@ -1,6 +1,8 @@
 #include "kvstore/disk/data_directory.h"
 
 #include <algorithm>
+#include <array>
+#include <string_view>
 
 #include "kvstore/disk/draft.h"
 #include "kvstore/disk/record.h"
@@ -78,7 +80,20 @@ absl::Status DataDirectory::Prepare() const {
     // A fault in one model's directory is that model's, and shows when it is used.
     for (const std::string& model : models) Settle(root_ / name / model).IgnoreError();
   }
-  return Settle(root_);
+  RETURN_IF_ERROR(Settle(root_));
+  return MakeRootPrivate();
+}
+
+// The root may be a directory with other uses, such as a home. Then only what is ours changes.
+absl::Status DataDirectory::MakeRootPrivate() const {
+  constexpr std::array<std::string_view, 4> kOurs = {kLock, kLedger, kModels, kCheckpoints};
+  for (const std::string_view name : kOurs) files_.MakePrivate(root_ / name);
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.List(root_));
+  const bool has_no_other_use = std::ranges::all_of(names, [&](std::string_view name) {
+    return name == "lost+found" || std::ranges::find(kOurs, name) != kOurs.end();
+  });
+  if (has_no_other_use) files_.MakePrivate(root_);
+  return absl::OkStatus();
 }
 
 absl::Status DataDirectory::Settle(const Path& directory) const {
@@ -86,6 +101,7 @@ absl::Status DataDirectory::Settle(const Path& directory) const {
   RETURN_IF_ERROR(files_.SyncDirectory(directory));
   ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.List(directory));
   for (const std::string& name : names) {
+    if (directory != root_) files_.MakePrivate(directory / name);
     if (!IsDraft(name)) continue;
     if (const std::optional<Tombstone> tombstone = Tombstone::At(directory / name)) {
       ASSIGN_OR_RETURN(storage::v1::Ledger ledger, ReadLedger());

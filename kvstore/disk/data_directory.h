@@ -22,8 +22,8 @@ namespace factord::kvstore {
 // Names are checked here, so that none can lead out of the directory.
 class DataDirectory {
  public:
-  // For a server: creates it if need be, and clears away what a crash left. One of a
-  // newer format is refused, untouched.
+  // For a server: creates it if need be, makes it private, and clears away what a crash
+  // left. One of a newer format is refused, untouched.
   static absl::StatusOr<DataDirectory> Open(FileSystem& files, const Path& root);
 
   // Only locks one that exists.
@@ -55,6 +55,7 @@ class DataDirectory {
 
   static absl::StatusOr<DataDirectory> Lock(FileSystem& files, const Path& root);
   absl::Status Prepare() const;
+  absl::Status MakeRootPrivate() const;
   absl::Status Settle(const Path& directory) const;
 
   FileSystem& files_;

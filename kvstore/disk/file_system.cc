@@ -126,7 +126,7 @@ class PosixFileSystem final : public FileSystem {
   absl::StatusOr<std::unique_ptr<File>> Open(const Path& path, Mode mode) override {
     int flags = mode == Mode::kRead ? O_RDONLY : O_RDWR | O_CREAT;
     if (mode == Mode::kCreate) flags |= O_TRUNC;
-    const int descriptor = open(path.c_str(), flags | O_CLOEXEC, 0666);
+    const int descriptor = open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (descriptor < 0) return Failure("open", path);
     auto file = std::make_unique<PosixFile>(path, descriptor, on_sync_);
     if (mode != Mode::kLock || flock(descriptor, LOCK_EX | LOCK_NB) == 0) return file;
@@ -156,7 +156,7 @@ class PosixFileSystem final : public FileSystem {
   }
 
   absl::Status MakeDirectory(const Path& path) override {
-    if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) return Failure("create", path);
+    if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) return Failure("create", path);
     return absl::OkStatus();
   }
 
@@ -176,6 +176,13 @@ class PosixFileSystem final : public FileSystem {
     const PosixFile closer(path, descriptor, on_sync_);
     const int error = TimedSync(fsync, descriptor, path, on_sync_);
     return error == 0 ? absl::OkStatus() : Failure("sync", path, error);
+  }
+
+  void MakePrivate(const Path& path) override {
+    constexpr mode_t kOthers = S_IRWXG | S_IRWXO;
+    struct stat facts {};
+    if (stat(path.c_str(), &facts) != 0 || (facts.st_mode & kOthers) == 0) return;
+    chmod(path.c_str(), facts.st_mode & ~(S_IFMT | kOthers));
   }
 
  private:

@@ -42,7 +42,8 @@ class File {
   virtual absl::Status Sync() = 0;
 };
 
-// A change to a directory survives a power cut only after SyncDirectory. Thread-safe.
+// What it creates is for its owner alone. A change to a directory survives a power cut only after
+// SyncDirectory. Thread-safe.
 class FileSystem {
  public:
   enum class Mode {
@@ -67,6 +68,10 @@ class FileSystem {
   virtual absl::Status Remove(const Path& path) = 0;
 
   virtual absl::Status SyncDirectory(const Path& path) = 0;
+
+  // Takes away all that others than its owner may do with a file or a directory. One that belongs
+  // to someone else, as the root of a mounted volume may, stays as it is.
+  virtual void MakePrivate(const Path& /*path*/) {}
 };
 
 // The operating system's.

@@ -19,6 +19,10 @@ _CHUNK_BYTES = 1 << 20
 _CHUNK_ROWS = 1 << 14
 
 
+def _open_privately(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
 def _table_of(name: str, data: ArrayLike | tuple[Ids, ArrayLike]) -> tuple[Any, Any]:
     values = as_floats(data[1] if isinstance(data, tuple) else data)
     matrix = values.reshape(-1, 1) if values.ndim < 2 else values
@@ -65,12 +69,15 @@ class Checkpoints(Connection):
     def download_checkpoint(
         self, model: str, path: str | os.PathLike[str], *, name: str = ""
     ) -> v1.Checkpoint:
-        """Writes the live model, or a saved checkpoint, to a file that appears only when whole."""
+        """Writes the live model, or a saved checkpoint, to a file that appears only when whole.
+
+        The file is for its owner alone.
+        """
         if os.fspath(path).endswith(".safetensors"):
             raise InvalidArgument("this writes a checkpoint; for safetensors, use `factord export`")
         draft = Path(f"{os.fspath(path)}.{new_request_id()}.part")
         try:
-            with draft.open("wb") as file:
+            with open(draft, "xb", opener=_open_privately) as file:
                 replies = self._download(v1.DownloadCheckpointRequest(model=model, name=name))
                 header: v1.Checkpoint = next(replies).header
                 file.writelines(reply.chunk for reply in replies)

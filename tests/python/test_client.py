@@ -173,6 +173,7 @@ def test_checkpoints(table, tmp_path):
     saved = table.save_checkpoint("ps", "c")
     table.assign("ps", {"w": ([1], [[3, 4]])})
     assert table.download_checkpoint("ps", tmp_path / "file").version == saved.version + 1
+    assert (tmp_path / "file").stat().st_mode & 0o777 == 0o600
     table.restore_checkpoint("ps", "c", into="fork")
     table.upload_checkpoint("copy", tmp_path / "file")
     assert [table.pull(m, {"w": 1})["w"][0, 0] for m in ("fork", "copy")] == [1, 3]
