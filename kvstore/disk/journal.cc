@@ -1,8 +1,10 @@
 #include "kvstore/disk/journal.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "kvstore/disk/batch_codec.h"
+#include "kvstore/disk/checkpoint.h"
 #include "status/errors.h"
 
 namespace factord::kvstore {
@@ -31,6 +33,12 @@ absl::Status AppendRequests(const RecentRequests& requests, RecordWriter& writer
 uint64_t SizeOf(FileSystem& files, const Path& path) {
   const auto file = files.Open(path, FileSystem::Mode::kRead);
   return file.ok() ? (*file)->Size().value_or(0) : 0;
+}
+
+absl::Status VerifyCheckpoint(FileSystem& files, const Path& path) {
+  ASSIGN_OR_RETURN(const auto file, files.Open(path, FileSystem::Mode::kRead));
+  ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(*file));
+  return reader.Verify().status();
 }
 
 }  // namespace
@@ -255,17 +263,39 @@ absl::Status Journal::RemoveOldFiles(size_t keep) const {
     if (manifest.logs().empty() || number >= manifest.logs(0).number()) break;
     RETURN_IF_ERROR(directory_.files.Remove(directory_.LogPath(number)));
   }
-  ASSIGN_OR_RETURN(std::vector<uint64_t> versions, directory_.ListCheckpoints());
-  std::ranges::reverse(versions);
-  size_t kept = 0;
-  for (const uint64_t version : versions) {
+  return RemoveOldCheckpoints(manifest, keep);
+}
+
+absl::Status Journal::RemoveOldCheckpoints(const Manifest& manifest, size_t keep) const {
+  ASSIGN_OR_RETURN(const std::vector<uint64_t> versions, directory_.ListCheckpoints());
+  std::vector<uint64_t> usable;  // Latest first.
+  for (auto version = versions.rbegin(); version != versions.rend(); ++version) {
     // One above the manifest's was never committed.
-    const bool counts = version <= manifest.checkpoint() &&
-                        version >= std::min(manifest.erased_version(), manifest.checkpoint());
-    if (counts && kept++ < keep) continue;
-    RETURN_IF_ERROR(directory_.files.Remove(directory_.CheckpointPath(version)));
+    if (*version <= manifest.checkpoint() &&
+        *version >= std::min(manifest.erased_version(), manifest.checkpoint())) {
+      usable.push_back(*version);
+    } else {
+      RETURN_IF_ERROR(directory_.files.Remove(directory_.CheckpointPath(*version)));
+    }
   }
-  return absl::OkStatus();
+  if (usable.size() <= keep) return absl::OkStatus();
+
+  absl::Status damage;
+  size_t whole = 0;
+  for (const uint64_t version : usable) {
+    const Path path = directory_.CheckpointPath(version);
+    if (whole == keep) {
+      RETURN_IF_ERROR(directory_.files.Remove(path));
+      continue;
+    }
+    // The manifest's own has just been written or loaded.
+    const absl::Status verified = version == manifest.checkpoint()
+                                      ? absl::OkStatus()
+                                      : VerifyCheckpoint(directory_.files, path);
+    whole += verified.ok() ? 1 : 0;
+    damage.Update(verified);
+  }
+  return damage;
 }
 
 }  // namespace factord::kvstore

@@ -84,8 +84,9 @@ class Journal {
   // Seals the log, so that the next start goes on from `version` without a skip.
   absl::Status Close(uint64_t version);
 
-  // Removes the files that no longer count, but for `keep` checkpoints that hold nothing
-  // erased. It needs no turn, but must not run beside a checkpoint or a Replace.
+  // Removes the files that no longer count, but for `keep` whole checkpoints that hold nothing
+  // erased. A damaged one stays for as long as an older one does, and its fault is the result. It
+  // needs no turn, but must not run beside a checkpoint or a Replace.
   absl::Status RemoveOldFiles(size_t keep) const;
 
  private:
@@ -93,6 +94,7 @@ class Journal {
   using WriteHead = std::function<absl::Status(RecordWriter&)>;
 
   Manifest manifest() const;
+  absl::Status RemoveOldCheckpoints(const Manifest& manifest, size_t keep) const;
   absl::Status Commit(Manifest next);
   absl::Status CommitCheckpoint(uint64_t version, const std::function<absl::Status()>& commit);
 

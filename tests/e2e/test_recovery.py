@@ -153,6 +153,26 @@ def test_automatic_checkpoints_trim_the_log_and_an_old_one_can_be_restored(ps):
     assert ps.pull("ps", "w", 1) == [int(oldest["version"]) - 2, 0]
 
 
+def test_a_damaged_automatic_checkpoint_does_not_push_out_a_whole_one(ps):
+    def take_checkpoint():
+        version = ps.json("checkpoint", "restore", "ps", "c")["version"]
+        return ps.data / f"models/ps/auto-{version}.ckpt"
+
+    def kept():
+        return set(ps.data.glob("models/ps/*.ckpt"))
+
+    ps.output("checkpoint", "save", "ps", "c")
+    whole, damaged = take_checkpoint(), take_checkpoint()
+    ps.stop()
+    flip_byte(damaged, -60)
+    ps.start()
+    assert ps.model("ps")["state"] == "MODEL_STATE_DAMAGED"
+    restored = take_checkpoint()
+    assert kept() == {whole, damaged, restored}
+    assert f"old files are left: {damaged} is damaged" in ps.log.read_text()
+    assert {restored, take_checkpoint()} == kept()
+
+
 def test_a_disk_that_takes_no_more_refuses_writes_until_it_does(ps):
     def limit_files_to(size):
         resource.prlimit(ps.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
