@@ -37,6 +37,7 @@ add_library(factord_kvstore STATIC
   disk/recovery.cc
   distinct_ids.cc
   embedded_checkpoints.cc
+  embedded_memory.cc
   embedded_replace.cc
   embedded_restart.cc
   embedded_store.cc

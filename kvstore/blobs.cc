@@ -1,5 +1,7 @@
 #include "kvstore/blobs.h"
 
+#include <utility>
+
 namespace factord::kvstore {
 
 std::string_view Blobs::Find(Id id) const {
@@ -31,6 +33,14 @@ void Blobs::Add(const Blobs& other) {
   for (Slot slot = 0; slot < other.index_.size(); ++slot) {
     if (!other.index_.IsFree(slot)) Put(other.index_.IdAt(slot), other.values_[slot]);
   }
+}
+
+void Blobs::Compact() {
+  for (const auto [from, to] : index_.Compact()) {
+    values_[to] = std::move(values_[from]);
+    changes_.Add(to);
+  }
+  values_.resize(index_.size());
 }
 
 }  // namespace factord::kvstore

@@ -42,6 +42,10 @@ class Blobs {
   // Writes all of the other's.
   void Add(const Blobs& other);
 
+  // As those of IdIndex.
+  void Compact();
+  bool IsCompact() const { return index_.IsCompact(); }
+
  private:
   void Put(Id id, const std::string& value);
 

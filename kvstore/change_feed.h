@@ -31,7 +31,8 @@ class ChangeFeed {
     if (rows > 0) oldest_ = now_.changes;
   }
 
-  // Visits the slots written since then. If it cannot tell them all, it returns false instead.
+  // Visits the slots written since then, some of which may no longer exist. A row that moves counts
+  // as written. If it cannot tell them all, it returns false instead.
   template <typename Visit>
   bool ForEachSince(Position then, const Visit& visit) const {
     if (then.feed != now_.feed || then.changes < oldest_) return false;

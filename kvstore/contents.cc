@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "kvstore/kernels/kernels.h"
 #include "kvstore/name.h"
@@ -30,6 +31,16 @@ std::shared_ptr<Table> CopyOf(const std::shared_ptr<Table>& table, const v1::Tab
     copy->Write(rows, now);
   } while (!scan.done());
   return copy;
+}
+
+// What a table needs for the change, beside the memory that it has.
+size_t GrowthFor(const Table& table, const v1::TableSpec& spec) {
+  const size_t rows = table.info().rows();
+  const size_t times = spec.expire_seconds() > 0 && !table.expires() ? rows * sizeof(Time) : 0;
+  if (!GainsState(table.info().spec(), spec)) return times;
+  const size_t without_records =
+      table.bytes() - table.index().size() * StoredWidth(table.info().spec()) * sizeof(float);
+  return times + without_records + rows * StoredWidth(spec) * sizeof(float);
 }
 
 absl::Status CheckLinks(const Links& present, std::span<const Link> links) {
@@ -85,8 +96,7 @@ size_t Contents::GrowthOf(const WriteBatch& batch) const {
   }
   for (const TableUpdate& update : batch.tables) {
     const auto table = tables_.find(update.table);
-    if (table == tables_.end() || !GainsState(table->second->info().spec(), update.spec)) continue;
-    bytes += table->second->info().rows() * IdIndex::BytesOf(Id(0), StoredWidth(update.spec));
+    if (table != tables_.end()) bytes += GrowthFor(*table->second, update.spec);
   }
   for (const Link& link : batch.links) bytes += links_->GrowthOf(link);
   for (const Link& link : batch.backlinks) bytes += backlinks_->GrowthOf(link);
@@ -158,6 +168,23 @@ absl::Status Contents::Check(const WriteBatch& batch) const {
   return CheckLinks(*backlinks_, batch.backlinks);
 }
 
+Contents::Tables Contents::CopiesFor(const WriteBatch& batch) const {
+  Tables copies;
+  std::set<std::string_view> updated;  // A second update would not start from the present table.
+  for (const TableUpdate& update : batch.tables) {
+    const auto table = tables_.find(update.table);
+    if (updated.insert(update.table).second && table != tables_.end() &&
+        GainsState(table->second->info().spec(), update.spec)) {
+      copies[update.table] = CopyOf(table->second, update.spec, batch.time);
+    }
+  }
+  return copies;
+}
+
+void Contents::SwapTables(Tables& tables) {
+  for (auto& [name, table] : tables) table.swap(tables_.at(name));
+}
+
 // NOLINTNEXTLINE(bugprone-exception-escape): ending the process is the contract.
 void Contents::Install(const WriteBatch& batch) noexcept {
   if (batch.settings) settings_ = *batch.settings;
@@ -184,6 +211,22 @@ absl::Status Contents::Apply(const WriteBatch& batch) {
   RETURN_IF_ERROR(Check(batch));
   Install(batch);
   return absl::OkStatus();
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): as for Install.
+void Contents::Compact() noexcept {
+  for (const auto& [name, table] : tables_) {
+    if (!table->IsCompact()) table->Compact();
+  }
+  links_->Compact();
+  backlinks_->Compact();
+  blobs_->Compact();
+}
+
+bool Contents::IsCompact() const {
+  return std::ranges::all_of(tables_,
+                             [](const auto& named) { return named.second->IsCompact(); }) &&
+         links_->IsCompact() && backlinks_->IsCompact() && blobs_->IsCompact();
 }
 
 void Contents::ShareTable(const Contents& other, const std::string& name) {

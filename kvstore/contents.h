@@ -46,12 +46,24 @@ class Contents {
   // Whether `batch` fits these contents, with every value finite.
   absl::Status Check(const WriteBatch& batch) const;
 
+  // Copies of the tables to which `batch` gives optimizer state, with room for it. Install makes
+  // them itself, unless they have been put in with SwapTables. `batch` must have passed Check.
+  Tables CopiesFor(const WriteBatch& batch) const;
+
+  // Exchanges each of `tables` for the one of its name.
+  void SwapTables(Tables& tables);
+
   // `batch` must have passed Check. No half of a batch may ever be seen, so if
   // memory runs out in here the process ends.
   void Install(const WriteBatch& batch) noexcept;
 
   // Check, then Install.
   absl::Status Apply(const WriteBatch& batch);
+
+  // Frees some of the memory that removals have left, in a step short enough for readers to wait.
+  // That changes slots and ends the life of borrowed ids, so no scan may be open.
+  void Compact() noexcept;
+  bool IsCompact() const;
 
   // Adds a copy of another model's table, in place of any of that name.
   void CopyTable(const Contents& other, const std::string& name);

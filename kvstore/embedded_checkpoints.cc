@@ -93,7 +93,7 @@ absl::Status EmbeddedStore::Scrub(WriteTurn& turn, bool live) {
   return TakeCheckpoint(turn, live);
 }
 
-void EmbeddedStore::Tick(std::chrono::steady_clock::time_point now) {
+void EmbeddedStore::ConsiderScrub(std::chrono::steady_clock::time_point now) {
   if (now < next_scrub_ || !journal_.holds_erased() || scrub_queued_.exchange(true)) return;
   next_scrub_ = now + kScrubInterval;
   options_.run_upkeep([self = shared_from_this()] {

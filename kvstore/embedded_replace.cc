@@ -56,8 +56,8 @@ absl::StatusOr<std::shared_ptr<EmbeddedStore>> EmbeddedStore::Create(const Store
   }
   std::shared_ptr<EmbeddedStore> store(new EmbeddedStore(options, directory));
   store->journal_.Open(std::move(manifest));
-  store->Swap(std::move(contents), version);
   store->Remember(request);
+  store->Swap(std::move(contents), version);
   return store;
 }
 
@@ -72,7 +72,7 @@ Contents EmbeddedStore::Swap(Contents contents, uint64_t version, absl::Status u
     unreadable_ = std::move(unreadable);
   });
   durability_ = options_.durability_of(contents_.settings());
-  charge_.Set(contents_.bytes() + requests_.bytes());
+  CountMemory();
   return contents;
 }
 
@@ -118,6 +118,7 @@ absl::StatusOr<uint64_t> EmbeddedStore::Publish(const RequestKey& key, Contents 
     RETURN_IF_ERROR(journal_.Replace(std::move(checkpoint), requests_, request, erases));
     contents = Swap(std::move(contents), request.version());
     Remember(request);
+    CountMemory();
   }
   Free(std::move(contents));
   RemoveOldFiles();

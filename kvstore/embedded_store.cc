@@ -12,20 +12,6 @@
 #include "status/text.h"
 
 namespace factord::kvstore {
-namespace {
-
-// Far above what the batch's rows, links and blobs can add, but known without a look at any row.
-size_t MostGrowthOf(const WriteBatch& batch) {
-  constexpr size_t kMostIdBytes = 2 * kMaxIdBytes;
-  size_t bytes = (batch.links.size() + batch.backlinks.size()) * 2 * kMostIdBytes;
-  for (const Blob& blob : batch.blobs) bytes += blob.value.size() + kMostIdBytes;
-  for (const RowUpdate& rows : batch.rows) {
-    bytes += rows.records.size() * sizeof(float) + rows.ids.size() * kMostIdBytes;
-  }
-  return bytes;
-}
-
-}  // namespace
 
 EmbeddedStore::EmbeddedStore(const StoreOptions& options, const Path& directory)
     : options_(options),
@@ -111,12 +97,6 @@ absl::Status EmbeddedStore::CheckReplaceable() const {
                          Quoted(name_), MessageOf(failure)));
 }
 
-absl::Status EmbeddedStore::MakeRoom(const WriteBatch& batch) {
-  if (batch.tables.empty() && options_.memory.HasRoom(MostGrowthOf(batch))) return absl::OkStatus();
-  return Within(batch.tables.empty() ? "the write adds rows" : "the rows are copied to get state",
-                options_.memory.CheckRoom(contents_.GrowthOf(batch)));
-}
-
 // Raises `durability` if the write does. It cannot be logged after a gap, and then
 // nothing is done.
 absl::StatusOr<uint64_t> EmbeddedStore::Commit(const RequestKey& key, const Prepare& prepare,
@@ -127,15 +107,16 @@ absl::StatusOr<uint64_t> EmbeddedStore::Commit(const RequestKey& key, const Prep
 
   ASSIGN_OR_RETURN(const WriteBatch batch, prepare(ReadView(contents_, version_, first_version_)));
   RETURN_IF_ERROR(contents_.Check(batch));
-  RETURN_IF_ERROR(MakeRoom(batch));
+  ASSIGN_OR_RETURN(const MemoryCharge room, MakeRoom(batch));
   if (batch.settings) durability = std::max(durability, options_.durability_of(*batch.settings));
   if (durability != v1::DURABILITY_NONE && journal_.has_gap()) {
     return Internal("the log has a gap");
   }
 
+  Contents::Tables copies = contents_.CopiesFor(batch);  // Readers go on meanwhile.
   const storage::v1::Request request = Applied(key, version_ + 1);
   RETURN_IF_ERROR(journal_.Write(batch, request, durability));
-  Install(batch, request);
+  Install(batch, std::move(copies), request);
   return request.version();
 } catch (const std::bad_alloc&) {
   return OutOfMemory();
@@ -143,21 +124,25 @@ absl::StatusOr<uint64_t> EmbeddedStore::Commit(const RequestKey& key, const Prep
 
 // The log has the write. If memory runs out now, the process ends and recovery finishes it.
 // NOLINTNEXTLINE(bugprone-exception-escape)
-void EmbeddedStore::Install(const WriteBatch& batch, const storage::v1::Request& request) noexcept {
+void EmbeddedStore::Install(const WriteBatch& batch, Contents::Tables copies,
+                            const storage::v1::Request& request) noexcept {
   {
     const std::vector<std::shared_ptr<LiveRowStream>> streams = OpenStreams();
     std::vector<std::unique_lock<std::mutex>> no_scans;
     if (scan_ != nullptr) no_scans.push_back(scan_->Preserve(batch));
     for (const auto& stream : streams) no_scans.push_back(stream->Preserve(batch));
     lock_.Exclusively([&] {
+      contents_.SwapTables(copies);
       contents_.Install(batch);
       version_ = request.version();
     });
   }
+  for (auto& [name, replaced] : copies) retired_.emplace_back(std::exchange(replaced, nullptr));
   if (batch.settings) durability_ = options_.durability_of(*batch.settings);
   Remember(request);
   for (const RequestKey& key : batch.joint_requests) Remember(Applied(key, request.version()));
   if (batch.on_install) batch.on_install();
+  FreeMemory();  // Last, since the batch may borrow ids from the contents.
   ConsiderCheckpoint();
 }
 
@@ -172,7 +157,6 @@ std::vector<std::shared_ptr<LiveRowStream>> EmbeddedStore::OpenStreams() {
 void EmbeddedStore::Remember(const storage::v1::Request& request) {
   const std::lock_guard lock(requests_mutex_);
   requests_.Add(request);
-  charge_.Set(contents_.bytes() + requests_.bytes());
 }
 
 void EmbeddedStore::Acknowledge(const absl::StatusOr<uint64_t>& version, v1::Durability durability,
@@ -182,6 +166,11 @@ void EmbeddedStore::Acknowledge(const absl::StatusOr<uint64_t>& version, v1::Dur
     if (synced.ok()) return done(version);
     done(Within("the write may not outlast a restart; send it again after one", synced));
   });
+}
+
+void EmbeddedStore::Tick(std::chrono::steady_clock::time_point now) {
+  ConsiderScrub(now);
+  ConsiderFreeingMemory(now);
 }
 
 }  // namespace factord::kvstore

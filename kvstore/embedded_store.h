@@ -21,8 +21,8 @@ namespace factord::kvstore {
 
 // A store in this process's memory, with a log and checkpoints in a directory of its own.
 //
-// embedded_store.cc has its reads and writes, and embedded_checkpoints.cc, embedded_replace.cc and
-// embedded_restart.cc the rest.
+// embedded_store.cc has its reads and writes, and embedded_checkpoints.cc, embedded_memory.cc,
+// embedded_replace.cc and embedded_restart.cc the rest.
 class EmbeddedStore final : public Store, public std::enable_shared_from_this<EmbeddedStore> {
  public:
   // The directory appears whole or not at all.
@@ -55,7 +55,8 @@ class EmbeddedStore final : public Store, public std::enable_shared_from_this<Em
   void CheckpointUnlogged() override;
 
   // If a write has erased something that is still in the files, queues a checkpoint that clears
-  // it from them, though no sooner than kScrubInterval after the last such one.
+  // it from them, though no sooner than kScrubInterval after the last such one. Also queues the
+  // freeing of memory that no write has seen to.
   void Tick(std::chrono::steady_clock::time_point now) override;
 
   // Takes an automatic checkpoint and trims the log, while reads and writes go on.
@@ -69,10 +70,13 @@ class EmbeddedStore final : public Store, public std::enable_shared_from_this<Em
   // These need the turn.
   absl::Status CheckWritable() const;
   absl::Status CheckReplaceable() const;
-  absl::Status MakeRoom(const WriteBatch& batch);
+  absl::StatusOr<MemoryCharge> MakeRoom(const WriteBatch& batch);
+  void CountMemory();
+  void FreeMemory();
   absl::StatusOr<uint64_t> Commit(const RequestKey& key, const Prepare& prepare,
                                   v1::Durability& durability);
-  void Install(const WriteBatch& batch, const storage::v1::Request& request) noexcept;
+  void Install(const WriteBatch& batch, Contents::Tables copies,
+               const storage::v1::Request& request) noexcept;
   std::vector<std::shared_ptr<LiveRowStream>> OpenStreams();
   void Acknowledge(const absl::StatusOr<uint64_t>& version, v1::Durability durability, Done done);
   void ConsiderCheckpoint();
@@ -94,6 +98,9 @@ class EmbeddedStore final : public Store, public std::enable_shared_from_this<Em
   void Load();
   void RemoveOldFiles();
 
+  void ConsiderScrub(std::chrono::steady_clock::time_point now);
+  void ConsiderFreeingMemory(std::chrono::steady_clock::time_point now);
+  void QueueFreeMemory();
   void WriteAfterCheckpoint(const RequestKey& key, const Prepare& prepare, Done done);
   void Warn(std::string_view text) const;
 
@@ -105,11 +112,18 @@ class EmbeddedStore final : public Store, public std::enable_shared_from_this<Em
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> checkpoint_queued_ = false;
   std::atomic<bool> scrub_queued_ = false;
-  std::chrono::steady_clock::time_point next_scrub_;  // Belongs to the caller of Tick.
+  std::atomic<bool> has_memory_to_free_ = false;
+  std::atomic<bool> freeing_queued_ = false;
+
+  // These belong to the caller of Tick.
+  std::chrono::steady_clock::time_point next_scrub_;
+  std::chrono::steady_clock::time_point last_freeing_ = std::chrono::steady_clock::now();
 
   // These belong to whoever has the turn.
   Journal journal_;
   MemoryCharge charge_;
+  size_t peak_bytes_ = 0;  // Of the charge, since the heap was last trimmed.
+  std::vector<std::weak_ptr<const Table>> retired_;  // Replaced by copies, but still being scanned.
   v1::Durability durability_ = v1::DURABILITY_SYNC;
   CheckpointWriter* scan_ = nullptr;
   std::vector<std::weak_ptr<LiveRowStream>> streams_;

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <deque>
 #include <limits>
+#include <queue>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,7 +18,7 @@
 namespace factord::kvstore {
 
 // Ids are numbered 0, 1, 2, ... in the order in which they arrive. The number of one that
-// is removed goes to the next to arrive.
+// is removed is free until another arrives, or until IdIndex::Compact.
 using Slot = uint32_t;
 inline constexpr Slot kNoSlot = std::numeric_limits<Slot>::max();
 inline constexpr size_t kMaxSlots = size_t{1} << 31;
@@ -26,8 +27,8 @@ inline constexpr size_t kMaxSlots = size_t{1} << 31;
 // right beside each id, where reading both costs the cache misses of one.
 //
 // This is extendible hashing: the top bits of a hash choose a 32 KiB segment,
-// and a full segment splits in two. So growth never rehashes more than one
-// segment at a time, however large the index is.
+// a full segment splits in two, and sparse halves merge again. So no change rehashes
+// more than one segment at a time, however large the index is.
 //
 // Const methods may run together.
 class IdIndex {
@@ -59,8 +60,23 @@ class IdIndex {
   // A new slot's payload is unset.
   Slot FindOrAdd(Id id);
 
-  // Nothing happens if the id is absent.
+  // Its slot becomes free, and the others stay. Nothing happens if the id is absent.
   void Remove(Id id);
+
+  struct Move {
+    Slot from;
+    Slot to;
+  };
+
+  // Frees a millisecond's worth of the memory that removed ids have left: the last ids move into
+  // free slots, with their payloads, and size() falls. Whoever keeps data by slot must repeat the
+  // moves in order.
+  std::vector<Move> Compact();
+  bool IsCompact() const { return free_slots_.empty() && free_texts_.empty(); }
+
+  // The same as far as no id need move, which leaves the free slots below the last id.
+  void Trim();
+  bool IsTrim() const { return free_texts_.empty() && !EndsInFreeSlot(); }
 
   float* Payload(Slot slot) { return cells_[slot] + kKeyFloats; }
   const float* Payload(Slot slot) const { return cells_[slot] + kKeyFloats; }
@@ -81,7 +97,7 @@ class IdIndex {
     __builtin_prefetch(&directory_[DirectoryIndex(tag)]->entries[tag % Segment::kEntries]);
   }
 
-  // Its text lives until it is removed.
+  // Its text lives until it is removed, or until Compact or Trim.
   Id IdAt(Slot slot) const;
 
  private:
@@ -99,11 +115,17 @@ class IdIndex {
   struct Segment {
     static constexpr size_t kEntries = 4096;
     static constexpr size_t kFull = kEntries * 4 / 5;
+    static constexpr size_t kSparse = kFull * 3 / 4;  // Halves with no more than this merge.
 
+    size_t PlaceOf(Entry entry) const;
     void Add(Entry entry);
     void Remove(Entry entry);
 
-    int depth = 0;  // Its tags agree on this many top bits.
+    // The bit in which its tags differ from those of its other half. The depth must be 1 or more.
+    Tag half_bit() const { return Tag{1} << (32 - depth); }
+
+    int depth = 0;   // Its tags agree on this many top bits.
+    Tag prefix = 0;  // Those bits, followed by zeros.
     uint32_t size = 0;
     std::array<Entry, kEntries> entries;
   };
@@ -126,10 +148,21 @@ class IdIndex {
     return !id.is_text() && KeyAt(slot) == id.value();
   }
 
+  void SetKey(Slot slot, int64_t key) { std::memcpy(cells_[slot], &key, sizeof(key)); }
+  bool EndsInFreeSlot() const { return !free_slots_.empty() && free_slots_.top() == size() - 1; }
+
   Slot NewSlot();
+  Slot TakeFreeSlot();
+  void DropLastSlot();
+  void MoveId(Move move);
   int64_t KeepText(std::string_view text);
-  Segment* NewSegment(int depth);
+  void CompactTexts();
+
+  // Points the directory's entries for the segment's tags at it.
+  void List(Segment* segment);
+  void AddSegment(int depth, Tag prefix);
   void Split(Tag tag);
+  bool Merge(Tag tag);
 
   uint64_t seed_ = SecretSeed();
   int depth_ = 0;
@@ -142,9 +175,9 @@ class IdIndex {
   std::deque<std::string> texts_;
   size_t text_bytes_ = 0;
 
-  std::vector<Slot> free_slots_;
+  std::priority_queue<Slot> free_slots_;
   std::vector<bool> is_free_;  // By slot, as far as any has been.
-  std::vector<uint32_t> free_texts_;
+  std::priority_queue<uint32_t> free_texts_;
 };
 
 }  // namespace factord::kvstore

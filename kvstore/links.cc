@@ -1,6 +1,7 @@
 #include "kvstore/links.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace factord::kvstore {
 namespace {
@@ -10,6 +11,9 @@ constexpr size_t kLead = 12;
 
 // On average, in a hash map that is between half full and full.
 constexpr size_t kEdgeBytes = 16;
+
+// A source's map, with the part of its allocation that does not grow with the edges.
+constexpr size_t kSourceBytes = sizeof(Links::Edges) + 32;
 
 std::vector<Slot> FindOrAddAll(std::span<const Link> links, Id Link::*end, IdIndex& index) {
   std::vector<Id> ids(links.size());
@@ -28,7 +32,7 @@ std::vector<Slot> FindOrAddAll(std::span<const Link> links, Id Link::*end, IdInd
 
 size_t Links::bytes() const {
   const size_t edges = edges_.empty() ? 0 : size_;
-  return sources_.bytes() + targets_.bytes() + edges_.size() * sizeof(Edges) + edges * kEdgeBytes;
+  return sources_.bytes() + targets_.bytes() + edges_.size() * kSourceBytes + edges * kEdgeBytes;
 }
 
 std::optional<float> Links::Find(Id source, Id target) const {
@@ -81,7 +85,7 @@ size_t Links::GrowthOf(const Link& link) const {
   const Slot source = sources_.Find(link.source);
   const Slot target = targets_.Find(link.target);
   if (link.removed || (source != kNoSlot && edges_[source].contains(target))) return 0;
-  return kEdgeBytes + (source == kNoSlot ? IdIndex::BytesOf(link.source, 0) + sizeof(Edges) : 0) +
+  return kEdgeBytes + (source == kNoSlot ? IdIndex::BytesOf(link.source, 0) + kSourceBytes : 0) +
          (target == kNoSlot ? IdIndex::BytesOf(link.target, 0) : 0);
 }
 
@@ -115,9 +119,9 @@ void Links::Remove(const Link& link) {
   if (source == kNoSlot || edges_[source].erase(target) == 0) return;
   --size_;
   if (--counts_[target] == 0) targets_.Remove(link.target);
-  if (!edges_[source].empty()) return;
-  Edges().swap(edges_[source]);
-  sources_.Remove(link.source);
+  Edges& edges = edges_[source];
+  if (edges.size() <= edges.capacity() / 4) edges.rehash(0);  // Shrinks it to fit.
+  if (edges.empty()) sources_.Remove(link.source);
 }
 
 void Links::SetCount(Id target, uint32_t count) {
@@ -146,6 +150,14 @@ void Links::AddMissing(const Links& other) {
       ++counts_[targets[target]];
     }
   }
+}
+
+void Links::Compact() {
+  for (const auto [from, to] : sources_.Compact()) edges_[to] = std::move(edges_[from]);
+  edges_.resize(sources_.size());
+  targets_.Trim();
+  counts_.resize(targets_.size());
+  if (counts_.size() < counts_.capacity() / 4) counts_.shrink_to_fit();
 }
 
 }  // namespace factord::kvstore

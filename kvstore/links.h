@@ -61,6 +61,10 @@ class Links {
   // Adds the links of `other` whose pairs are absent here.
   void AddMissing(const Links& other);
 
+  // As those of IdIndex. A target keeps its slot, since any source may name it.
+  void Compact();
+  bool IsCompact() const { return sources_.IsCompact() && targets_.IsTrim(); }
+
  private:
   void Put(std::span<const Link> links, Repeats repeats);
   void Remove(const Link& link);

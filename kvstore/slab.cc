@@ -10,7 +10,6 @@
 namespace factord::kvstore {
 namespace {
 
-constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kSmallStart = size_t{256} << 10;
 
 }  // namespace
@@ -31,6 +30,14 @@ Chunk AllocateChunk(size_t bytes, bool first) {
   madvise(chunk + small, bytes - small, MADV_HUGEPAGE);
   if (!first) Prefault::Offer(chunk + kHugePage, bytes - kHugePage);  // The caller needs one now.
   return {chunk, {mapping, mapped}};
+}
+
+void ReleaseTail(const Chunk& chunk, size_t kept_bytes) {
+  char* const unused = static_cast<char*>(chunk.get()) + kept_bytes;
+  const FreeChunk& mapped = chunk.get_deleter();
+  const size_t rest = static_cast<char*>(mapped.mapping) + mapped.bytes - unused;
+  const size_t skipped = -reinterpret_cast<uintptr_t>(unused) % kHugePage;
+  if (skipped < rest) madvise(unused + skipped, rest - skipped, MADV_DONTNEED);
 }
 
 }  // namespace factord::kvstore

@@ -1,6 +1,7 @@
 #ifndef FACTORD_KVSTORE_SLAB_H_
 #define FACTORD_KVSTORE_SLAB_H_
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <memory>
@@ -8,6 +9,8 @@
 #include <vector>
 
 namespace factord::kvstore {
+
+inline constexpr size_t kHugePage = size_t{2} << 20;
 
 // Chunks are at least this large. Pages of one that are never written cost nothing.
 inline constexpr size_t kMinChunkBytes = size_t{8} << 20;
@@ -25,6 +28,10 @@ using Chunk = std::unique_ptr<void, FreeChunk>;
 // so a freed one goes back to the system at once.
 Chunk AllocateChunk(size_t bytes, bool first);
 
+// Hands the huge pages that lie wholly past the first `kept_bytes` back to the system. They can
+// still be written.
+void ReleaseTail(const Chunk& chunk, size_t kept_bytes);
+
 // An array that grows a chunk at a time, so its items never move. Each item is
 // `stride` uninitialized Ts.
 template <typename T>
@@ -38,13 +45,25 @@ class Slab {
   T* operator[](size_t index) { return Address(index); }
   const T* operator[](size_t index) const { return Address(index); }
   size_t size() const { return size_; }
-  size_t bytes() const { return size_ * stride_ * sizeof(T); }
+  size_t item_bytes() const { return stride_ * sizeof(T); }
+  size_t bytes() const { return size_ * item_bytes(); }
 
   T* Append() {
     if (size_ == chunks_.size() << shift_) {
-      chunks_.push_back(AllocateChunk((stride_ * sizeof(T)) << shift_, chunks_.empty()));
+      chunks_.push_back(AllocateChunk(item_bytes() << shift_, chunks_.empty()));
     }
     return Address(size_++);
+  }
+
+  // Drops the last item. Memory goes back to the system once a huge page's worth is unused, so a
+  // size that wavers costs no system calls.
+  void PopBack() {
+    peak_ = std::max(peak_, size_--);
+    if ((peak_ - size_) * item_bytes() < kHugePage) return;
+    peak_ = size_;
+    const size_t in_last_chunk = size_ & ((size_t{1} << shift_) - 1);
+    chunks_.resize((size_ >> shift_) + (in_last_chunk > 0 ? 1 : 0));
+    if (in_last_chunk > 0) ReleaseTail(chunks_.back(), in_last_chunk * item_bytes());
   }
 
  private:
@@ -56,6 +75,7 @@ class Slab {
   size_t stride_;
   size_t shift_;  // A chunk holds 2^shift_ items.
   size_t size_ = 0;
+  size_t peak_ = 0;  // The largest size since memory last went back.
   std::vector<Chunk> chunks_;
 };
 

@@ -122,4 +122,12 @@ void Table::Remove(std::span<const Id> ids) {
   info_.set_rows(index_.size() - index_.free_slots());
 }
 
+void Table::Compact() {
+  for (const auto [from, to] : index_.Compact()) {
+    if (expires()) times_[to] = times_[from];
+    changes_.Add(to);
+  }
+  times_.resize(expires() ? index_.size() : 0);
+}
+
 }  // namespace factord::kvstore

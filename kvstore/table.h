@@ -19,7 +19,7 @@ namespace factord::kvstore {
 void NarrowRecord(std::span<const float> record, Id id, uint64_t steps, Bfloat16* out);
 
 // Maps ids to records: a row of weights with its optimizer state beside it.
-// It grows as ids arrive, and a record never moves. In whatever precision records
+// It grows as ids arrive, and only Compact moves a record. In whatever precision records
 // are kept, they come and go as floats.
 //
 // Const methods may run together.
@@ -48,8 +48,12 @@ class Table {
   // For an empty table that describes one which lives elsewhere.
   void CountElsewhere(uint64_t rows, uint64_t steps);
 
-  // The table keeps the rows' memory, for new ones.
+  // The table keeps the rows' memory, for new ones or until Compact.
   void Remove(std::span<const Id> ids);
+
+  // As those of IdIndex.
+  void Compact();
+  bool IsCompact() const { return index_.IsCompact(); }
 
   // The memory that it takes, and how much of that removed rows have left.
   size_t bytes() const { return index_.bytes() + times_.size() * sizeof(Time); }

@@ -105,7 +105,7 @@ void ItemCache::FollowChanges(const DotModel& model, const kvstore::Blobs& detai
   const auto follow = [&](const kvstore::IdIndex& index, const kvstore::ChangeFeed& feed,
                           kvstore::ChangeFeed::Position& at) {
     return feed.ForEachSince(std::exchange(at, feed.position()), [&](Slot slot) {
-      if (!index.IsFree(slot))
+      if (slot < index.size() && !index.IsFree(slot))
         changed.push_back(&index == &items ? slot : items.Find(index.IdAt(slot)));
     });
   };

@@ -43,6 +43,7 @@ absl::Status Replay(Record& record, Recovery& recovery) {
   }
   ASSIGN_OR_RETURN(const WriteBatch batch, DecodeBatch(record));
   RETURN_IF_ERROR(recovery.contents.Apply(batch));
+  while (!recovery.contents.IsCompact()) recovery.contents.Compact();
   recovery.requests.Add(request);
   for (const auto& joint : record.message.joint_requests()) recovery.requests.Add(joint);
   recovery.last_write = request;

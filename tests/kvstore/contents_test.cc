@@ -118,6 +118,31 @@ TEST(LinksTest, AnIdLeavesWithItsLastLink) {
   EXPECT_EQ(links.targets().Find(Id(2)), kNoSlot);
 }
 
+TEST(LinksTest, CompactionMovesSourcesWithTheirLinks) {
+  Links links;
+  links.Write(
+      std::vector<Link>{{Id("a"), Id("x"), 1}, {Id("b"), Id("y"), 2}, {Id("a"), Id("z"), 3}});
+  links.Write(std::vector<Link>{{Id("a"), Id("x"), 0, true}, {Id("a"), Id("z"), 0, true}});
+  links.Compact();
+  EXPECT_TRUE(links.IsCompact());
+  EXPECT_THAT(Listed(links), ElementsAre("b>y=2"));
+  EXPECT_EQ(links.sources().size(), 1);
+  EXPECT_EQ(links.targets().size(), 2);  // "y" keeps its slot, above the one that "x" has left.
+}
+
+TEST(ContentsTest, CompactionMovesRowsWithTheirTimesAndBlobsWithTheirValues) {
+  Contents contents;
+  SetTable(contents, "w", R"({"width": 1, "expire_seconds": 5})");
+  Must(contents.Apply({.rows = {{"w", Ids({1, 2}), {10, 20}, 0, {}, {100, 200}}},
+                       .blobs = {{Id(1), "one"}, {Id(2), "two"}}}));
+  Must(contents.Apply({.blobs = {{Id(1), ""}}, .deletions = {{"w", Ids({1})}}}));
+  contents.Compact();
+  EXPECT_TRUE(contents.IsCompact());
+  EXPECT_THAT(Pull(contents, "w", Ids({1, 2})), ElementsAre(0, 20));
+  EXPECT_EQ(contents.tables().at("w")->TimeAt(0), 200);
+  EXPECT_EQ(contents.blobs().ValueAt(0), "two");
+}
+
 TEST(LinksTest, AddMissingOverwritesNothing) {
   Links old;
   old.Write(std::vector<Link>{{Id(1), Id(1), 1}, {Id(2), Id(1), 2}});

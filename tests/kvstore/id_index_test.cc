@@ -4,6 +4,9 @@
 #include <rapidcheck/gtest.h>
 
 #include <map>
+#include <random>
+#include <set>
+#include <string>
 
 #include "tests/support/testing.h"
 
@@ -68,6 +71,29 @@ TEST(IdIndexTest, IdsThatComeAndGoTakeNoMoreMemory) {
   const size_t bytes = churn(0);
   for (int first = 1000; first < 20'000; first += 1000) ASSERT_EQ(churn(first), bytes);
   EXPECT_EQ(index.size(), 1000);
+}
+
+TEST(IdIndexTest, CompactionKeepsEveryIdWithItsPayloadAndFreesTheRest) {
+  const auto name = [](int n) { return (n % 2 == 0 ? "id" : "") + std::to_string(n); };
+  std::mt19937 random(1);
+  IdIndex index(/*payload_floats=*/64);
+  std::set<int> present;
+  for (const int percent_removed : {50, 99, 10, 100}) {
+    for (int i = 0; i < 40'000; ++i) {
+      const int n = static_cast<int>(random() % 100'000);
+      index.Payload(index.FindOrAdd(Id(name(n))))[63] = static_cast<float>(n);
+      present.insert(n);
+    }
+    std::erase_if(present, [&](int n) {
+      if (static_cast<int>(random() % 100) >= percent_removed) return false;
+      index.Remove(Id(name(n)));
+      return true;
+    });
+    while (!index.IsCompact()) index.Compact();
+    ASSERT_EQ(index.size(), present.size());
+    for (const int n : present) ASSERT_EQ(index.Payload(index.Find(Id(name(n))))[63], n);
+  }
+  EXPECT_LT(index.bytes(), 40'000);  // One segment.
 }
 
 RC_GTEST_PROP(IdIndexTest, NumbersAnyMixOfIdsLikeAMap, (const std::vector<int8_t>& numbers)) {

@@ -1,5 +1,6 @@
 #include "kvstore/live_row_stream.h"
 
+#include <chrono>
 #include <numeric>
 #include <random>
 #include <thread>
@@ -95,6 +96,38 @@ TEST_F(RowStreamTest, ATableThatGainsStateKeepsItsRowsAndItsStreams) {
   EXPECT_EQ(Copy(rows.records),
             (Values{before[0], 0, 0, before[1], 0, 0, before[2], 0, 0, before[3], 0, 0}));
   Drain(*stream, [&] { Must(model.Write({}, Increment(static_cast<int64_t>(random() % kRows)))); });
+}
+
+TEST_F(RowStreamTest, ATableGainsStateAsideAndBothCopiesCountUntilItsStreamEnds) {
+  Must(Write({.settings = "SYNC", .tables = {{"a", TableSpec(R"({"width": 1})")}}}));
+  auto stream = Open();
+  const size_t one_copy = model.memory.used();
+  size_t while_logged = 0;
+  model.files->set_hook([&](std::string_view call, const Path& path) {
+    if (call == "write" && path.extension() == ".log") while_logged = model.memory.used();
+    return absl::OkStatus();
+  });
+  Must(Write({.tables = {{"a", TableSpec(R"({"width": 1, "optimizer": {"adam": {}}})")}}}));
+  model.files->set_hook({});
+  EXPECT_GT(while_logged, 2 * one_copy);
+
+  const size_t both_copies = model.memory.used();
+  stream.reset();
+  model.store->Tick(std::chrono::steady_clock::now());
+  EXPECT_EQ(both_copies - model.memory.used(), one_copy);
+}
+
+TEST_F(RowStreamTest, DeletedRowsKeepTheirMemoryOnlyUntilTheStreamEnds) {
+  std::vector<int64_t> all_but_last(kRows - 1);
+  std::iota(all_but_last.begin(), all_but_last.end(), 0);
+  auto stream = Open();
+  Must(Write({.deletions = {{"a", Ids(all_but_last)}}}));
+  Drain(*stream, [&] { model.store->Tick(std::chrono::steady_clock::now()); });
+  EXPECT_GT(model.memory.used(), 150'000);
+  stream.reset();
+  model.store->Tick(std::chrono::steady_clock::now());
+  EXPECT_LT(model.memory.used(), 40'000);
+  EXPECT_EQ(model.Count(kRows - 1), kRows - 1);
 }
 
 TEST_F(RowStreamTest, AReplacedModelEndsItsStreams) {
