@@ -17,6 +17,7 @@ add_library(factord_engine STATIC
   device/cpu.cc
   device/device.cc
   device/device_id.cc
+  device/fallback.cc
   device/gpu.cc
   device/self_test.cc
   dot_model.cc

@@ -1,5 +1,7 @@
 #include "engine/describe.h"
 
+#include <optional>
+
 #include "engine/fused_mf.h"
 #include "engine/quality.h"
 #include "engine/spec.h"
@@ -58,7 +60,10 @@ absl::StatusOr<v1::Model> Describe(const Catalog& catalog, const Model& model, b
   for (const v1::Table* table : view.Tables()) *described.add_tables() = *table;
   if (HasGraph(binding->spec)) {
     const absl::Status bound = FindGraph(*binding).status();
-    if (trouble.ok()) described.set_state_reason(MessageOf(bound));
+    const std::optional<CpuFallback> fallback = binding->buckets->cpu_fallback();
+    if (trouble.ok()) {
+      described.set_state_reason(bound.ok() && fallback ? fallback->message : MessageOf(bound));
+    }
     if (bound.ok() && with_plans) DescribePlans(*binding, view, described);
     RETURN_IF_ERROR(DescribeLearning(model, binding->spec, view, described));
   }

@@ -1,6 +1,7 @@
 #include "engine/device/device.h"
 
 #include "engine/device/cpu.h"
+#include "engine/device/fallback.h"
 #include "engine/device/gpu.h"
 #include "engine/device/traffic.h"
 #include "status/errors.h"
@@ -8,9 +9,12 @@
 namespace factord::engine {
 
 absl::StatusOr<std::unique_ptr<Device>> Device::Open(DeviceId id) {
-  ASSIGN_OR_RETURN(auto stream,
-                   id.gpu ? Within(id.ToString(), OpenGpuStream(id.index)) : OpenCpuStream());
-  return std::unique_ptr<Device>(new Device(id, std::move(stream)));
+  if (IsLost(id)) return Open(DeviceId());
+  absl::StatusOr<std::unique_ptr<Stream>> stream =
+      id.gpu ? OpenGpuStream(id.index) : OpenCpuStream();
+  if (stream.ok()) return std::unique_ptr<Device>(new Device(id, *std::move(stream)));
+  if (DetectLoss(id)) return Open(DeviceId());
+  return Within(id.ToString(), stream.status());
 }
 
 void Device::MarkBusy() {
@@ -78,7 +82,9 @@ absl::Status Device::Wait() {
     TrafficOf(id_).nanoseconds += busy / std::chrono::nanoseconds(1);
   }
   busy_since_.reset();
-  return status_.ok() ? status_ : Within(id_.ToString(), status_);
+  if (status_.ok()) return status_;
+  if (!DetectLoss(id_)) return Within(id_.ToString(), status_);
+  return Unavailable("{}; send the request again", LossOf(id_).value_or(CpuFallback()).message);
 }
 
 void Device::Release(size_t mark) {

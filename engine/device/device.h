@@ -31,7 +31,10 @@ struct SparseRows {
 // Not thread-safe.
 class Device {
  public:
+  // For a GPU that is lost, it opens the CPU.
   static absl::StatusOr<std::unique_ptr<Device>> Open(DeviceId id);
+
+  DeviceId id() const { return id_; }
 
   Matrix Zeros(size_t rows, size_t width);
   Matrix Upload(std::span<const float> values, size_t width);
@@ -39,6 +42,8 @@ class Device {
 
   // `to` is filled by the end of the next Wait.
   void Download(Matrix from, std::span<float> to);
+
+  // UNAVAILABLE if the GPU has been lost, since the work can be done again on a new Device.
   absl::Status Wait();
 
   // Whether it is sound, and has been given no work since the last Wait.

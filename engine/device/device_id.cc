@@ -1,36 +1,17 @@
 #include "engine/device/device_id.h"
 
-#include <mutex>
-#include <optional>
+#include <vector>
 
 #include "engine/device/gpu.h"
-#include "engine/device/self_test.h"
 #include "status/errors.h"
 #include "status/text.h"
 
 namespace factord::engine {
-namespace {
-
-// The choice stands, unless it came of a GPU that was full at the time.
-DeviceId ChooseAutomatically() {
-  static std::mutex mutex;
-  static std::optional<DeviceId> chosen;
-  const std::lock_guard lock(mutex);
-  if (chosen) return *chosen;
-  const DeviceId first{.gpu = true};
-  const absl::Status tested = ListGpus().ok() ? RunSelfTest(first) : ListGpus().status();
-  const DeviceId choice = tested.ok() ? first : DeviceId();
-  if (!absl::IsResourceExhausted(tested)) chosen = choice;
-  return choice;
-}
-
-}  // namespace
 
 std::string DeviceId::ToString() const { return fmt::format("{}:{}", gpu ? "gpu" : "cpu", index); }
 
 absl::StatusOr<DeviceId> FindDevice(std::string_view name) {
   if (name == "cpu") return DeviceId();
-  if (name == "auto") return ChooseAutomatically();
   for (DeviceId id; id.index < kMaxDevices; ++id.index) {
     if (name == id.ToString()) return id;
   }

@@ -24,8 +24,8 @@ struct DeviceId {
   }
 };
 
-// Takes "cpu", "cpu:N", "gpu:N" and "auto", which is gpu:0 if that passes its self-test and
-// otherwise cpu. The error lists the devices that exist.
+// Takes "cpu", "cpu:N" and "gpu:N"; for "auto" there is ChooseAutoDevice. The error lists the
+// devices that exist.
 absl::StatusOr<DeviceId> FindDevice(std::string_view name);
 
 }  // namespace factord::engine

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <string_view>
 
 #include "engine/device/device_id.h"
 #include "status/errors.h"
@@ -16,10 +17,13 @@ const GpuBackend* linked_backend = nullptr;
 
 absl::StatusOr<std::string> FindModule() {
   const char* const named = std::getenv("FACTORD_CUDA_MODULE");
+  if (named != nullptr && named == std::string_view("none")) {
+    return NotFound("FACTORD_CUDA_MODULE is none");
+  }
   if (named != nullptr && *named != '\0') return named;
   // Asking for the driver first spares most machines from mapping CUDA's large libraries.
   if (dlopen("libcuda.so.1", RTLD_LAZY) == nullptr) {
-    return FailedPrecondition("NVIDIA's driver is not installed");
+    return NotFound("NVIDIA's driver is not installed");
   }
   std::error_code error;
   const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
@@ -39,7 +43,7 @@ absl::StatusOr<const GpuBackend*> LoadBackend() {
   if (entry == nullptr) {
     return FailedPrecondition("the CUDA module does not load: {}", Printable(dlerror()));
   }
-  return reinterpret_cast<decltype(&FactordGpuBackend1)>(entry)();
+  return reinterpret_cast<decltype(&FactordGpuBackend2)>(entry)();
 }
 
 const absl::StatusOr<const GpuBackend*>& Backend() {
@@ -50,7 +54,7 @@ const absl::StatusOr<const GpuBackend*>& Backend() {
 absl::StatusOr<std::vector<Gpu>> FindGpus() {
   RETURN_IF_ERROR(Backend().status());
   ASSIGN_OR_RETURN(std::vector<Gpu> gpus, (*Backend())->List());
-  if (gpus.empty()) return FailedPrecondition("CUDA finds none");
+  if (gpus.empty()) return NotFound("CUDA finds none");
   if (gpus.size() > kMaxDevices) gpus.resize(kMaxDevices);
   return gpus;
 }
@@ -65,6 +69,11 @@ const absl::StatusOr<std::vector<Gpu>>& ListGpus() {
 absl::StatusOr<std::unique_ptr<Stream>> OpenGpuStream(int index) {
   RETURN_IF_ERROR(ListGpus().status());
   return (*Backend())->Open(index);
+}
+
+absl::Status CheckGpuAlive(int index) {
+  RETURN_IF_ERROR(ListGpus().status());
+  return (*Backend())->CheckAlive(index);
 }
 
 void UseGpuBackend(const GpuBackend* backend) { linked_backend = backend; }

@@ -8,10 +8,14 @@
 
 namespace factord::engine {
 
-// At least one, or why there is none. The answer is the same for the life of the process.
+// At least one, or why there is none: NOT_FOUND if the machine has none, and another error if it
+// may have one that cannot be reached. The answer is the same for the life of the process.
 const absl::StatusOr<std::vector<Gpu>>& ListGpus();
 
 absl::StatusOr<std::unique_ptr<Stream>> OpenGpuStream(int index);
+
+// As GpuBackend::CheckAlive.
+absl::Status CheckGpuAlive(int index);
 
 // For a program that has a back end linked in. Call it before anything else here.
 void UseGpuBackend(const GpuBackend* backend);

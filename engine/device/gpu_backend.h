@@ -25,11 +25,15 @@ class GpuBackend {
 
   virtual absl::StatusOr<std::vector<Gpu>> List() const = 0;
   virtual absl::StatusOr<std::unique_ptr<Stream>> Open(int index) const = 0;
+
+  // For after a failure: an error if the GPU can do no more work for this process. It waits for all
+  // of the GPU's streams.
+  virtual absl::Status CheckAlive(int index) const = 0;
 };
 
 // The module's one symbol. Its number rises with any change to this file or to what it includes.
-extern "C" [[gnu::visibility("default")]] const GpuBackend* FactordGpuBackend1();
-inline constexpr const char* kGpuBackendSymbol = "FactordGpuBackend1";
+extern "C" [[gnu::visibility("default")]] const GpuBackend* FactordGpuBackend2();
+inline constexpr const char* kGpuBackendSymbol = "FactordGpuBackend2";
 
 }  // namespace factord::engine
 

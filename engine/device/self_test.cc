@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/device/device.h"
+#include "engine/device/fallback.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -73,8 +74,11 @@ absl::StatusOr<Results> Compute(DeviceId id) {
 
 absl::Status RunSelfTest(DeviceId id) {
   ASSIGN_OR_RETURN(const Results expected, Compute(DeviceId()));
-  ASSIGN_OR_RETURN(const Results actual, Compute(id));
-  for (const auto& [name, values] : actual) {
+  const absl::StatusOr<Results> actual = Compute(id);
+  // The results would be those of the CPU that stands in.
+  if (const auto loss = LossOf(id)) return Internal("{}", loss->message);
+  RETURN_IF_ERROR(actual.status());
+  for (const auto& [name, values] : *actual) {
     for (size_t i = 0; i < values.size(); ++i) {
       const float wanted = expected.at(name)[i];
       if (std::abs(values[i] - wanted) <= 1e-4F) continue;

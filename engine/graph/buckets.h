@@ -5,6 +5,7 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -33,6 +34,9 @@ class Buckets {
   Buckets(Graphs graphs, absl::StatusOr<Placement> placement);
 
   const absl::StatusOr<Placement>& placement() const { return placement_; }
+  std::optional<CpuFallback> cpu_fallback() const {
+    return placement_.ok() ? FindCpuFallback(*placement_) : std::nullopt;
+  }
 
   // The result lasts as long as this does.
   absl::StatusOr<const BoundGraph*> Bind(const std::string& key);

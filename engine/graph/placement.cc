@@ -59,9 +59,14 @@ absl::StatusOr<ReplicaDevices> FindReplica(const DeviceNames& names, const Group
                              QuotedKeys(groups));
     }
     const std::string unnamed = fallback.empty() ? "cpu" : fallback;
-    ASSIGN_OR_RETURN(replica.groups[group],
-                     Within("group " + Quoted(group),
-                            FindDevice(named == names.end() ? unnamed : named->second)));
+    const std::string& name = named == names.end() ? unnamed : named->second;
+    if (name == "auto") {
+      const AutoDevice chosen = ChooseAutoDevice();
+      replica.groups[group] = chosen.id;
+      if (chosen.fallback) replica.auto_fallback = chosen.fallback;
+    } else {
+      ASSIGN_OR_RETURN(replica.groups[group], Within("group " + Quoted(group), FindDevice(name)));
+    }
   }
   return replica;
 }
@@ -89,6 +94,16 @@ absl::StatusOr<Placement> FindDevices(const v1::Placement& resolved, const Group
                                           kvstore::kSmallestEpsilon));
   }
   return placement;
+}
+
+std::optional<CpuFallback> FindCpuFallback(const Placement& placement) {
+  for (const ReplicaDevices& replica : placement) {
+    if (replica.auto_fallback) return replica.auto_fallback;
+    for (const auto& [group, device] : replica.groups) {
+      if (IsLost(device)) return LossOf(device);
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace factord::engine

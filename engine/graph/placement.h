@@ -4,10 +4,12 @@
 #include <absl/status/statusor.h>
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/device/device_id.h"
+#include "engine/device/fallback.h"
 #include "factord/v1/graph.pb.h"
 
 namespace factord::engine {
@@ -15,6 +17,7 @@ namespace factord::engine {
 struct ReplicaDevices {
   std::map<std::string, DeviceId> groups;  // All of them.
   double workload = 1;
+  std::optional<CpuFallback> auto_fallback;  // Why "auto" passed over a GPU.
 };
 
 // Every form of a v1::Placement comes to this: one entry a replica.
@@ -29,6 +32,9 @@ int DefaultReplicas(const v1::Placement& placement);
 
 // An error lists the groups or the devices that exist.
 absl::StatusOr<Placement> FindDevices(const v1::Placement& resolved, const Groups& groups);
+
+// Why the CPU does work that the placement meant for a GPU, if it does.
+std::optional<CpuFallback> FindCpuFallback(const Placement& placement);
 
 }  // namespace factord::engine
 

@@ -1,5 +1,8 @@
 #include "engine/graph/workspace.h"
 
+#include <algorithm>
+
+#include "engine/device/fallback.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -34,6 +37,11 @@ absl::Status Workspace::Wait() {
   return absl::OkStatus();
 }
 
+bool Workspace::HasLostGpu() const {
+  return std::ranges::any_of(streams_,
+                             [](const auto& open) { return IsLost(open.second.device->id()); });
+}
+
 bool Workspace::Tidy() {
   for (auto& [id, stream] : streams_) {
     if (!stream.device->idle()) return false;
@@ -44,6 +52,7 @@ bool Workspace::Tidy() {
 
 Workspaces::Lease Workspaces::Take() {
   const std::lock_guard lock(mutex_);
+  while (!idle_.empty() && idle_.back()->HasLostGpu()) idle_.pop_back();
   if (idle_.empty()) {
     idle_.reserve(lent_ + 1);
     idle_.push_back(std::make_unique<Workspace>());

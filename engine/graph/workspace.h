@@ -32,6 +32,8 @@ class Workspace {
 
   absl::Status Wait();
 
+  bool HasLostGpu() const;
+
   // Frees what a run has made. False if the run broke off, so that it cannot be used again.
   bool Tidy();
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 
 #include "engine/describe.h"
 #include "service/metrics/readings.h"
@@ -15,8 +16,17 @@ struct Measured {
   engine::Activity::Totals activity;
   std::optional<kvstore::DiskUse> disk;
   size_t waiting_workers;
+  std::optional<engine::CpuFallback> cpu_fallback;
   Labels labels = {{"model", state.name()}};
 };
+
+std::optional<engine::CpuFallback> CpuFallbackOf(const engine::Model& model) {
+  const absl::StatusOr<kvstore::ReadView> view = model.store().Read();
+  if (!view.ok()) return std::nullopt;
+  const auto binding = model.BindingAt(*view);
+  if (!binding.ok() || (*binding)->buckets == nullptr) return std::nullopt;
+  return (*binding)->buckets->cpu_fallback();
+}
 
 void ReadSizes(const std::vector<Measured>& models, Readings& out) {
   const auto version =
@@ -93,6 +103,15 @@ void ReadLearning(const std::vector<Measured>& models, Readings& out) {
   }
 }
 
+void ReadCpuFallbacks(const std::vector<Measured>& models, Readings& out) {
+  const auto fallbacks = out.Gauge("factord_model_cpu_fallback",
+                                   "1 while the CPU does work that was meant for a GPU.");
+  for (const Measured& model : models) {
+    fallbacks.Add(model.With("reason", model.cpu_fallback ? model.cpu_fallback->reason : "none"),
+                  model.cpu_fallback.has_value());
+  }
+}
+
 void ReadRounds(const std::vector<Measured>& models, Readings& out) {
   const auto rounds = out.Counter("factord_model_rounds_total", "Rounds that have ended.");
   const auto stragglers = out.Counter("factord_model_absent_workers_total",
@@ -123,14 +142,15 @@ void ReadModels(const engine::Catalog& catalog, Readings& readings) {
       state->set_state(v1::MODEL_STATE_DAMAGED);
     }
     Measured measured{*std::move(state), model->activity()->totals(), model->store().disk_use(),
-                      model->rounds().waiting()};
+                      model->rounds().waiting(), CpuFallbackOf(*model)};
     for (int each = v1::ModelState_MIN + 1; each <= v1::ModelState_MAX; ++each) {
       states.Add(measured.With("state", LastWords(v1::ModelState_Name(each), 2)),
                  each == measured.state.state());
     }
     if (measured.state.has_spec()) readable.push_back(std::move(measured));
   }
-  for (const auto read : {ReadSizes, ReadDiskUse, ReadUse, ReadLearning, ReadRounds}) {
+  for (const auto read :
+       {ReadSizes, ReadDiskUse, ReadUse, ReadLearning, ReadCpuFallbacks, ReadRounds}) {
     read(readable, readings);
   }
 }

@@ -5,7 +5,11 @@
 // synchronized, device memory faults when the host touches it and starts as NaN, and a call
 // fails unless its stream, its memory and the current device all agree.
 //
-// A server that loads it reads FACTORD_DOUBLE_MEMORY and FACTORD_DOUBLE_BROKEN.
+// An illegal address is sticky: from then on every call that does work fails, on both GPUs.
+//
+// A server that loads it reads FACTORD_DOUBLE_MEMORY, FACTORD_DOUBLE_BROKEN and
+// FACTORD_DOUBLE_FAULT_FILE. While the last names a file that exists, work meets an illegal
+// address.
 
 #ifndef FACTORD_TESTS_CUDA_DOUBLE_DOUBLE_H_
 #define FACTORD_TESTS_CUDA_DOUBLE_DOUBLE_H_
@@ -19,6 +23,7 @@ struct Controls {
   size_t memory_bytes = size_t{1} << 30;  // Of each GPU.
   bool broken = false;                    // Dense products come out wrong.
   long calls_until_failure = -1;          // Counts down. The call that finds 0 fails.
+  bool has_sticky_error = false;
 
   size_t allocations = 0;  // Of device and pinned memory, streams and handles.
   size_t live_objects = 0;

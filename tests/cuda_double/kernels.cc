@@ -20,7 +20,7 @@ using namespace factord::cuda_double;
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                              size_t /*shared_bytes*/, cudaStream_t stream) {
   const Call call;
-  if (call.fails || !IsUsable(stream)) return cudaErrorInvalidResourceHandle;
+  if (call.fails || !IsUsable(stream)) return Call::Error(cudaErrorInvalidResourceHandle);
   if (grid.x == 0 || block.x == 0 || block.x > 1024) return cudaErrorInvalidConfiguration;
   stream->queue.emplace_back([=, work = *static_cast<ElementWise*>(arguments[0])]() mutable {
     for (Elements* matrix : {&work.a, &work.b, &work.to}) {

@@ -20,9 +20,14 @@ struct CUstream_st {  // NOLINT(readability-identifier-naming): CUDA's header na
 
 namespace factord::cuda_double {
 
-// Every call holds one. `fails` says whether it is the call that was told to fail.
+// Every call holds one. It `fails` if it was told to, or after a sticky error.
 struct Call {
   explicit Call(bool may_fail = true);
+
+  // What a call of the runtime returns if it fails.
+  static cudaError_t Error(cudaError_t usual) {
+    return controls().has_sticky_error ? cudaErrorIllegalAddress : usual;
+  }
 
   std::lock_guard<std::mutex> lock;
   bool fails;

@@ -1,6 +1,7 @@
 // Devices, memory and streams.
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -56,7 +57,7 @@ cudaError_t Allocate(void** memory, size_t bytes, int device) {
     if (block.device == device) used += block.bytes.size();
   }
   if (call.fails || (device != kHost && used + bytes > controls().memory_bytes)) {
-    return cudaErrorMemoryAllocation;
+    return Call::Error(cudaErrorMemoryAllocation);
   }
   Block block{device, std::vector<std::byte>(bytes, std::byte{0xff})};
   *memory = device == kHost ? block.bytes.data()
@@ -81,7 +82,7 @@ cudaError_t Free(void* memory, bool pinned) {
 
 cudaError_t Queue(cudaStream_t stream, std::function<void()> work) {
   const Call call;
-  if (call.fails || !IsUsable(stream)) return cudaErrorInvalidResourceHandle;
+  if (call.fails || !IsUsable(stream)) return Call::Error(cudaErrorInvalidResourceHandle);
   stream->queue.push_back(std::move(work));
   return cudaSuccess;
 }
@@ -89,6 +90,11 @@ cudaError_t Queue(cudaStream_t stream, std::function<void()> work) {
 std::vector<std::function<void()>> TakeQueue(cudaStream_t stream) {
   if (std::exchange(stream->has_product, false)) --TheMachine().busy_streams;
   return std::exchange(stream->queue, {});
+}
+
+bool IsToldToFault() {
+  const char* const path = std::getenv("FACTORD_DOUBLE_FAULT_FILE");
+  return path != nullptr && access(path, F_OK) == 0;
 }
 
 }  // namespace
@@ -105,8 +111,8 @@ Controls& controls() {
 
 Call::Call(bool may_fail)
     : lock(TheMachine().mutex),
-      fails(may_fail && controls().calls_until_failure >= 0 &&
-            controls().calls_until_failure-- == 0) {}
+      fails(may_fail && (controls().has_sticky_error || (controls().calls_until_failure >= 0 &&
+                                                         controls().calls_until_failure-- == 0))) {}
 
 int CurrentDevice() { return current_device; }
 
@@ -147,7 +153,10 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
 }
 
 cudaError_t cudaSetDevice(int device) {
-  if (Call().fails || device < 0 || device >= kDevices) return cudaErrorInvalidDevice;
+  const Call call;
+  // It does no work, so a sticky error need not show here.
+  const bool fails = call.fails && !controls().has_sticky_error;
+  if (fails || device < 0 || device >= kDevices) return cudaErrorInvalidDevice;
   current_device = device;
   return cudaSuccess;
 }
@@ -161,7 +170,7 @@ cudaError_t cudaFreeHost(void* memory) { return Free(memory, /*pinned=*/true); }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
   const Call call;
-  if (call.fails) return cudaErrorMemoryAllocation;
+  if (call.fails) return Call::Error(cudaErrorMemoryAllocation);
   *stream = NewObject(CUstream_st{current_device});
   return cudaSuccess;
 }
@@ -172,14 +181,23 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t stream) try {
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   const Call call;
-  if (call.fails) return cudaErrorLaunchFailure;
+  if (call.fails) return Call::Error(cudaErrorInvalidResourceHandle);
   running_device = stream->device;
-  for (const auto& work : TakeQueue(stream)) work();
-  return cudaSuccess;
-} catch (const std::out_of_range&) {
-  return cudaErrorIllegalAddress;
+  try {
+    for (const auto& work : TakeQueue(stream)) work();
+    controls().has_sticky_error = IsToldToFault();
+  } catch (const std::out_of_range&) {
+    controls().has_sticky_error = true;
+  }
+  return Call::Error(cudaSuccess);
+}
+
+// The back end calls it only to ask for a sticky error, so it runs no work.
+cudaError_t cudaDeviceSynchronize() {
+  const Call call(/*may_fail=*/false);
+  return Call::Error(cudaSuccess);
 }
 
 cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t stream) {

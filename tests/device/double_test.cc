@@ -111,7 +111,7 @@ TEST_F(DoubleTest, AMissingGpuIsAnErrorThatListsTheOthers) {
 }
 
 // Before main, which asks for the devices.
-[[gnu::constructor]] void LinkTheDouble() { UseGpuBackend(FactordGpuBackend1()); }
+[[gnu::constructor]] void LinkTheDouble() { UseGpuBackend(FactordGpuBackend2()); }
 
 }  // namespace
 }  // namespace factord::engine

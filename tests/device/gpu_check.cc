@@ -123,7 +123,7 @@ int Check() {
 }  // namespace factord::engine
 
 int main(int argc, char** argv) try {
-  factord::engine::UseGpuBackend(factord::engine::FactordGpuBackend1());
+  factord::engine::UseGpuBackend(factord::engine::FactordGpuBackend2());
   testing::InitGoogleMock(&argc, argv);
   return factord::engine::Check();
 } catch (const std::exception& error) {

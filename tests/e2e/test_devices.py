@@ -66,6 +66,63 @@ def test_auto_is_the_first_gpu_only_if_that_passes_its_self_test(server):
     assert dense_devices(server, "m") == ["cpu:0"]
 
 
+@pytest.mark.parametrize(
+    ("variables", "reason", "cause"),
+    [
+        ({"FACTORD_DOUBLE_BROKEN": "1"}, "self_test", "and the CPU's is"),
+        ({"FACTORD_DOUBLE_MEMORY": "1"}, "memory", "ran out of memory"),
+        ({"FACTORD_CUDA_MODULE": "absent.so"}, "unreachable", "the CUDA module does not load"),
+    ],
+)
+def test_auto_says_why_it_passes_over_a_gpu(server, variables, reason, cause):
+    server.restart(**cuda_double(**variables))
+    server.call("CreateModel", model="m", spec={"kind": "KIND_NEURAL_MF"})
+    server.call("CreateModel", model="cpu", spec={"kind": "KIND_NEURAL_MF", "placement": on("cpu")})
+    assert server.model("m")["state"] == "MODEL_STATE_READY"
+    assert cause in server.model("m")["state_reason"]
+    assert server.log.read_text().count(cause) == 1
+    assert server.metric("factord_model_cpu_fallback", model="m", reason=reason) == 1
+    assert server.model("cpu")["state_reason"] == ""
+    assert server.metric("factord_model_cpu_fallback", model="cpu") == 0
+
+
+def test_auto_has_nothing_to_say_on_a_machine_without_a_gpu(server):
+    server.call("CreateModel", model="m", spec={"kind": "KIND_NEURAL_MF"})
+    assert server.model("m")["state_reason"] == ""
+    assert server.metric("factord_model_cpu_fallback") == 0
+
+
+def test_after_a_sticky_error_the_cpu_does_the_work_of_every_gpu(server, tmp_path):
+    def scores(model):
+        return server.call("Score", model=model, **PAIR)["scores"]
+
+    fault = tmp_path / "fault"
+    server.restart(**cuda_double(FACTORD_DOUBLE_FAULT_FILE=str(fault)))
+    devices = {"automatic": "auto", "named": "gpu:0", "second": "gpu:1"}
+    for model, device in devices.items():
+        spec = {"kind": "KIND_NEURAL_MF", "task": "TASK_RATE", "placement": on(device)}
+        server.call("CreateModel", model=model, spec=spec)
+        server.call("Train", model=model, labels=[1], **PAIR)
+    before = scores("named")
+
+    fault.touch()
+    with pytest.raises(RpcError, match=r"unavailable: gpu:0 is lost \(an illegal memory access"):
+        server.call("Train", model="automatic", labels=[5], **PAIR)
+    fault.unlink()
+    server.output("score", "second", 1, 2)  # The command line sends it again by itself.
+    for model in devices:
+        assert scores(model) == pytest.approx(before, abs=1e-6)
+        server.call("Train", model=model, labels=[5], **PAIR)
+        assert "is lost" in server.model(model)["state_reason"]
+    assert server.metric("factord_model_cpu_fallback", reason="lost") == 3
+    assert "gpu:0 is lost" in server.log.read_text()
+    server.call("CreateModel", model="new", spec={"kind": "KIND_NEURAL_MF"})
+    assert dense_devices(server, "new") == ["cpu:0"]
+
+    server.restart(**cuda_double())
+    assert server.metric("factord_model_cpu_fallback") == 0
+
+
 def test_a_model_whose_gpu_has_gone_says_so_and_can_be_moved_or_forked(server):
     server.restart(**cuda_double())
     server.call("CreateModel", model="m", spec={"kind": "KIND_NEURAL_MF", "placement": on("gpu:1")})
@@ -101,13 +158,15 @@ def test_out_of_gpu_memory_fails_the_request_alone(server):
 
 
 def test_doctor_lists_the_devices_and_tests_them():
-    assert "device gpu: none, as the CUDA module does not load" in run("doctor", "--devices").stdout
+    assert "device gpu: none, as FACTORD_CUDA_MODULE is none" in run("doctor", "--devices").stdout
     found = json.loads(run("doctor", "--devices", "--json", **cuda_double()).stdout)["devices"]
     assert [device["subject"] for device in found] == ["device cpu", "device gpu:0", "device gpu:1"]
     assert found[1]["text"] == "CUDA test double, 1.0 GiB; it passes the self-test"
     broken = run("doctor", "--devices", **cuda_double(FACTORD_DOUBLE_BROKEN="1"))
     assert broken.returncode == 1
     assert "FAILED   device gpu:0" in broken.stdout
+    lost = run("doctor", "--devices", **cuda_double(FACTORD_DOUBLE_FAULT_FILE=__file__))
+    assert lost.stdout.count("is lost") == 2
 
 
 @pytest.mark.unsanitized

@@ -207,7 +207,9 @@ class CudaBackend final : public GpuBackend {
  public:
   absl::StatusOr<std::vector<Gpu>> List() const override {
     int count = 0;
-    RETURN_IF_ERROR(FACTORD_CUDA(cudaGetDeviceCount, &count));
+    const cudaError_t counted = cudaGetDeviceCount(&count);
+    if (counted == cudaErrorNoDevice) return std::vector<Gpu>();
+    RETURN_IF_ERROR(Check("cudaGetDeviceCount", counted));
     std::vector<Gpu> gpus;
     for (int index = 0; index < count; ++index) {
       cudaDeviceProp properties{};
@@ -222,12 +224,25 @@ class CudaBackend final : public GpuBackend {
     RETURN_IF_ERROR(stream->Start());
     return stream;
   }
+
+  // After a sticky error, such as an illegal address, all further work returns that error until the
+  // process is relaunched. cuBLAS and cuSPARSE report it under codes of their own, so it is known
+  // by its coming back from a call that has no other cause to fail.
+  absl::Status CheckAlive(int index) const override {
+    cudaError_t error = cudaSetDevice(index);
+    if (error == cudaSuccess) error = cudaDeviceSynchronize();
+    // These two pass once another process lets go of the GPU.
+    if (error == cudaErrorMemoryAllocation || error == cudaErrorDevicesUnavailable) {
+      return absl::OkStatus();
+    }
+    return error == cudaSuccess ? absl::OkStatus() : Internal("{}", cudaGetErrorString(error));
+  }
 };
 
 }  // namespace
 }  // namespace factord::engine::cuda
 
-const factord::engine::GpuBackend* factord::engine::FactordGpuBackend1() {
+const factord::engine::GpuBackend* factord::engine::FactordGpuBackend2() {
   static const cuda::CudaBackend backend;
   return &backend;
 }
