@@ -13,6 +13,11 @@ struct Caches {
     return similarity == Similarity::kScore ? scores : cosines;
   }
 
+  void ChargeTo(kvstore::MemoryBudget& memory) {
+    scores.ChargeTo(memory);
+    cosines.ChargeTo(memory);
+  }
+
   GramCache user_gram;
   GramCache item_gram;
   ItemCache scores{Similarity::kScore};

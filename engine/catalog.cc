@@ -103,7 +103,7 @@ std::shared_ptr<Model> Catalog::Get(const std::string& name) const {
 void Catalog::Put(const std::string& name, std::shared_ptr<kvstore::Store> store) {
   const std::lock_guard lock(mutex_);
   if (store != nullptr) {
-    models_[name] = std::make_shared<Model>(name, std::move(store));
+    models_[name] = std::make_shared<Model>(name, std::move(store), memory_);
   } else if (auto gone = models_.extract(name)) {
     // Its last tick ends every wait.
     options_.run_upkeep(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/caches.h"
 #include "engine/spec.h"
 #include "status/errors.h"
 #include "status/text.h"
@@ -34,6 +35,7 @@ absl::StatusOr<std::shared_ptr<const Binding>> Model::BindingAt(
     ASSIGN_OR_RETURN(const v1::ModelSpec spec, ParseSettings(view.settings()));
     ASSIGN_OR_RETURN(Binding binding, BindStored(spec));
     RETURN_IF_ERROR(CheckTables(binding, view));
+    if (binding.caches != nullptr) binding.caches->ChargeTo(memory_);
     binding_ = std::make_shared<const Binding>(std::move(binding));
     bound_settings_ = view.settings();
   }

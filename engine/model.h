@@ -28,8 +28,9 @@ class Model : public std::enable_shared_from_this<Model> {
   using Prepare =
       std::function<absl::StatusOr<kvstore::WriteBatch>(const Binding&, const kvstore::ReadView&)>;
 
-  Model(std::string name, std::shared_ptr<kvstore::Store> store)
-      : name_(std::move(name)), store_(std::move(store)) {}
+  // Its caches count towards `memory`.
+  Model(std::string name, std::shared_ptr<kvstore::Store> store, kvstore::MemoryBudget& memory)
+      : name_(std::move(name)), store_(std::move(store)), memory_(memory) {}
 
   const std::string& name() const { return name_; }
   kvstore::Store& store() const { return *store_; }
@@ -66,6 +67,7 @@ class Model : public std::enable_shared_from_this<Model> {
 
   const std::string name_;
   const std::shared_ptr<kvstore::Store> store_;
+  kvstore::MemoryBudget& memory_;
   const std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
   Rounds rounds_{*this};
   Expiry expiry_{*this};

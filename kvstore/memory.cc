@@ -35,6 +35,15 @@ absl::Status MemoryCharge::RaiseTo(size_t bytes) {
   return absl::OkStatus();
 }
 
+bool MemoryCharge::TrySetWithLeeway(size_t bytes) {
+  if (bytes == bytes_) return true;
+  const size_t used = budget_->used() + bytes - bytes_;
+  const size_t limit = budget_->limit();
+  if (bytes > bytes_ && used > limit && used - limit > limit / 8) return false;
+  Set(bytes);
+  return true;
+}
+
 void MemoryCharge::Set(size_t bytes) { budget_->used_ += bytes - std::exchange(bytes_, bytes); }
 
 void ReturnFreeMemory() {

@@ -40,6 +40,10 @@ class MemoryCharge {
   // Makes the charge at least `bytes`, if there is room.
   absl::Status RaiseTo(size_t bytes);
 
+  // For a cache that reads need. Sets the charge, unless raising it would take the budget more than
+  // an eighth over its limit. With that leeway, writes that fill the budget do not evict the cache.
+  bool TrySetWithLeeway(size_t bytes);
+
   // For memory that is in use already, whatever the limit.
   void Set(size_t bytes);
 

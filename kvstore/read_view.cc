@@ -96,12 +96,14 @@ absl::StatusOr<TableIds> ReadView::FindExpired(std::string_view table, Time now,
   const IdIndex& index = found->index();
   const size_t slots = found->expires() ? index.size() : 0;
   TableIds expired{std::string(table)};
-  const size_t end = std::min(slots, cursor + kMostSlots);
-  for (; cursor < end && expired.ids.size() < kMostIds; ++cursor) {
+  // From the last slot down, so that compaction moves only rows that have been looked at.
+  if (cursor == 0 || cursor > slots) cursor = slots;
+  const size_t end = cursor - std::min<size_t>(cursor, kMostSlots);
+  while (cursor > end && expired.ids.size() < kMostIds) {
+    --cursor;
     if (found->TimeAt(cursor) >= oldest_kept || index.IsFree(cursor)) continue;
     expired.ids.push_back(index.IdAt(cursor));
   }
-  if (cursor >= slots) cursor = 0;
   return expired;
 }
 

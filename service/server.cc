@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "engine/device/fallback.h"
 #include "kvstore/cluster/node.h"
 #include "kvstore/cluster/shared_files.h"
 #include "kvstore/merge/merger.h"
@@ -123,6 +124,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
     ASSIGN_OR_RETURN(const std::string name, kvstore::LoadMerger(path));
     spdlog::info("loaded the merger {}", name);
   }
+  engine::WarnOfCpuFallbacks(LogWarning);
   const bool clustered = !options.cluster.url.empty();
   if (clustered) RETURN_IF_ERROR(base->Connect(options));
   ASSIGN_OR_RETURN(auto directory,

@@ -71,16 +71,23 @@ void Finder::Consider(Quest& quest, Similarity similarity, Slot slot) {
   }
 }
 
+void Finder::ScanWithoutCache(std::span<Quest> quests, Similarity similarity) {
+  for (Slot slot = 0; slot < items_.size(); ++slot) {
+    if (items_.IsFree(slot)) continue;
+    for (Quest& quest : quests) Consider(quest, similarity, slot);
+  }
+}
+
 void Finder::Scan(std::span<Quest> quests, Similarity similarity) {
-  ItemCache& cache = caches_.Of(similarity);
-  cache.Refresh(model_, *details_);
+  const auto* const chunks = caches_.Of(similarity).Chunks(model_, *details_);
+  if (chunks == nullptr) return ScanWithoutCache(quests, similarity);
   std::vector<QueryCodes> codes;
   for (const Quest& quest : quests) codes.emplace_back(quest.query.vector);
   std::vector<CodedQuery> queries(quests.size());
   std::vector<Contender> contenders;
   const uint64_t required = options_.filter.required_bits();
   size_t first = 0;
-  for (const ItemCache::Chunk& chunk : cache.chunks()) {
+  for (const ItemCache::Chunk& chunk : *chunks) {
     for (size_t q = 0; q < quests.size(); ++q) queries[q] = codes[q].With(ThresholdOf(quests[q]));
     contenders.clear();
     FindContenders(chunk.coded(), queries, contenders);
@@ -113,13 +120,13 @@ absl::Status Finder::Find(std::span<Quest> quests, Similarity similarity) {
 void Finder::RefuseByTagBits() {
   const uint64_t required = options_.filter.required_bits();
   if (required == 0 || std::exchange(refused_by_tag_bits_, true)) return;
-  ItemCache& cache = caches_.scores;
-  cache.Refresh(model_, *details_);
+  const auto* const chunks = caches_.scores.Chunks(model_, *details_);
+  if (chunks == nullptr) return;
   refused_.resize(items_.size());
   for (Slot slot = 0; slot < items_.size(); ++slot) {
     if (items_.IsFree(slot)) continue;
     const uint64_t bits =
-        cache.chunks()[slot / ItemCache::kChunkItems].tag_bits[slot % ItemCache::kChunkItems];
+        (*chunks)[slot / ItemCache::kChunkItems].tag_bits[slot % ItemCache::kChunkItems];
     if ((bits & required) != required) refused_[slot] = true;
   }
 }

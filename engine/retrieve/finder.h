@@ -55,6 +55,7 @@ class Finder {
   Finder(const kvstore::ReadView& view, const DotModel& model, const ListOptions& options,
          Caches& caches);
 
+  void ScanWithoutCache(std::span<Quest> quests, Similarity similarity);
   void Scan(std::span<Quest> quests, Similarity similarity);
   void Consider(Quest& quest, Similarity similarity, kvstore::Slot slot);
   bool IsRefused(kvstore::Slot slot) const { return slot < refused_.size() && refused_[slot]; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "engine/items.h"
 #include "engine/retrieve/filter.h"
@@ -124,8 +125,16 @@ void ItemCache::FollowChanges(const DotModel& model, const kvstore::Blobs& detai
   }
 }
 
-bool ItemCache::Refresh(const DotModel& model, const kvstore::Blobs& details, size_t most_chunks) {
-  const std::lock_guard lock(mutex_);
+// Without room, it empties the cache.
+bool ItemCache::MakeRoom(const DotModel& model) {
+  const size_t item_bytes = EvenWidth(model.width()) + 3 * sizeof(float) + sizeof(uint64_t);
+  if (!charge_ || charge_->TrySetWithLeeway(model.items().index().size() * item_bytes)) return true;
+  chunks_.clear();
+  charge_->Set(0);
+  return false;
+}
+
+bool ItemCache::CatchUp(const DotModel& model, const kvstore::Blobs& details, size_t most_chunks) {
   FollowChanges(model, details);
   const size_t slots = model.items().index().size();
   for (size_t i = 0; i < chunks_.size(); ++i) {
@@ -137,6 +146,19 @@ bool ItemCache::Refresh(const DotModel& model, const kvstore::Blobs& details, si
     chunks_[i].stale = false;
   }
   return true;
+}
+
+const std::deque<ItemCache::Chunk>* ItemCache::Chunks(const DotModel& model,
+                                                      const kvstore::Blobs& details) {
+  const std::lock_guard lock(mutex_);
+  if (!MakeRoom(model)) return nullptr;
+  CatchUp(model, details, std::numeric_limits<size_t>::max());
+  return &chunks_;
+}
+
+bool ItemCache::Refresh(const DotModel& model, const kvstore::Blobs& details, size_t most_chunks) {
+  const std::lock_guard lock(mutex_);
+  return !MakeRoom(model) || CatchUp(model, details, most_chunks);
 }
 
 }  // namespace factord::engine

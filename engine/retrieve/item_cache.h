@@ -3,13 +3,14 @@
 
 #include <cstdint>
 #include <deque>
-#include <limits>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "engine/dot_model.h"
 #include "engine/kernels/contenders.h"
+#include "kvstore/memory.h"
 
 namespace factord::engine {
 
@@ -35,7 +36,7 @@ class QueryCodes {
 // Every item's features in 8 bits, with a bound on the error of each. A scan reads a quarter of the
 // bytes, and scores in full only the few items whose bounds reach its list.
 //
-// Readers that hold a store's view all see one version. So once Refresh has returned true for a
+// Readers that hold a store's view all see one version. So once Chunks has returned them for a
 // view, nothing here changes for as long as that is held, and chunks are read without a lock.
 class ItemCache {
  public:
@@ -57,18 +58,24 @@ class ItemCache {
 
   explicit ItemCache(Similarity similarity) : similarity_(similarity) {}
 
-  const std::deque<Chunk>& chunks() const { return chunks_; }
+  // From now on the cache counts towards the budget. Call it before anything else.
+  void ChargeTo(kvstore::MemoryBudget& memory) { charge_.emplace(memory); }
 
-  // Catches up with the model, and says whether it has. It builds at most so many chunks anew.
-  bool Refresh(const DotModel& model, const kvstore::Blobs& details,
-               size_t most_chunks = std::numeric_limits<size_t>::max());
+  // Catches up with the model. Null if the budget has no room for the cache.
+  const std::deque<Chunk>* Chunks(const DotModel& model, const kvstore::Blobs& details);
+
+  // Does a part of that, building at most so many chunks anew. Says whether nothing is left to do.
+  bool Refresh(const DotModel& model, const kvstore::Blobs& details, size_t most_chunks);
 
  private:
+  bool MakeRoom(const DotModel& model);
+  bool CatchUp(const DotModel& model, const kvstore::Blobs& details, size_t most_chunks);
   void FollowChanges(const DotModel& model, const kvstore::Blobs& details);
   void Encode(const DotModel& model, const kvstore::Blobs& details, kvstore::Slot slot);
 
   const Similarity similarity_;
   std::mutex mutex_;
+  std::optional<kvstore::MemoryCharge> charge_;
   kvstore::ChangeFeed::Position weights_at_;
   kvstore::ChangeFeed::Position biases_at_;
   kvstore::ChangeFeed::Position details_at_;

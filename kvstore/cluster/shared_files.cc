@@ -134,6 +134,8 @@ class SharedFileSystem final : public FileSystem {
     return IsDirectory(path) ? absl::OkStatus() : local_.SyncDirectory(path);
   }
 
+  void MakePrivate(const Path& path) override { local_.MakePrivate(path); }
+
  private:
   bool IsDirectory(const Path& path) const {
     return path.parent_path() == shared_ && !IsDraft(path.filename().string());

@@ -65,6 +65,9 @@ void Whole::Take(const Part& part, const Cells& cells) {
   } else {
     TakeLinks(part, cells);
   }
+  while (table_ != nullptr && !table_->IsCompact()) table_->Compact();
+  while (!links_.IsCompact()) links_.Compact();
+  while (!blobs_.IsCompact()) blobs_.Compact();
   charge_.Set((table_ == nullptr ? 0 : table_->bytes()) + links_.bytes() + blobs_.bytes());
 }
 

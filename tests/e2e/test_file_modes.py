@@ -1,9 +1,10 @@
 """Models hold personal data, so their files are for their owner alone."""
 
 import os
+import subprocess
 
 import pytest
-from harness import Server
+from harness import PROGRAM, ROOT, Server, environment
 
 
 @pytest.fixture(autouse=True)
@@ -55,3 +56,11 @@ def test_an_export_is_private_also_in_place_of_an_earlier_file(ps, tmp_path, nam
     (tmp_path / name).touch()
     ps.output("export", "ps", tmp_path / name)
     assert (tmp_path / name).stat().st_mode & 0o777 == 0o600
+
+
+def test_the_backup_script_makes_private_directories(ps, tmp_path):
+    path = f"{os.path.dirname(PROGRAM)}:{os.environ['PATH']}"
+    command = [ROOT / "helm/factord/files/backup.sh", tmp_path / "backups", "1"]
+    subprocess.run(command, env=environment(FACTORD_SERVER=ps.grpc, PATH=path), check=True)
+    assert len(tree(tmp_path / "backups")) == 3
+    assert open_to_others(tmp_path / "backups") == []

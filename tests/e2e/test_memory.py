@@ -99,3 +99,19 @@ def test_lists_stay_exact_while_items_come_and_go(server):
         left -= gone
         delete_rows(server, "m", sorted(gone), table="item_weight")
         assert best_items(server) == best_items(server, candidates=ids(*sorted(left)))
+
+
+@pytest.mark.flags("--max-memory=2M")
+def test_the_cache_of_recommend_is_counted_and_lists_do_without_it_if_there_is_no_room(server):
+    create_catalog(server, items=20_000, factors=8)
+    create_table(server, "filler", rows=1000, width=180)
+    without_cache = counted(server)
+    assert without_cache > 1.75 * MIB
+    expected = best_items(server, candidates=ids(*range(20_000)))
+    assert best_items(server) == expected
+    assert counted(server) == without_cache
+
+    server.call("DeleteModel", model="filler")
+    without_cache = counted(server)
+    assert best_items(server) == expected
+    assert counted(server) - without_cache == 20_000 * (8 + 20)

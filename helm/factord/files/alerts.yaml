@@ -30,6 +30,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Model {{ $labels.model }} is {{ $labels.state }}."
+      - alert: FactordCpuFallback
+        expr: >-
+          factord_model_cpu_fallback{job="factord"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Model {{ $labels.model }} runs on the CPU in place of a GPU: {{ $labels.reason }}."
       - alert: FactordInternalErrors
         expr: >-
           sum by (instance) (rate(grpc_server_handled_total{job="factord", grpc_code=~"Internal|DataLoss|Unknown"}[5m])) > 0

@@ -2,6 +2,7 @@
 # backup.sh DIRECTORY KEEP [MODEL...] exports the models, or all, to DIRECTORY/MODEL/TIME.ckpt, and
 # keeps the latest KEEP files of each. One that fails keeps its old files, and the rest go on.
 set -euo pipefail
+umask 077
 
 if [[ ! ${2:-} =~ ^[1-9][0-9]*$ ]]; then
   echo "usage: backup.sh DIRECTORY KEEP [MODEL...], where KEEP is 1 or more" >&2
