@@ -14,6 +14,7 @@ set(protos
   factord/v1/model
   factord/v1/table
   grpc/health/v1/health
+  grpc/reflection/v1alpha/reflection
   inference/inference
   ${services})
 
@@ -50,7 +51,7 @@ target_link_libraries(factord_proto PUBLIC protobuf::libprotobuf)
 add_library(factord_grpc STATIC ${stub_code})
 target_link_libraries(factord_grpc PUBLIC factord_proto gRPC::grpc++)
 
-add_library(factord_wire STATIC json_parser.cc json_printer.cc rpcs.cc)
+add_library(factord_wire STATIC json_parser.cc json_printer.cc rpcs.cc weight.cc)
 target_link_libraries(factord_wire PUBLIC factord_proto factord_status PRIVATE absl::strings)
 
 # Generated files share the names of their static variables.

@@ -4,6 +4,7 @@
 
 #include "factord/v1/model.pb.h"
 #include "proto/json.h"
+#include "proto/json_tokens.h"
 #include "status/errors.h"
 #include "status/text.h"
 
@@ -14,18 +15,14 @@ namespace {
 // shift one column against another, and JavaScript writes NaN as null.
 absl::Status CheckLists(std::string_view json) {
   std::string open;  // The brackets around this place.
-  for (size_t i = 0; i < json.size(); ++i) {
-    const char c = json[i];
-    if (open.ends_with('[') && (c == '[' || json.substr(i).starts_with("null"))) {
+  JsonTokens tokens(json);
+  for (std::string_view token; !(token = tokens.Next()).empty();) {
+    if (open.ends_with('[') && (token == "[" || token == "null")) {
       return InvalidArgument("a list holds {} at byte {}; lists are flat, with no gaps",
-                             c == '[' ? "another list" : "null", i);
+                             token == "[" ? "another list" : "null", token.data() - json.data());
     }
-    if (c == '[' || c == '{') open += c;
-    if ((c == ']' || c == '}') && !open.empty()) open.pop_back();
-    if (c != '"' && c != '\'') continue;  // The library takes both quotes.
-    for (++i; i < json.size() && json[i] != c; ++i) {
-      if (json[i] == '\\') ++i;
-    }
+    if (token == "[" || token == "{") open += token;
+    if ((token == "]" || token == "}") && !open.empty()) open.pop_back();
   }
   return absl::OkStatus();
 }

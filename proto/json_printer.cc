@@ -65,6 +65,17 @@ class Printer {
     Add("\"{}\"", std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
   }
 
+  // In pieces, so that a large matrix is not copied.
+  void AddBytes(absl::string_view bytes) {
+    constexpr size_t kPiece = 3 << 12;  // Needs no padding.
+    if (bytes.size() > kPiece) json_.reserve(json_.size() + bytes.size() / 3 * 4 + kPiece);
+    json_ += '"';
+    for (size_t at = 0; at < bytes.size(); at += kPiece) {
+      json_ += absl::Base64Escape(bytes.substr(at, kPiece));
+    }
+    json_ += '"';
+  }
+
   void AddMessage(const Message& message) {
     const auto& type = *message.GetDescriptor();
     if (&type == google::protobuf::Timestamp::descriptor()) {
@@ -124,7 +135,10 @@ class Printer {
       }
       case FieldDescriptor::CPPTYPE_STRING:
         if (field.type() == FieldDescriptor::TYPE_BYTES) {
-          return Add("\"{}\"", absl::Base64Escape(FACTORD_GET(String)));
+          std::string scratch;
+          return AddBytes(
+              index < 0 ? fields.GetStringReference(message, &field, &scratch)
+                        : fields.GetRepeatedStringReference(message, &field, index, &scratch));
         }
         return Add("{}", JsonString(FACTORD_GET(String)));
       case FieldDescriptor::CPPTYPE_MESSAGE:

@@ -1,3 +1,5 @@
+find_package(ZLIB REQUIRED)
+
 # The status page is compiled in.
 foreach(kind html css js)
   file(READ http/page/page.${kind} page_${kind})
@@ -17,10 +19,16 @@ add_library(factord_service STATIC
   cluster/peers.cc
   cluster/router.cc
   codec.cc
+  connection_limit.cc
   dispatcher.cc
-  grpc_gate.cc
-  grpc_service.cc
-  grpc_transport.cc
+  grpc/call.cc
+  grpc/connection.cc
+  grpc/gate.cc
+  grpc/health.cc
+  grpc/message.cc
+  grpc/reflection.cc
+  grpc/service.cc
+  grpc/transport.cc
   http/connection.cc
   http/routes.cc
   http/status_page.cc
@@ -43,6 +51,7 @@ add_library(factord_service STATIC
   pull_handlers.cc
   push_handlers.cc
   recommend_handlers.cc
+  request_budget.cc
   request_key.cc
   resources.cc
   server.cc)
@@ -50,5 +59,5 @@ target_include_directories(factord_service SYSTEM PRIVATE "${CMAKE_CURRENT_BINAR
 target_compile_definitions(factord_service PUBLIC FACTORD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(factord_service
   PUBLIC factord_engine factord_wire PkgConfig::prometheus
-  PRIVATE factord_grpc gRPC::grpc++_reflection Boost::headers OpenSSL::SSL PkgConfig::xxhash
-          spdlog::spdlog)
+  PRIVATE factord_grpc Boost::headers OpenSSL::SSL PkgConfig::xxhash spdlog::spdlog
+          ZLIB::ZLIB)

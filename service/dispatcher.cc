@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <new>
 
 #include "service/codes.h"
@@ -11,6 +12,9 @@
 
 namespace factord::service {
 namespace {
+
+// Room for the largest request, and for small ones beside it.
+constexpr size_t kLeastQueueBytes = proto::kMaxMessageBytes + (size_t{8} << 20);
 
 template <typename Work>
 absl::Status UnlessOutOfMemory(const Work& work) try {
@@ -109,11 +113,14 @@ absl::Status Dispatcher::Enter(Call& call, Wait wait) {
   call.queue = &queue;
   ++queue.calls;
   queue.bytes += call.bytes;
-  if (queue.calls <= kMaxCalls && queue.bytes <= kMaxRequestBytes) return absl::OkStatus();
+  const size_t most_bytes = std::clamp(budget_.limit() / 2, kLeastQueueBytes, kMaxRequestBytes);
+  if (queue.calls <= kMaxCalls && queue.bytes <= most_bytes) return absl::OkStatus();
   if (wait == Wait::kForWorkers) {
-    return Overload(ResourceExhausted(
-        "{} pushes and barriers of {} would be waiting for other workers; the limits are {} and {}",
-        queue.calls, SizeText(queue.bytes), kMaxCalls, SizeText(kMaxRequestBytes)));
+    return Overload(
+        ResourceExhausted("{} pushes and barriers of {} would be waiting for other workers; the "
+                          "limits are {} and {}, "
+                          "which follows --max-memory",
+                          queue.calls, SizeText(queue.bytes), kMaxCalls, SizeText(most_bytes)));
   }
   return Overload(ResourceExhausted(
       "the server is overloaded, with {} such calls waiting; slow down, and send it again",
@@ -229,10 +236,7 @@ void Dispatcher::Finish(Call& call, const absl::Status& status) {
 
 absl::Status Dispatcher::BeginStream(Ticket& ticket) {
   Begin(ticket);
-  const std::lock_guard lock(mutex_);
-  if (++streams_ <= kMaxStreams) return CheckState(state_);
-  return Overload(
-      ResourceExhausted("the server has its limit of {} streams; try again later", kMaxStreams));
+  return CheckOpen();
 }
 
 std::unique_ptr<Upload> Dispatcher::OpenUpload(const Ticket& ticket) const {
@@ -263,8 +267,6 @@ void Dispatcher::Step(Pool pool, std::function<absl::Status()> step, Done done,
 
 void Dispatcher::EndStream(const Ticket& ticket, const absl::Status& status) {
   End(ticket, status);
-  const std::lock_guard lock(mutex_);
-  --streams_;
 }
 
 void Dispatcher::Begin(Ticket& ticket) {

@@ -17,6 +17,7 @@
 #include "service/methods.h"
 #include "service/metrics/metrics.h"
 #include "service/pools.h"
+#include "service/request_budget.h"
 
 namespace factord::service {
 
@@ -71,23 +72,24 @@ class Dispatcher {
   using Done = std::function<void(const absl::Status&)>;
 
   // Reads, writes, waiting workers, disk work and bulk work each have a queue with these limits, so
-  // that a stall of one does not shut out the others.
+  // that a stall of one does not shut out the others. Nor may one take over half of the budget.
   static constexpr size_t kMaxCalls = 4096;
   static constexpr size_t kMaxRequestBytes = size_t{512} << 20;
-  static constexpr size_t kMaxStreams = 64;
 
   // Only a node of a cluster has a router.
   Dispatcher(engine::Catalog& catalog, engine::Jobs& jobs, const Access& access, Pools& pools,
-             Metrics& metrics, Router* router)
+             RequestBudget& budget, Metrics& metrics, Router* router)
       : backend_{catalog, jobs, [this] { return CheckReady().ok(); },
                  router == nullptr ? nullptr : &router->board()},
         router_(router),
         access_(access),
         pools_(pools),
+        budget_(budget),
         metrics_(metrics) {}
 
   const Backend& backend() const { return backend_; }
   const Access& access() const { return access_; }
+  RequestBudget& budget() const { return budget_; }
   Metrics& metrics() const { return metrics_; }
 
   void Open();
@@ -155,6 +157,7 @@ class Dispatcher {
   Router* const router_;
   const Access& access_;
   Pools& pools_;
+  RequestBudget& budget_;
   Metrics& metrics_;
   std::atomic<bool> draining_ = false;
   std::atomic<Clock::time_point> next_disk_warning_;
@@ -163,7 +166,6 @@ class Dispatcher {
   State state_ = State::kStarting;
   std::map<std::pair<Pool, Wait>, Load> queues_;
   size_t calls_ = 0;
-  size_t streams_ = 0;
   std::condition_variable idle_;
 };
 

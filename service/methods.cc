@@ -3,6 +3,7 @@
 #include "service/checkpoint_handlers.h"
 #include "service/job_handlers.h"
 #include "service/kserve/handlers.h"
+#include "service/kserve/tensor.h"
 #include "service/kv_store_handlers.h"
 #include "service/model_handlers.h"
 #include "service/pull_handlers.h"
@@ -27,6 +28,20 @@ Method Taking(Role role, Pool pool) {
 Method Fresh(Method method) {
   method.site = Site::kFresh;
   return method;
+}
+
+template <typename Request>
+Method Weighed(size_t (*weigh)(const Request&), Method method) {
+  method.weigh = [weigh](const Message& request) {
+    return weigh(static_cast<const Request&>(request));
+  };
+  return method;
+}
+
+// Until its round ends, a push is also held as decoded, and as summed.
+template <typename Request>
+size_t WeighPush(const Request& request) {
+  return request.has_round() ? 2 * request.ByteSizeLong() : 0;
 }
 
 // A handler that answers at once.
@@ -109,8 +124,8 @@ const std::vector<Method>& Methods() {
       Unary(UpdateTable, kAdmin, Pool::kCompute),
       Unary(Assign, kWrite, Pool::kCompute),
       Unary(Pull, kRead, Pool::kCompute),  // A small request can have a large reply.
-      Unary(Push, kWrite, Pool::kCompute),
-      Unary(PushPull, kWrite, Pool::kCompute),
+      Weighed(WeighPush<v1::PushRequest>, Unary(Push, kWrite, Pool::kCompute)),
+      Weighed(WeighPush<v1::PushPullRequest>, Unary(PushPull, kWrite, Pool::kCompute)),
       Fresh(ServerStream(OpenPullAll, kRead, Pool::kBulk)),
       Unary(DeleteRows, kAdmin, Pool::kCompute),
       Unary(Barrier, kWrite, Pool::kCompute),
@@ -127,7 +142,7 @@ const std::vector<Method>& Methods() {
       Unary(ServerMetadata, kRead, Pool::kInline),
       Fresh(Unary(ModelReady, kRead, Pool::kInline)),
       Unary(ModelMetadata, kRead, Pool::kInline),
-      Unary(ModelInfer, kRead, Pool::kInline),
+      Weighed(WeighTensors, Unary(ModelInfer, kRead, Pool::kInline)),
   };
   return methods;
 }

@@ -34,6 +34,9 @@ struct Method {
   // Set for a call that may wait long for its model. It goes in that model's lane.
   std::function<std::string(const Message&)> lane;
 
+  // Set where the handler takes far more memory than the parsed request. Estimates those bytes.
+  std::function<size_t(const Message&)> weigh;
+
   // Exactly one is set: for a unary RPC, a client stream or a server stream.
   std::function<void(const Backend&, const Message&, Message&, PendingCall)> handle;
   std::function<std::unique_ptr<Upload>(const Backend&)> open_upload;

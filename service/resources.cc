@@ -59,4 +59,11 @@ size_t AvailableMemory(const Cgroups& cgroups) {
   return bytes;
 }
 
+size_t ResidentBytes() {
+  size_t virtual_pages = 0;
+  size_t resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> virtual_pages >> resident_pages;
+  return resident_pages * sysconf(_SC_PAGESIZE);
+}
+
 }  // namespace factord::service

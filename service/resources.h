@@ -1,4 +1,4 @@
-// What this process may use of the machine.
+// What this process may use of the machine, and does.
 
 #ifndef FACTORD_SERVICE_RESOURCES_H_
 #define FACTORD_SERVICE_RESOURCES_H_
@@ -21,6 +21,9 @@ int AvailableCores(const Cgroups& cgroups = FindCgroups());
 
 // The machine's memory, or less if a cgroup has a limit.
 size_t AvailableMemory(const Cgroups& cgroups = FindCgroups());
+
+// What it has in memory now.
+size_t ResidentBytes();
 
 }  // namespace factord::service
 

@@ -91,7 +91,9 @@ Server::Server(std::unique_ptr<Base> base, kvstore::DataDirectory directory,
       router_(catalog_.node() == nullptr
                   ? nullptr
                   : std::make_unique<Router>(catalog_, jobs_, base_->keeper.tls())),
-      dispatcher_(catalog_, jobs_, base_->keeper.access(), pools_, base_->metrics, router_.get()) {}
+      budget_(catalog_.memory(), /*borrows=*/router_ == nullptr),
+      dispatcher_(catalog_, jobs_, base_->keeper.access(), pools_, budget_, base_->metrics,
+                  router_.get()) {}
 
 absl::Status Server::Advertise(const ClusterOptions& options) {
   Address address = grpc_->address();
@@ -108,6 +110,7 @@ absl::Status Server::Advertise(const ClusterOptions& options) {
 
 void Server::Tick() {
   catalog_.Tick();
+  budget_.Tick();
   jobs_.Tick(std::chrono::steady_clock::now());
   const bool ready = dispatcher_.CheckReady().ok();
   if (std::exchange(ready_, ready) != ready) grpc_->SetReady(ready);

@@ -16,6 +16,7 @@
 #include "service/dispatcher.h"
 #include "service/metrics/metrics.h"
 #include "service/pools.h"
+#include "service/request_budget.h"
 #include "service/ticker.h"
 #include "service/transport.h"
 
@@ -91,6 +92,7 @@ class Server {
   engine::Catalog catalog_;
   engine::Jobs jobs_;
   const std::unique_ptr<Router> router_;  // Only in a cluster.
+  RequestBudget budget_;
   Dispatcher dispatcher_;
   bool ready_ = false;  // As gRPC has been told.
   std::optional<Heartbeat> heartbeat_;

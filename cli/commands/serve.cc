@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <csignal>
 #include <thread>
 
@@ -28,7 +29,7 @@ void CatchStopSignals() {
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) std::signal(SIGHUP, request_stop);
 }
 
-void TuneProcess() {
+void TuneProcess([[maybe_unused]] size_t max_memory) {
   // These are better as errors of the call that meets them.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -39,9 +40,11 @@ void TuneProcess() {
     setrlimit(RLIMIT_NOFILE, &files);
   }
 #ifdef __GLIBC__
-  // A batch's buffers are reused rather than mapped anew for each request.
+  // A batch's buffers are reused rather than mapped anew for each request. Each thread's heap
+  // may keep the second amount, whatever is trimmed, so that is less on a small server.
   mallopt(M_MMAP_THRESHOLD, 8 << 20);
-  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD,
+          static_cast<int>(std::clamp<size_t>(max_memory / 256, 2 << 20, 32 << 20)));
 #endif
   // Debian's Abseil would track the order of all of gRPC's locks.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
@@ -100,7 +103,7 @@ absl::Status ServeUntilStopped(const ServeOptions& options, bool json) {
 
 absl::Status Serve(const ServeOptions& options) {
   CatchStopSignals();
-  TuneProcess();
+  TuneProcess(StorageOf(options).max_memory);
   const bool json = options.log_format == "json";
   service::OpenLog(json, options.log_level);
   absl::Status status = ServeUntilStopped(options, json);

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
 #include <boost/asio/post.hpp>
 #include <boost/asio/ssl.hpp>
 #include <boost/beast/core/detect_ssl.hpp>
@@ -11,10 +10,15 @@
 #include <boost/beast/core/tcp_stream.hpp>
 #include <boost/beast/http.hpp>
 #include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "service/http/growing_body.h"
 #include "service/http/routes.h"
 #include "service/transport.h"
 #include "status/errors.h"
+#include "status/refusal.h"
 
 namespace factord::service {
 
@@ -32,8 +36,12 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     const auto peer = stream_.socket().remote_endpoint(error);
     peer_ = Address{peer.address().to_string(), peer.port()}.ToString();
     site_.connections.insert(this);
+    site_.limit.Count(site_.connections.size());
   }
-  ~HttpConnection() { site_.connections.erase(this); }
+  ~HttpConnection() {
+    site_.connections.erase(this);
+    site_.limit.Count(site_.connections.size());
+  }
   HttpConnection(const HttpConnection&) = delete;
   HttpConnection& operator=(const HttpConnection&) = delete;
 
@@ -46,8 +54,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
                                    });
   }
 
-  // The end of time while a call is under way.
-  std::chrono::steady_clock::time_point idle_since() const { return idle_since_; }
+  ConnectionState state() const { return {busy_, trusted_, progress_.since()}; }
 
   void Close(bool even_if_answering) {
     if (even_if_answering || !answering_) stream_.close();
@@ -56,6 +63,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
  private:
   static constexpr std::chrono::seconds kHandshakeTimeout{10};
   static constexpr std::chrono::seconds kClientTimeout{60};  // To send a request, or take a reply.
+  static constexpr size_t kReadBytes = 64 << 10;
 
   class Caller final : public HttpCaller {
    public:
@@ -68,10 +76,14 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
       return poll(&watched, 1, /*timeout=*/0) > 0;
     }
 
+    Claim& claim() override { return connection_->claim_; }
+
     // The connection moves into the handler, so that it dies on its own thread.
     void Respond(HttpResponse reply) override {
       const auto executor = connection_->stream_.get_executor();
       asio::post(executor, [self = std::move(connection_), reply = std::move(reply)]() mutable {
+        self->busy_ = false;
+        --self->site_.calls;
         self->Write(std::move(reply), self->parser_->keep_alive());
       });
     }
@@ -83,7 +95,8 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
 
   // A completion handler that keeps the connection alive.
   std::function<void(error_code, size_t)> Then(void (HttpConnection::*next)(error_code)) {
-    return [self = shared_from_this(), next](error_code error, size_t /*bytes*/) {
+    return [self = shared_from_this(), next](error_code error, size_t bytes) {
+      self->progress_.Add(bytes);
       (*self.*next)(error);
     };
   }
@@ -118,7 +131,8 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
 
   void ReadRequest() {
     answering_ = false;
-    idle_since_ = std::chrono::steady_clock::now();
+    progress_.Restart();
+    if (buffer_.capacity() >= kReadBytes) buffer_.shrink_to_fit();
     parser_.emplace().body_limit(proto::kMaxMessageBytes);
     stream_.expires_after(kClientTimeout);
     OnStream([this](auto& stream) {
@@ -150,7 +164,8 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
       return Write(std::move(*reply), parser_->keep_alive() && parser_->is_done());
     }
     call_ = std::get<HttpCall>(std::move(routed));
-    idle_since_ = std::chrono::steady_clock::time_point::max();
+    parser_->eager(true);
+    AwaitClient();
     if (!boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) {
       return ReadBody({});
     }
@@ -158,16 +173,51 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     Send(&HttpConnection::ReadBody);
   }
 
-  void ReadBody(error_code error) {
-    if (error) return;
-    OnStream([this](auto& stream) {
-      http::async_read(stream, buffer_, *parser_, Then(&HttpConnection::OnRequest));
+  // Lets the budget take back the body or the reply, if the client is slow with it.
+  void AwaitClient() {
+    progress_.Restart();
+    claim_.AwaitClient(progress_, [weak = weak_from_this(), executor = stream_.get_executor()] {
+      asio::post(executor, [weak] {
+        if (const auto self = weak.lock()) self->GiveWay();
+      });
     });
   }
 
-  void OnRequest(error_code error) {
+  void GiveWay() {
+    if (!claim_.evicted()) return;  // It has got further since.
+    if (answering_) {
+      site_.dispatcher.metrics().CountRefusal(Refusal::kOverloaded);
+      return stream_.close();
+    }
+    DropBody();
+    stream_.cancel();  // So ReadBody refuses the request.
+  }
+
+  void DropBody() { std::string().swap(parser_->get().body()); }
+
+  // Claims what has come of the body, and reads on.
+  void ReadBody(error_code error) {
+    const size_t bytes = parser_->get().body().size();
+    if (const absl::Status held = claim_.Resize(bytes); !held.ok()) return Refuse(held);
     if (error) return Refuse(error);
-    answering_ = true;
+    if (parser_->is_done()) return OnRequest();
+    if (bytes >= kReadBytes / 16) buffer_.reserve(kReadBytes);  // Beast reads as much as fits.
+    OnStream([this](auto& stream) {
+      http::async_read_some(stream, buffer_, *parser_, Then(&HttpConnection::ReadBody));
+    });
+  }
+
+  void OnRequest() {
+    // So some connections can always give way to a probe.
+    if (site_.calls >= site_.limit.limit()) {
+      return Refuse(Because(Refusal::kOverloaded,
+                            ResourceExhausted("the server is overloaded, with {} calls over HTTP; "
+                                              "slow down, and send it again",
+                                              site_.calls)));
+    }
+    claim_.StopWaiting();
+    answering_ = busy_ = trusted_ = true;
+    ++site_.calls;
     MakeCall(site_.dispatcher, *std::move(call_), std::move(parser_->get().body()),
              std::make_unique<Caller>(shared_from_this()));
   }
@@ -176,18 +226,24 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   void Refuse(error_code error) {
     const bool in_http = error.category() == make_error_code(http::error::bad_method).category();
     if (!in_http || error == http::error::end_of_stream) return;
-    const bool too_large = error == http::error::body_limit;
-    const absl::Status status =
-        too_large
-            ? ResourceExhausted("the body is over the limit of {} bytes", proto::kMaxMessageBytes)
-            : InvalidArgument("the request is not HTTP/1: {}", error.message());
+    if (error != http::error::body_limit) {
+      return Refuse(InvalidArgument("the request is not HTTP/1: {}", error.message()));
+    }
+    Refuse(ResourceExhausted("the body is over the limit of {} bytes", proto::kMaxMessageBytes),
+           413);
+  }
+
+  void Refuse(const absl::Status& status, unsigned http_status = 0) {
+    DropBody();
+    claim_.Release();
     site_.dispatcher.metrics().CountRefusal(status);
-    Write(ErrorResponse(status, too_large ? 413 : 0), /*keep_alive=*/false);
+    Write(ErrorResponse(status, http_status), /*keep_alive=*/false);
   }
 
   void Write(HttpResponse reply, bool keep_alive) {
     answering_ = true;
-    idle_since_ = std::chrono::steady_clock::now();  // For a client that does not take its reply.
+    claim_.ResizeForReply(reply.body.size(), /*may_refuse=*/false).IgnoreError();
+    AwaitClient();
     response_ = {};
     response_.version(parser_->get().version() == 10 ? 10 : 11);
     response_.result(reply.status);
@@ -204,10 +260,21 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   }
 
   void Send(void (HttpConnection::*next)(error_code)) {
-    OnStream([&](auto& stream) { http::async_write(stream, response_, Then(next)); });
+    after_send_ = next;
+    serializer_.emplace(response_);
+    SendSome({});
+  }
+
+  void SendSome(error_code error) {
+    if (error || serializer_->is_done()) return (this->*after_send_)(error);
+    OnStream([this](auto& stream) {
+      http::async_write_some(stream, *serializer_, Then(&HttpConnection::SendSome));
+    });
   }
 
   void OnWritten(error_code error) {
+    std::string().swap(response_.body());
+    claim_.Release();
     if (error || site_.stopping) return;
     if (response_.keep_alive()) return ReadRequest();
     answering_ = false;
@@ -220,32 +287,49 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   void HangUp() {
     error_code error;
     stream_.socket().shutdown(Listener::Socket::shutdown_send, error);
+    buffer_.clear();
     Discard(error);
   }
 
   void Discard(error_code error) {
-    if (!error) stream_.async_read_some(buffer_.prepare(64 << 10), Then(&HttpConnection::Discard));
+    if (!error)
+      stream_.async_read_some(buffer_.prepare(kReadBytes / 4), Then(&HttpConnection::Discard));
   }
 
   HttpSite& site_;
   boost::beast::tcp_stream stream_;
   std::optional<asio::ssl::stream<boost::beast::tcp_stream&>> secure_;  // Over stream_.
   std::string peer_;
-  boost::beast::flat_buffer buffer_;
-  std::optional<http::request_parser<http::string_body>> parser_;
+  boost::beast::flat_buffer buffer_{2 * kReadBytes};  // Limits the header of a chunk, too.
+  std::optional<http::request_parser<GrowingBody>> parser_;
   std::optional<HttpCall> call_;
   http::response<http::string_body> response_;
-  bool answering_ = false;
-  std::chrono::steady_clock::time_point idle_since_ = std::chrono::steady_clock::now();
+  std::optional<http::response_serializer<http::string_body>> serializer_;
+  void (HttpConnection::*after_send_)(error_code) = nullptr;
+  Progress progress_;
+  Claim claim_{site_.dispatcher.budget()};
+  bool answering_ = false;  // From a whole request until its reply has left.
+  bool busy_ = false;       // The same, but only until the reply is made.
+  bool trusted_ = false;
 };
 
+HttpSite::HttpSite(Dispatcher& dispatcher, const Tls* tls)
+    : dispatcher(dispatcher),
+      tls(tls),
+      limit(dispatcher.budget(),
+            {.most = 512, .bytes_each = size_t{tls != nullptr ? 128U : 32U} << 10, .part = 0.25}) {}
+
 void HttpSite::Admit(Listener::Socket socket) {
-  if (connections.size() >= kMaxConnections) {
-    dispatcher.metrics().CountRefusal(Refusal::kConnections);
-    const auto idlest = std::ranges::min_element(connections, {}, &HttpConnection::idle_since);
-    if ((*idlest)->idle_since() == std::chrono::steady_clock::time_point::max()) return;
-    (*idlest)->Close(/*even_if_answering=*/true);
-    connections.erase(idlest);
+  if (const size_t excess = limit.Excess(connections.size(), socket.native_handle()); excess > 0) {
+    const std::vector<HttpConnection*> open(connections.begin(), connections.end());
+    std::vector<ConnectionState> states;
+    states.reserve(open.size());
+    for (const HttpConnection* connection : open) states.push_back(connection->state());
+    for (const size_t chosen : limit.ChooseToClose(states, excess)) {
+      dispatcher.metrics().CountRefusal(Refusal::kConnections);
+      open[chosen]->Close(/*even_if_answering=*/true);
+      connections.erase(open[chosen]);
+    }
   }
   std::make_shared<HttpConnection>(*this, std::move(socket))->Start();
 }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "service/access/tls.h"
+#include "service/connection_limit.h"
 #include "service/dispatcher.h"
 #include "service/listener.h"
 
@@ -13,10 +14,10 @@ class HttpConnection;
 
 // The connections of one HTTP server. It belongs to the one thread that runs their sockets.
 struct HttpSite {
-  static constexpr size_t kMaxConnections = 512;
+  HttpSite(Dispatcher& dispatcher, const Tls* tls);
 
-  // Serves the socket until either side is done with it. At the limit it takes the place of the
-  // connection that has been idle longest, so that idle ones cannot shut out a probe.
+  // Serves the socket until either side is done with it. At the limit it takes the place of a
+  // connection that is idle or slow.
   void Admit(Listener::Socket socket);
 
   // Closes the connections that wait for a request, or all. The rest end after their replies.
@@ -24,7 +25,9 @@ struct HttpSite {
 
   Dispatcher& dispatcher;
   const Tls* tls;  // Null for plain connections.
+  ConnectionLimit limit;
   std::set<HttpConnection*> connections;
+  size_t calls = 0;  // That the dispatcher has.
   bool stopping = false;
 };
 

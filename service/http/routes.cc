@@ -4,8 +4,10 @@
 #include <absl/strings/numbers.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "proto/json.h"
+#include "proto/weight.h"
 #include "service/codes.h"
 #include "service/http/status_page.h"
 #include "status/errors.h"
@@ -19,11 +21,22 @@ using std::chrono::steady_clock;
 constexpr const char* kJson = "application/json";
 constexpr const char* kText = "text/plain; charset=utf-8";
 
+// For what the dispatcher does not count.
+HttpResponse CountedRefusal(const Dispatcher& dispatcher, const absl::Status& status,
+                            unsigned http_status = 0) {
+  dispatcher.metrics().CountRefusal(status);
+  return ErrorResponse(status, http_status);
+}
+
 class JsonExchange final : public Exchange {
  public:
-  JsonExchange(std::string body, std::optional<steady_clock::time_point> deadline,
+  JsonExchange(const Dispatcher& dispatcher, const HttpCall& call, std::string body,
                std::unique_ptr<HttpCaller> caller)
-      : body_(std::move(body)), deadline_(deadline), caller_(std::move(caller)) {}
+      : dispatcher_(dispatcher),
+        method_(call.ticket.method()),
+        deadline_(call.deadline),
+        body_(std::move(body)),
+        caller_(std::move(caller)) {}
 
   bool may_run_inline() const override { return false; }  // Probes need the one HTTP thread.
   size_t request_bytes() const override { return body_.size(); }
@@ -33,26 +46,31 @@ class JsonExchange final : public Exchange {
   }
 
   absl::Status Decode(Message& request) override {
-    return body_.empty() ? absl::OkStatus() : proto::ParseJson(body_, request);
+    const std::string body = std::move(body_);
+    if (body.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const proto::Weight weight, proto::WeighJson(body, *request.GetDescriptor()));
+    RETURN_IF_ERROR(caller_->claim().ResizeForRequest(body.size() + weight.parsing));
+    RETURN_IF_ERROR(proto::ParseJson(body, request));
+    return caller_->claim().ResizeForRequest(weight.parsed +
+                                             (method_.weigh ? method_.weigh(request) : 0));
   }
 
   void Reply(const absl::Status& status, const Message& response) override {
     if (!status.ok()) return caller_->Respond(ErrorResponse(status));
-    caller_->Respond({200, kJson, proto::ToJson(response)});
+    std::string json = proto::ToJson(response);
+    const absl::Status held =
+        caller_->claim().ResizeForReply(json.size(), method_.role == Role::kRead);
+    caller_->Respond(held.ok() ? HttpResponse{200, kJson, std::move(json)}
+                               : CountedRefusal(dispatcher_, held));
   }
 
  private:
-  const std::string body_;
+  const Dispatcher& dispatcher_;
+  const Method& method_;
   const std::optional<steady_clock::time_point> deadline_;
+  std::string body_;
   const std::unique_ptr<HttpCaller> caller_;
 };
-
-// For what is no call, which the dispatcher would count.
-HttpResponse CountedRefusal(const Dispatcher& dispatcher, const absl::Status& status,
-                            unsigned http_status = 0) {
-  dispatcher.metrics().CountRefusal(status);
-  return ErrorResponse(status, http_status);
-}
 
 HttpResponse WrongMethod(const HttpHead& head, const char* allowed) {
   HttpResponse response =
@@ -148,9 +166,9 @@ std::variant<HttpResponse, HttpCall> Route(Dispatcher& dispatcher, const HttpHea
 
 void MakeCall(Dispatcher& dispatcher, HttpCall call, std::string body,
               std::unique_ptr<HttpCaller> caller) {
-  dispatcher.Dispatch(
-      std::move(call.ticket),
-      std::make_unique<JsonExchange>(std::move(body), call.deadline, std::move(caller)));
+  auto exchange =
+      std::make_unique<JsonExchange>(dispatcher, call, std::move(body), std::move(caller));
+  dispatcher.Dispatch(std::move(call.ticket), std::move(exchange));
 }
 
 }  // namespace factord::service

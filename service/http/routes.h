@@ -48,6 +48,9 @@ class HttpCaller {
 
   virtual bool has_gone() const = 0;
 
+  // Holds the body at first, and the reply in the end.
+  virtual Claim& claim() = 0;
+
   // Called once, last.
   virtual void Respond(HttpResponse response) = 0;
 };

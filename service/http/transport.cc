@@ -12,7 +12,7 @@ namespace {
 class HttpTransport final : public Transport {
  public:
   HttpTransport(Address address, const Tls* tls, Dispatcher& dispatcher)
-      : address_(std::move(address)), site_{dispatcher, tls} {}
+      : address_(std::move(address)), site_(dispatcher, tls) {}
 
   ~HttpTransport() override {
     if (!thread_.joinable()) return;

@@ -61,6 +61,7 @@ absl::StatusOr<Elements> FromRawBytes(std::string_view raw, size_t count) {
     std::memcpy(&length, raw.data(), sizeof(length));
     raw.remove_prefix(sizeof(length));
     if (length > raw.size()) break;
+    if (length == 0) return InvalidArgument("element {} is empty, and no id is", elements.size());
     elements.emplace_back(raw.substr(0, length));
     raw.remove_prefix(length);
   }
@@ -159,6 +160,22 @@ absl::StatusOr<InferTensor> DecodeTensor(
 }  // namespace
 
 std::string InferTensor::ShapeText() const { return "[" + absl::StrJoin(shape, ", ") + "]"; }
+
+size_t WeighTensors(const inference::ModelInferRequest& request) {
+  size_t bytes = 0;
+  size_t room = kMaxElements;
+  for (const auto& input : request.inputs()) {
+    if (input.shape_size() > kMaxDimensions) break;
+    const auto count = CountElements({{input.shape().begin(), input.shape().end()}}, room);
+    if (!count.ok()) break;  // DecodeTensors stops here too.
+    // An element is held in its tensor and in Score's request, and an id once more.
+    const std::string& type = input.datatype();
+    const bool is_text = type == "BYTES" || type == "UINT64";
+    const bool is_float = type.starts_with("FP") || type == "BF16";
+    bytes += *count * (is_text ? 112 : is_float ? 12 : 28);
+  }
+  return bytes;
+}
 
 absl::StatusOr<InferTensors> DecodeTensors(const inference::ModelInferRequest& request) {
   const auto& raws = request.raw_input_contents();

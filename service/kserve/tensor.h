@@ -25,6 +25,9 @@ struct InferTensor {
 
 using InferTensors = std::map<std::string, InferTensor>;
 
+// The bytes that its tensors take on their way to Score, by their shapes.
+size_t WeighTensors(const inference::ModelInferRequest& request);
+
 // By name. Sizes are checked before anything is allocated.
 absl::StatusOr<InferTensors> DecodeTensors(const inference::ModelInferRequest& request);
 

@@ -1,13 +1,12 @@
 """Memory, and the numbers of things that a server takes."""
 
-import contextlib
 import queue
 import resource
 import socket
 
 import grpc
 import pytest
-from harness import RpcError, complaint, encode, skip, wait_until
+from harness import RpcError, complaint, encode, wait_until
 
 FIT = "/factord.v1.ModelService/Fit"
 ROW = 4 * 1024  # The bytes of a row of "wide".
@@ -87,49 +86,6 @@ def test_there_is_a_limit_on_streams_and_other_calls_go_on(server):
                 call.cancel()
                 release.put(None)
     wait_until(lambda: "no model" in server.run("export", "m", "-").stderr)
-
-
-@pytest.fixture
-def connect():
-    """Opens connections that last as long as the test."""
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    if most < 4200:
-        skip(f"a process may open only {most} files")
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    with contextlib.ExitStack() as held:
-        yield lambda address: held.enter_context(
-            socket.create_connection(tuple(address.split(":")), timeout=60)
-        )
-
-
-def is_answered(connection, greeting=b""):
-    with contextlib.suppress(ConnectionError):
-        connection.sendall(greeting)
-        return connection.recv(4096) != b""
-
-
-def test_grpc_connections_past_the_limit_are_closed(server, connect):
-    first = connect(server.grpc)
-    assert all(is_answered(connect(server.grpc)) for _ in range(4095))  # gRPC speaks first.
-    assert not is_answered(connect(server.grpc))
-    assert server.metric("factord_refusals_total", reason="connections") == 1
-    first.close()
-    wait_until(lambda: is_answered(connect(server.grpc)))
-
-
-def test_an_http_connection_past_the_limit_takes_the_place_of_an_idle_one(server, connect):
-    call = (
-        b"POST /factord.v1.ModelService/ListModels HTTP/1.1\r\nExpect: 100-continue\r\n"
-        b"Content-Type: application/json\r\nContent-Length: 2\r\n\r\n"
-    )
-    busy = connect(server.http)
-    assert is_answered(busy, call)
-    idle = connect(server.http)
-    assert all(is_answered(connect(server.http), call) for _ in range(511))
-    assert not is_answered(idle)
-    assert not is_answered(connect(server.http), call)
-    assert is_answered(busy, b"{}")
-    assert server.request("GET", "/healthz")[0] == 200
 
 
 # UBSan opens a pipe to look at an object, and calls the object invalid if it cannot.

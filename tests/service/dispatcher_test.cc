@@ -76,9 +76,12 @@ class DispatcherTest : public testing::Test {
   engine::TestCatalog server{std::make_shared<kvstore::FaultyFileSystem>(),
                              {.durability = v1::DURABILITY_NONE}};
   Pools pools{1};
+  kvstore::MemoryBudget models{size_t{8} << 30};
+  RequestBudget budget{models, /*borrows=*/true};
   Metrics metrics;
   Access access{AccessOptions()};
-  Dispatcher dispatcher{server.catalog, server.jobs, access, pools, metrics, /*router=*/nullptr};
+  Dispatcher dispatcher{server.catalog, server.jobs,       access, pools, budget,
+                        metrics,        /*router=*/nullptr};
 };
 
 TEST_F(DispatcherTest, AFullQueueRefusesAtOnceAndLeavesTheOthersOpen) {

@@ -1,15 +1,16 @@
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
-#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/tls_certificate_provider.h>
 #include <grpcpp/security/tls_credentials_options.h>
 
 #include <map>
-#include <optional>
+#include <memory>
+#include <set>
+#include <string>
 
-#include "grpc/health/v1/health.pb.h"
-#include "service/grpc_gate.h"
-#include "service/grpc_service.h"
+#include "service/grpc/gate.h"
+#include "service/grpc/health.h"
+#include "service/grpc/reflection.h"
+#include "service/grpc/service.h"
 #include "service/transport.h"
 #include "status/errors.h"
 
@@ -32,68 +33,84 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const Tls* tls) {
 
 class GrpcTransport final : public Transport {
  public:
-  explicit GrpcTransport(Address address) : address_(std::move(address)) {}
+  GrpcTransport(Address address, const Tls* tls, Dispatcher& dispatcher)
+      : address_(std::move(address)),
+        tls_(tls),
+        gate_(dispatcher.budget(), dispatcher.metrics(), tls != nullptr),
+        site_{dispatcher, gate_} {}
 
   ~GrpcTransport() override {
-    gate_.reset();
+    gate_.Close();
     if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now() + kStopGrace);
   }
 
-  absl::Status Start(const Tls* tls, Dispatcher& dispatcher) {
-    grpc::EnableDefaultHealthCheckService(true);
-    grpc::health::v1::HealthCheckRequest::descriptor();  // Links them in, for reflection.
-    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  absl::Status Start() {
     grpc::ServerBuilder builder;
     const std::shared_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor =
         builder.experimental().AddExternalConnectionAcceptor(
             grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
-            CredentialsOf(tls));
-    builder.SetMaxReceiveMessageSize(proto::kMaxMessageBytes);
+            CredentialsOf(tls_));
+    builder.SetResourceQuota(gate_.quota());
+    // gRPC would check a message's size only once it has all of it, and decompress it without a
+    // limit. GrpcCall does both.
+    builder.SetMaxReceiveMessageSize(-1);
+    builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+    // A client holds back any more, which would each take memory before they could be refused.
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 2048);
     // Pings end the connection and the streams of a client that has vanished.
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
     // A worker that waits in a round may ping too.
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
-    for (const Method& method : Methods()) {
-      const google::protobuf::ServiceDescriptor& service = *method.rpc->service();
-      std::unique_ptr<grpc::Service>& served = services_[std::string(service.full_name())];
-      if (served != nullptr) continue;
-      served = NewGrpcService(service, dispatcher);
-      builder.RegisterService(served.get());
-    }
+    RegisterServices(builder);
 
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return Internal("gRPC did not start; set GRPC_VERBOSITY=ERROR");
-    for (const auto& [name, service] : services_) health().SetServingStatus(name, false);
-    health().SetServingStatus(false);
-
-    gate_.emplace(dispatcher.metrics(), [acceptor](int descriptor) {
+    const auto hand_over = [acceptor](int descriptor) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
       connection.fd = descriptor;
       acceptor->HandleNewConnection(&connection);
-    });
-    ASSIGN_OR_RETURN(address_.port, gate_->Open(address_));
+    };
+    ASSIGN_OR_RETURN(address_.port, gate_.Open(address_, hand_over));
     return absl::OkStatus();
   }
 
   const Address& address() const override { return address_; }
-  void SetReady(bool ready) override { health().SetServingStatus(ready); }
+  void SetReady(bool ready) override { health_->SetReady(ready); }
 
  private:
-  grpc::HealthCheckServiceInterface& health() { return *server_->GetHealthCheckService(); }
+  void RegisterServices(grpc::ServerBuilder& builder) {
+    std::set<std::string> names;
+    for (const Method& method : Methods()) {
+      const std::string name(method.rpc->service()->full_name());
+      AddApiMethod(method, site_, streams_, services_[name]);
+      names.insert(name);
+    }
+    for (auto& [name, service] : services_) builder.RegisterService(&service);
+    health_ = std::make_unique<HealthService>(site_, names);
+    builder.RegisterService(health_.get());
+    names.insert("grpc.health.v1.Health");
+    reflection_ = std::make_unique<ReflectionService>(site_, names);
+    builder.RegisterService(reflection_.get());
+  }
 
   Address address_;
-  std::map<std::string, std::unique_ptr<grpc::Service>> services_;
+  const Tls* const tls_;
+  GrpcGate gate_;
+  const GrpcSite site_;
+  OpenStreams streams_;
+  std::map<std::string, GrpcService> services_;
+  std::unique_ptr<HealthService> health_;
+  std::unique_ptr<ReflectionService> reflection_;
   std::unique_ptr<grpc::Server> server_;
-  std::optional<GrpcGate> gate_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Transport>> ServeGrpc(const Address& address, const Tls* tls,
                                                      Dispatcher& dispatcher) {
-  auto transport = std::make_unique<GrpcTransport>(address);
-  RETURN_IF_ERROR(transport->Start(tls, dispatcher));
+  auto transport = std::make_unique<GrpcTransport>(address, tls, dispatcher);
+  RETURN_IF_ERROR(transport->Start());
   return transport;
 }
 
