@@ -14,7 +14,7 @@ function(add_layer_test layer)
 endfunction()
 
 add_layer_test(status status/text_test.cc)
-add_layer_test(proto proto/json_test.cc)
+add_layer_test(proto proto/json_test.cc proto/weight_test.cc)
 add_layer_test(kvstore
   kvstore/contents_test.cc
   kvstore/disk/checkpoint_test.cc
@@ -64,7 +64,8 @@ if(FACTORD_SANITIZERS STREQUAL thread)
   set_property(TEST engine APPEND PROPERTY ENVIRONMENT
     "GTEST_FILTER=-*/CrashTest.AKill*:*/CrashTest.*/1")
 endif()
-add_layer_test(service service/dispatcher_test.cc service/service_test.cc)
+add_layer_test(service service/dispatcher_test.cc service/request_budget_test.cc
+  service/service_test.cc)
 add_layer_test(cli
   cli/formats/formats_test.cc
   cli/read/ids_test.cc
