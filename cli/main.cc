@@ -2,8 +2,8 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
-
 #include <CLI/CLI.hpp>
+
 #include <cstdlib>
 #include <functional>
 
@@ -181,6 +181,11 @@ class CommandLine {
     AddServeFlags(Add(app_, "serve", "Run a server", serve), serve_);
   }
 
+  void AddWithForgotten(CLI::App& app) {
+    app.add_flag("--with-forgotten", restore_.with_forgotten,
+                 "Also bring back what the model has forgotten since");
+  }
+
   void AddFit() {
     CLI::App& app = AddOnModel(app_, "fit", "Train a model afresh on its history and a file",
                                [this] { return Fit(target_, file_, spec_, fit_); });
@@ -204,6 +209,7 @@ class CommandLine {
     AddPlace(app);
     AddSpecFile(app);
     app.add_flag("--replace", fit_.replace, "Drop the model's history first");
+    app.add_flag("--force", fit_.force, "Publish it even if it is worse than the present model");
     app.add_flag("--detach", fit_.detach, "Print the job once it has begun, and leave it running");
   }
 
@@ -309,11 +315,15 @@ class CommandLine {
           [this] { return SaveCheckpoint(target_, checkpoint_); });
     AddOnModel(parent, "list", "List its checkpoints", [this] { return ListCheckpoints(target_); });
     CLI::App& restore = *named("restore", "Roll it back, or fork it", [this] {
-      return RestoreCheckpoint(target_, checkpoint_, into_, in_place_, Placement());
+      return RestoreCheckpoint(target_, checkpoint_, restore_, Placement());
     });
     AddPlace(restore);
-    restore.add_flag("--in-place", in_place_, "Free the live model first; calls fail meanwhile")
-        ->excludes(restore.add_option("--into", into_, "The name of a new model to restore into"));
+    restore
+        .add_flag("--in-place", restore_.in_place,
+                  "Free the live model first; calls fail meanwhile")
+        ->excludes(
+            restore.add_option("--into", restore_.into, "The name of a new model to restore into"));
+    AddWithForgotten(restore);
     named("delete", "Delete one", [this] { return DeleteCheckpoint(target_, checkpoint_); });
   }
 
@@ -335,8 +345,9 @@ class CommandLine {
     })->add_option("--checkpoint", checkpoint_, "Copy this checkpoint instead of the live model");
 
     CLI::App& app = *add("import", "Create or replace a model from a file", [this] {
-      return Import(target_, {file_.path, format_, spec_, tables_});
+      return Import(target_, {file_.path, format_, spec_, tables_, restore_.with_forgotten});
     });
+    AddWithForgotten(app);
     AddSpecChoice(app, "task", "Whether scores order items, as by default, or predict labels");
     AddPlace(app);
     AddSpecFile(app);
@@ -382,8 +393,7 @@ class CommandLine {
   std::vector<std::string> users_;
   std::vector<std::string> items_;
   std::string checkpoint_;
-  std::string into_;
-  bool in_place_ = false;
+  RestoreOptions restore_;
   bool only_devices_ = false;
   std::string rpc_;
   std::string request_ = "{}";

@@ -22,20 +22,24 @@ add_library(factord_engine STATIC
   device/self_test.cc
   dot_model.cc
   erasure.cc
+  event_steps.cc
   expiry.cc
   fit/backlog.cc
   fit/blueprint.cc
   fit/dataset.cc
   fit/fit.cc
   fit/gradient.cc
+  fit/guard.cc
   fit/job_board.cc
   fit/jobs.cc
   fit/named_rows.cc
+  fit/old_rows.cc
   fit/rank_validator.cc
   fit/refits.cc
   fit/split.cc
   fit/task.cc
   forget.cc
+  forgotten.cc
   fused_mf.cc
   gathering.cc
   graph/buckets.cc
@@ -51,6 +55,7 @@ add_library(factord_engine STATIC
   graph/table_ops.cc
   graph/workspace.cc
   history.cc
+  id_tables.cc
   items.cc
   kernels/contenders.cc
   kernels/plain.cc
@@ -60,6 +65,7 @@ add_library(factord_engine STATIC
   ledger.cc
   model.cc
   negatives.cc
+  outliers.cc
   quality.cc
   restore.cc
   retrieve/candidates.cc
@@ -69,14 +75,19 @@ add_library(factord_engine STATIC
   retrieve/lists.cc
   retrieve/recommend.cc
   rounds.cc
+  scaling/quantities.cc
+  scaling/scaled_tables.cc
+  scaling/units.cc
   score.cc
+  seeded_state.cc
   settings.cc
   spec.cc
   step.cc
   train.cc)
 target_link_libraries(factord_engine
   PUBLIC factord_kvstore
-  PRIVATE absl::cleanup absl::strings PkgConfig::lapacke PkgConfig::openblas ${CMAKE_DL_LIBS})
+  PRIVATE absl::cleanup absl::strings OpenSSL::Crypto PkgConfig::lapacke PkgConfig::openblas
+          ${CMAKE_DL_LIBS})
 
 # Its element-wise loops are left to the compiler, which vectorizes them only at -O3.
 set_source_files_properties(device/cpu.cc PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")

@@ -5,9 +5,11 @@
 #include <set>
 
 #include "engine/labels.h"
+#include "engine/seeded_state.h"
 #include "engine/settings.h"
 #include "engine/spec.h"
 #include "kvstore/assign.h"
+#include "kvstore/optimizer.h"
 #include "status/errors.h"
 #include "status/text.h"
 
@@ -40,7 +42,8 @@ absl::Status AddTable(const v1::ModelSpec& model, const v1::Table& table,
 }
 
 absl::Status CheckSummary(const v1::LabelSummary& labels) {
-  const std::array values = {labels.min(), labels.max(), static_cast<float>(labels.mean())};
+  const std::array values = {labels.min(), labels.max(), static_cast<float>(labels.mean()),
+                             static_cast<float>(labels.deviation())};
   if (CheckLabels(values).ok() && labels.min() <= labels.max() && labels.count() >> 62 == 0) {
     return absl::OkStatus();
   }
@@ -57,8 +60,12 @@ absl::StatusOr<Assembly> Assembly::Begin(const v1::Model& description,
   RETURN_IF_ERROR(CheckSummary(description.labels()));
   const std::vector<const v1::Table*> tables(description.tables().pointer_begin(),
                                              description.tables().pointer_end());
-  ASSIGN_OR_RETURN(const v1::ModelSpec spec,
-                   ResolveSpec(WithFactorsOf(tables, description.spec())));
+  ASSIGN_OR_RETURN(v1::ModelSpec spec, ResolveSpec(WithFactorsOf(tables, description.spec())));
+  const auto has_optimizer = [](const v1::Table* table) { return table->spec().has_optimizer(); };
+  if (!description.spec().has_step() && !description.spec().has_optimizer() &&
+      std::ranges::any_of(tables, has_optimizer)) {
+    KeepToBatchSteps(spec);
+  }
   ASSIGN_OR_RETURN(const Binding binding, BindStored(spec));
   ASSIGN_OR_RETURN(kvstore::WriteBatch batch, FirstWrite(binding));
   Statistics statistics;
@@ -80,7 +87,9 @@ absl::StatusOr<Assembly> Assembly::Begin(const v1::Model& description,
     for (kvstore::TableUpdate& table : batch.tables) HoldMean(spec, table);
   }
   Assembly assembly(memory);
+  assembly.spec_ = spec;
   for (const auto& [name, parameter] : binding.graph.parameters) {
+    assembly.learned_.insert(name);
     if (parameter.ids.empty()) assembly.dense_rows_[name] = parameter.rows;
   }
   RETURN_IF_ERROR(assembly.contents_.Apply(batch));
@@ -101,7 +110,11 @@ absl::Status Assembly::Add(const kvstore::TableRows& rows) {
   const kvstore::ReadView view(contents_);
   ASSIGN_OR_RETURN(const v1::Table* table, view.FindTable(rows.table));
   const uint64_t expected = table->rows() + rows.ids.size();
-  ASSIGN_OR_RETURN(const kvstore::WriteBatch batch, kvstore::PrepareAssign(view, {&rows, 1}));
+  ASSIGN_OR_RETURN(kvstore::WriteBatch batch, kvstore::PrepareAssign(view, {&rows, 1}));
+  const std::span<float> records = batch.rows.front().records;
+  const size_t width = kvstore::RecordWidth(table->spec());
+  for (size_t at = 0; at < records.size() && learned_.contains(table->name()); at += width)
+    SeedOptimizerState(spec_, table->spec(), records.subspan(at, width));
   RETURN_IF_ERROR(charge_.RaiseTo(contents_.bytes() + contents_.GrowthOf(batch)));
   RETURN_IF_ERROR(contents_.Apply(batch));
   if (table->rows() == expected) return absl::OkStatus();

@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "factord/v1/model.pb.h"
@@ -31,6 +32,8 @@ class Assembly {
 
   kvstore::MemoryCharge charge_;
   kvstore::Contents contents_;
+  v1::ModelSpec spec_;
+  std::set<std::string> learned_;             // The graph's tables.
   std::map<std::string, size_t> dense_rows_;  // That the graph needs, by table.
 };
 

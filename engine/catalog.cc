@@ -1,5 +1,6 @@
 #include "engine/catalog.h"
 
+#include "engine/checkpoints.h"
 #include "engine/describe.h"
 #include "engine/spec.h"
 #include "kvstore/cluster/node.h"
@@ -90,7 +91,10 @@ void Catalog::Tick() const {
   for (const std::shared_ptr<Model>& model : List()) {
     model->rounds().Tick(Rounds::Clock::now());
     model->expiry().Tick(kvstore::Now());
-    model->store().Tick(std::chrono::steady_clock::now());
+    const auto now = std::chrono::steady_clock::now();
+    model->store().Tick(now);
+    if (model->CheckpointsHaveSettled(now))
+      options_.run_upkeep([this, name = model->name()] { PruneForgotten(*this, name); });
   }
 }
 

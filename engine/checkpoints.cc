@@ -1,5 +1,6 @@
 #include "engine/checkpoints.h"
 
+#include "engine/forgotten.h"
 #include "kvstore/disk/checkpoint.h"
 #include "status/errors.h"
 #include "status/text.h"
@@ -57,6 +58,46 @@ v1::Checkpoint DescribeCheckpoint(const Catalog& catalog, const std::string& mod
   return Described(name, file.ok() ? CheckpointReader::Open(**file) : file.status());
 }
 
+absl::StatusOr<Path> MakeCheckpointDirectory(const kvstore::DataDirectory& directory,
+                                             const std::string& model) {
+  ASSIGN_OR_RETURN(Path path, directory.CheckpointDirectory(model));
+  RETURN_IF_ERROR(directory.files().MakeDirectory(path));
+  RETURN_IF_ERROR(directory.files().SyncDirectory(path.parent_path()));
+  return path;
+}
+
+absl::Status SaveBeforeFit(Catalog& catalog, Model& model) {
+  ASSIGN_OR_RETURN(const Path path, catalog.directory().CheckpointPath(model.name(), kBeforeFit));
+  const NameLocks::Lock lock = catalog.Lock(path);
+  ASSIGN_OR_RETURN(const Path directory,
+                   MakeCheckpointDirectory(catalog.directory(), model.name()));
+  const std::lock_guard saving(model.saving());
+  ASSIGN_OR_RETURN(kvstore::Draft draft, model.store().Copy(directory, {}));
+  RETURN_IF_ERROR(catalog.directory().files().Remove(path));
+  return std::move(draft).Publish(path);
+}
+
+absl::Status DeleteBeforeFit(Catalog& catalog, const std::string& model,
+                             std::optional<uint64_t> kept_version) {
+  kvstore::FileSystem& files = catalog.directory().files();
+  ASSIGN_OR_RETURN(const Path path, catalog.directory().CheckpointPath(model, kBeforeFit));
+  const NameLocks::Lock lock = catalog.Lock(path);
+  ASSIGN_OR_RETURN(const bool exists, files.Exists(path));
+  if (!exists) return absl::OkStatus();
+  if (kept_version && DescribeCheckpoint(catalog, model, kBeforeFit).version() >= *kept_version)
+    return absl::OkStatus();
+  RETURN_IF_ERROR(files.Remove(path));
+  return files.SyncDirectory(path.parent_path());
+}
+
+void PruneForgotten(const Catalog& catalog, const std::string& model) {
+  const std::shared_ptr<Model> live = catalog.Find(model).value_or(nullptr);
+  std::unique_lock<std::mutex> saving;
+  if (live != nullptr) saving = std::unique_lock(live->saving(), std::try_to_lock);
+  if (live == nullptr || saving.owns_lock())
+    Forgotten(catalog.directory(), model).Prune().IgnoreError();
+}
+
 absl::StatusOr<v1::Checkpoint> SaveCheckpoint(Catalog& catalog, const std::string& model,
                                               const std::string& name,
                                               const kvstore::RequestKey& key) {
@@ -74,9 +115,7 @@ absl::StatusOr<v1::Checkpoint> SaveCheckpoint(Catalog& catalog, const std::strin
     live->store().CheckpointUnlogged();
     return DescribeCheckpoint(catalog, model, name);
   }
-  const Path directory = path.parent_path();
-  RETURN_IF_ERROR(catalog.directory().files().MakeDirectory(directory));
-  RETURN_IF_ERROR(catalog.directory().files().SyncDirectory(directory.parent_path()));
+  ASSIGN_OR_RETURN(const Path directory, MakeCheckpointDirectory(catalog.directory(), model));
   const std::lock_guard saving(live->saving());
   ASSIGN_OR_RETURN(kvstore::Draft draft, live->store().Copy(directory, key));
   v1::Checkpoint checkpoint = Described(name, CheckpointReader::Open(draft.file()));
@@ -121,7 +160,9 @@ absl::Status DeleteCheckpoint(Catalog& catalog, const std::string& model, const 
                                 Quoted(model), Quoted(name));
     }
   }
-  return catalog.RemovePath(path, key);
+  RETURN_IF_ERROR(catalog.RemovePath(path, key));
+  PruneForgotten(catalog, model);
+  return absl::OkStatus();
 }
 
 }  // namespace factord::engine

@@ -6,12 +6,31 @@
 #include <absl/status/statusor.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "engine/catalog.h"
 #include "factord/v1/checkpoint_service.pb.h"
 
 namespace factord::engine {
+
+// The checkpoint in which a Fit that was asked for keeps the model before it.
+inline constexpr const char* kBeforeFit = "before-fit";
+
+// That of a model's named checkpoints, durably.
+absl::StatusOr<kvstore::Path> MakeCheckpointDirectory(const kvstore::DataDirectory& directory,
+                                                      const std::string& model);
+
+// Takes the place of an earlier one.
+absl::Status SaveBeforeFit(Catalog& catalog, Model& model);
+
+// Unless it holds `kept_version` or a later one.
+absl::Status DeleteBeforeFit(Catalog& catalog, const std::string& model,
+                             std::optional<uint64_t> kept_version = {});
+
+// Removes the lists of what the model has forgotten that no checkpoint needs. A failure, or a
+// checkpoint that is being saved, leaves them to the next call.
+void PruneForgotten(const Catalog& catalog, const std::string& model);
 
 // The model as it is at the start. Reads and writes go on meanwhile.
 absl::StatusOr<v1::Checkpoint> SaveCheckpoint(Catalog& catalog, const std::string& model,

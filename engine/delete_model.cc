@@ -1,5 +1,6 @@
 #include "engine/delete_model.h"
 
+#include "engine/checkpoints.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -20,7 +21,12 @@ absl::Status DeleteModel(Catalog& catalog, Jobs& jobs, const std::string& name, 
     if (!found.ok()) return catalog.RemovePath(checkpoints, key);
     RETURN_IF_ERROR(catalog.RemovePath(checkpoints, {}));
   }
-  if (found.ok()) return catalog.Remove(lock, key);
+  if (found.ok()) {
+    RETURN_IF_ERROR(DeleteBeforeFit(catalog, name));
+    RETURN_IF_ERROR(catalog.Remove(lock, key));
+    PruneForgotten(catalog, name);
+    return absl::OkStatus();
+  }
   if (!cancelled) return found;
   catalog.RecordDelete(key);
   return absl::OkStatus();

@@ -27,6 +27,7 @@ absl::Status DescribeLearning(const Model& model, const v1::ModelSpec& spec,
                               const kvstore::ReadView& view, v1::Model& described) {
   ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(view));
   *described.mutable_labels() = statistics.labels();
+  if (statistics.has_validation()) *described.mutable_validation() = statistics.validation();
   if (statistics.has_als()) *described.mutable_als() = statistics.als();
   if (statistics.quality().events() > 0)
     *described.mutable_quality() = DescribeQuality(spec, statistics.quality());

@@ -85,6 +85,31 @@ Query DotModel::Finish(Query query) const {
   return query;
 }
 
+void DotModel::UpdateLayer(const kvstore::RowUpdate& rows) {
+  for (const auto& [table, layer] :
+       {std::pair(kUserDenseWeight, &users_.layer), std::pair(kUserDenseBias, &users_.layer_bias),
+        std::pair(kItemDenseWeight, &items_.layer),
+        std::pair(kItemDenseBias, &items_.layer_bias)}) {
+    if (rows.table != table) continue;
+    const size_t stride = rows.records.size() / rows.ids.size();
+    for (size_t i = 0; i < rows.ids.size(); ++i)
+      std::copy_n(&rows.records[i * stride], width_, &(*layer)[rows.ids[i].value() * width_]);
+  }
+}
+
+Query DotModel::QueryOfRow(std::span<const float> user) const {
+  return Finish({{user.begin(), user.end() - 1}, mean_ + user.back(), /*known=*/true});
+}
+
+float DotModel::ScoreOfRow(const Query& query, std::span<const float> item,
+                           std::vector<float>& room) const {
+  room.assign(item.begin(), item.end() - 1);
+  if (is_neural()) Rectify(room);
+  float score = query.offset + item.back();
+  AddRowDots(width_, query.vector, room, {&score, 1});
+  return score;
+}
+
 std::span<const float> DotModel::FeaturesAt(Slot slot, std::vector<float>& room) const {
   room.resize(width_);
   items().ReadAt(slot, room);

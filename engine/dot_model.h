@@ -34,6 +34,13 @@ class DotModel {
   absl::StatusOr<std::vector<Query>> QueriesOf(std::span<const kvstore::Id> users) const;
   Query QueryOfStranger() const { return Finish({std::vector<float>(width_), mean_}); }
 
+  // Takes the rows of a dense layer that its table lacks so far. It ignores any others.
+  void UpdateLayer(const kvstore::RowUpdate& rows);
+
+  // For rows that the tables lack so far. Each is the weights and then the bias.
+  Query QueryOfRow(std::span<const float> user) const;
+  float ScoreOfRow(const Query& query, std::span<const float> item, std::vector<float>& room) const;
+
   // The slot is one of items(). The result lies in `room`.
   std::span<const float> FeaturesAt(kvstore::Slot slot, std::vector<float>& room) const;
   float BiasAt(kvstore::Slot slot) const;

@@ -4,6 +4,7 @@
 
 #include "engine/als/fold_in.h"
 #include "engine/graph/presets.h"
+#include "engine/scaling/quantities.h"
 #include "status/errors.h"
 #include "status/text.h"
 
@@ -23,30 +24,13 @@ bool Holds(const std::vector<Id>& sorted, Id id) {
   return std::binary_search(sorted.begin(), sorted.end(), id);
 }
 
-// Those whose rows the input's ids name.
-std::set<std::string> TablesOfInput(const v1::ModelSpec& spec, std::string_view input) {
-  std::set<std::string> tables;
-  const auto add = [&](const v1::Graph& graph) {
-    for (const v1::Node& node : graph.nodes()) {
-      if (node.embedding().ids() == input) tables.insert(node.embedding().table());
-    }
-  };
-  add(GraphOf(spec));
-  for (const auto& [key, graph] : spec.buckets()) add(graph);
-  return tables;
-}
-
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Erasure>> Erasure::Make(std::vector<Id> users,
                                                              std::vector<Id> items) {
-  constexpr size_t kMostIds = 4096;
   if (users.empty() && items.empty())
     return InvalidArgument("there is nothing to forget; give users, items or both");
-  if (const size_t count = std::max(users.size(), items.size()); count > kMostIds) {
-    return ResourceExhausted("there are {} ids to forget, and the limit is {}; send fewer", count,
-                             kMostIds);
-  }
+
   auto erasure = std::make_shared<Erasure>();
   erasure->ids_.Keep(users);
   erasure->ids_.Keep(items);
@@ -64,12 +48,14 @@ absl::StatusOr<std::shared_ptr<const Erasure>> Erasure::Make(std::vector<Id> use
   return erasure;
 }
 
-absl::Status Erasure::CheckFor(const Binding& binding) const {
+absl::Status Erasure::CheckFor(const Binding& binding, const kvstore::ReadView& view) const {
+  if (view.sizes().links > 0) return absl::OkStatus();
   for (const auto& [input, ids] : {std::pair(kUsers, &users_), std::pair(kItems, &items_)}) {
     const bool named = !pairs_.empty() || !ids->empty();
-    if (!named || !TablesOfInput(binding.spec, input).empty()) continue;
+    if (!named || !IdTablesOf(binding.spec, input).empty()) continue;
     return FailedPrecondition(
-        "the model has no input of ids called {}; remove its rows with DeleteRows", Quoted(input));
+        "the model has no input of ids called {} or {}; remove its rows with DeleteRows",
+        Quoted(input), Quoted(kFeatures));
   }
   return absl::OkStatus();
 }
@@ -78,13 +64,9 @@ bool Erasure::Covers(Id user, Id item) const {
   return Holds(users_, user) || Holds(items_, item) || pairs_.contains({user, item});
 }
 
-std::vector<kvstore::TableIds> Erasure::RowsIn(const v1::ModelSpec& spec) const {
-  std::vector<kvstore::TableIds> rows;
-  if (!pairs_.empty()) return rows;
-  for (const std::string& table : TablesOfInput(spec, users_.empty() ? kItems : kUsers)) {
-    rows.push_back({table, users_.empty() ? items_ : users_});
-  }
-  return rows;
+std::vector<IdTable> Erasure::TablesIn(const v1::ModelSpec& spec) const {
+  if (!pairs_.empty()) return {};
+  return IdTablesOf(spec, users_.empty() ? kItems : kUsers);
 }
 
 std::vector<Link> Erasure::RemovalsFrom(const kvstore::Links& links, bool reversed,
@@ -104,11 +86,19 @@ std::vector<Link> Erasure::RemovalsFrom(const kvstore::Links& links, bool revers
   return found;
 }
 
-absl::StatusOr<kvstore::WriteBatch> Erasure::Prepare(const Binding& binding,
-                                                     const kvstore::ReadView& view) const {
-  kvstore::WriteBatch batch{.deletions = RowsIn(binding.spec),
-                            .erases = true,
-                            .kept_ids = std::make_shared<kvstore::IdKeeper>()};
+absl::StatusOr<kvstore::WriteBatch> Erasure::Remove(const v1::ModelSpec& spec,
+                                                    const kvstore::ReadView& view) const {
+  kvstore::WriteBatch batch{.erases = true, .kept_ids = std::make_shared<kvstore::IdKeeper>()};
+  for (const IdTable& table : TablesIn(spec)) {
+    std::vector<Id> rows;
+    for (const Id id : whole()) {
+      if (const std::optional<Id> row = table.RowOf(id, *batch.kept_ids)) rows.push_back(*row);
+    }
+    for (const std::string& name : {table.name, UnitsTable(table.input)}) {
+      if (view.FindTable(name).ok()) batch.deletions.push_back({name, rows});
+    }
+  }
+
   std::vector<Id> users = users_;
   std::vector<Id> items = items_;
   for (const auto& [user, item] : pairs_) {
@@ -120,8 +110,15 @@ absl::StatusOr<kvstore::WriteBatch> Erasure::Prepare(const Binding& binding,
   batch.links = RemovalsFrom(*links, /*reversed=*/false, *batch.kept_ids);
   batch.backlinks = RemovalsFrom(*back, /*reversed=*/true, *batch.kept_ids);
   for (const Id item : items_) batch.blobs.push_back({item, ""});
-  if (!pairs_.empty() && binding.spec.solver() == v1::SOLVER_ALS)
-    RETURN_IF_ERROR(FoldOut(binding, view, batch));
+  return batch;
+}
+
+absl::StatusOr<kvstore::WriteBatch> Erasure::Prepare(const Binding& binding,
+                                                     const kvstore::ReadView& view) const {
+  ASSIGN_OR_RETURN(kvstore::WriteBatch batch, Remove(binding.spec, view));
+  if (binding.spec.solver() != v1::SOLVER_ALS) return batch;
+  if (!pairs_.empty()) RETURN_IF_ERROR(FoldOutOfUsers(binding, view, batch));
+  if (items_.empty()) RETURN_IF_ERROR(FoldOutOfItems(binding, view, batch));
   return batch;
 }
 
@@ -131,10 +128,13 @@ void Erasure::EraseFrom(kvstore::Links& history) const {
 }
 
 bool Erasure::IsIn(const v1::ModelSpec& spec, const kvstore::WriteBatch& batch) const {
-  for (const kvstore::TableIds& erased : RowsIn(spec)) {
+  for (const IdTable& table : TablesIn(spec)) {
+    const auto is_erased = [&](Id row) {
+      const std::optional<Id> owner = table.OwnerOf(row);
+      return owner && Holds(whole(), *owner);
+    };
     for (const kvstore::RowUpdate& rows : batch.rows) {
-      if (rows.table != erased.table) continue;
-      if (std::ranges::any_of(rows.ids, [&](Id id) { return Holds(erased.ids, id); })) return true;
+      if (rows.table == table.name && std::ranges::any_of(rows.ids, is_erased)) return true;
     }
   }
   return std::ranges::any_of(

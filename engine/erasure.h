@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/binding.h"
+#include "engine/id_tables.h"
 #include "kvstore/read_view.h"
 
 namespace factord::engine {
@@ -21,10 +22,19 @@ class Erasure {
 
   size_t bytes() const { return ids_.bytes(); }
 
-  // FAILED_PRECONDITION if the model has no such input.
-  absl::Status CheckFor(const Binding& binding) const;
+  // Sorted. Only one of the three has entries.
+  const std::vector<kvstore::Id>& users() const { return users_; }
+  const std::vector<kvstore::Id>& items() const { return items_; }
+  const std::set<std::pair<kvstore::Id, kvstore::Id>>& pairs() const { return pairs_; }
 
-  // The write that erases them. It may borrow ids from here.
+  // FAILED_PRECONDITION if the model cannot tell users, or items, from its other ids.
+  absl::Status CheckFor(const Binding& binding, const kvstore::ReadView& view) const;
+
+  // The write that removes their rows, pairs and details. It may borrow ids from here.
+  absl::StatusOr<kvstore::WriteBatch> Remove(const v1::ModelSpec& spec,
+                                             const kvstore::ReadView& view) const;
+
+  // The same, which also solves again what ALS has folded them into.
   absl::StatusOr<kvstore::WriteBatch> Prepare(const Binding& binding,
                                               const kvstore::ReadView& view) const;
 
@@ -36,8 +46,9 @@ class Erasure {
  private:
   bool Covers(kvstore::Id user, kvstore::Id item) const;
 
-  // The users or the items, with each table that has their rows.
-  std::vector<kvstore::TableIds> RowsIn(const v1::ModelSpec& spec) const;
+  // Those with rows of the users, or of the items.
+  std::vector<IdTable> TablesIn(const v1::ModelSpec& spec) const;
+  const std::vector<kvstore::Id>& whole() const { return users_.empty() ? items_ : users_; }
 
   // `reversed` links lead from item to user.
   std::vector<kvstore::Link> RemovalsFrom(const kvstore::Links& links, bool reversed,
@@ -45,7 +56,6 @@ class Erasure {
 
   kvstore::IdKeeper ids_;
 
-  // Sorted. Only one of the three has entries.
   std::vector<kvstore::Id> users_;
   std::vector<kvstore::Id> items_;
   std::set<std::pair<kvstore::Id, kvstore::Id>> pairs_;

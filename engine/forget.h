@@ -12,9 +12,10 @@
 
 namespace factord::engine {
 
-// Erases from the model and any Fit of it, and then reads its named checkpoints for what was
-// erased. It waits for the write and for the disk.
-absl::StatusOr<v1::ForgetResponse> Forget(const Catalog& catalog, const std::string& model,
+// Erases from the model, any Fit of it and any later restore, and deletes the checkpoint
+// before-fit. It then reads the named checkpoints for what was erased. It waits for the write and
+// for the disk.
+absl::StatusOr<v1::ForgetResponse> Forget(Catalog& catalog, const std::string& model,
                                           const std::shared_ptr<const Erasure>& erasure,
                                           const kvstore::RequestKey& key = {});
 

@@ -19,6 +19,19 @@ Inputs WithUnitStrengths(Inputs inputs) {
   return inputs;
 }
 
+bool TakesPairs(const Graph& graph) {
+  const auto takes_ids = [&](const char* name) {
+    const auto found = graph.inputs.find(name);
+    return found != graph.inputs.end() && found->second.form == InputForm::kIds;
+  };
+  return graph.inputs.size() == 2 && takes_ids(kUsers) && takes_ids(kItems);
+}
+
+bool HistoryHasLabels(const Binding& binding, const Statistics& statistics, size_t pairs) {
+  return pairs == 0 || statistics.history_has_labels() ||
+         (binding.spec.task() == v1::TASK_RATE && TakesPairs(binding.graph));
+}
+
 std::vector<Link> EventsOf(const Inputs& inputs) {
   const auto users = inputs.ids(kUsers);
   const auto items = inputs.ids(kItems);
@@ -44,7 +57,7 @@ Inputs InputsOf(std::span<const Link> events) {
   return inputs;
 }
 
-std::vector<Link> Totals(v1::Task task, std::vector<Link> events, const kvstore::Links* history) {
+std::vector<Link> SumStrengths(std::vector<Link> events, const kvstore::Links& history) {
   std::ranges::stable_sort(events, [](const Link& a, const Link& b) {
     return a.source == b.source ? a.target < b.target : a.source < b.source;
   });
@@ -52,12 +65,10 @@ std::vector<Link> Totals(v1::Task task, std::vector<Link> events, const kvstore:
   for (const Link& event : events) {
     if (totals.empty() || totals.back().source != event.source ||
         totals.back().target != event.target) {
-      const auto before =
-          history == nullptr ? std::nullopt : history->Find(event.source, event.target);
-      totals.push_back({event.source, event.target, before.value_or(0)});
+      const float before = history.Find(event.source, event.target).value_or(0);
+      totals.push_back({event.source, event.target, before});
     }
-    float& total = totals.back().value;
-    total = task == v1::TASK_RANK ? total + event.value : event.value;
+    totals.back().value += event.value;
   }
   return totals;
 }

@@ -39,6 +39,9 @@ v1::LabelSummary SummaryOf(std::span<const float> labels) {
   v1::LabelSummary summary;
   summary.set_count(labels.size());
   summary.set_mean(sum / static_cast<double>(labels.size()));
+  double squares = 0;
+  for (const float label : labels) squares += (label - summary.mean()) * (label - summary.mean());
+  summary.set_deviation(std::sqrt(squares / static_cast<double>(labels.size())));
   summary.set_min(lowest);
   summary.set_max(highest);
   return summary;
@@ -62,21 +65,33 @@ void HoldMean(const v1::ModelSpec& model, kvstore::TableUpdate& table) {
   }
 }
 
+absl::StatusOr<bool> CountsMean(const v1::ModelSpec& spec, const kvstore::ReadView& view) {
+  if (spec.kind() != v1::KIND_MF || spec.task() != v1::TASK_RATE || IsFrozen(spec, kMean))
+    return false;
+  ASSIGN_OR_RETURN(const v1::Table* table, view.FindTable(kMean));
+  return !table->spec().has_optimizer() && table->spec().lr_mult() != 0;  // Not learned or held.
+}
+
 absl::StatusOr<float> CountLabels(const Binding& binding, const kvstore::ReadView& view,
                                   std::span<const float> labels, Statistics& statistics,
                                   kvstore::WriteBatch& batch) {
   const v1::LabelSummary added = SummaryOf(labels);
   v1::LabelSummary& summary = *statistics.mutable_labels();
+  // A summary of format 1 has no deviation, so a quarter of its range stands in.
+  const double deviation =
+      summary.deviation() > 0 ? summary.deviation() : (summary.max() - summary.min()) / 4;
   summary.set_min(summary.count() == 0 ? added.min() : std::min(summary.min(), added.min()));
   summary.set_max(summary.count() == 0 ? added.max() : std::max(summary.max(), added.max()));
   summary.set_count(summary.count() + added.count());
   const double share = static_cast<double>(added.count()) / static_cast<double>(summary.count());
+  const double gap = added.mean() - summary.mean();
+  summary.set_deviation(
+      std::sqrt(std::lerp(deviation * deviation, added.deviation() * added.deviation(), share) +
+                share * (1 - share) * gap * gap));
   summary.set_mean(std::lerp(summary.mean(), added.mean(), share));
 
-  const v1::ModelSpec& spec = binding.spec;
-  if (spec.kind() != v1::KIND_MF || spec.task() != v1::TASK_RATE || IsFrozen(spec, kMean)) return 0;
-  ASSIGN_OR_RETURN(const v1::Table* table, view.FindTable(kMean));
-  if (table->spec().has_optimizer() || table->spec().lr_mult() == 0) return 0;  // Learned or held.
+  ASSIGN_OR_RETURN(const bool counted, CountsMean(binding.spec, view));
+  if (!counted) return 0;
 
   // From the table's own value, so that an assigned mean is not thrown away.
   ASSIGN_OR_RETURN(kvstore::RowUpdate mean, view.ReadRecords(kMean, {kvstore::Id(0)}));

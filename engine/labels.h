@@ -31,6 +31,9 @@ absl::StatusOr<float> ReadMean(const kvstore::ReadView& view);
 // learned elsewhere, whose every score the first label would shift.
 void HoldMean(const v1::ModelSpec& model, kvstore::TableUpdate& table);
 
+// Whether the model is an mf whose mean follows its labels.
+absl::StatusOr<bool> CountsMean(const v1::ModelSpec& spec, const kvstore::ReadView& view);
+
 // Counts the labels, of which there is at least one, in the statistics. For an mf that rates,
 // `batch` counts them in the table of the mean. Returns how far that moves every score.
 absl::StatusOr<float> CountLabels(const Binding& binding, const kvstore::ReadView& view,

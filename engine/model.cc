@@ -70,6 +70,15 @@ void Model::Write(kvstore::RequestKey key, Prepare prepare, const kvstore::Store
                 done);
 }
 
+bool Model::CheckpointsHaveSettled(std::chrono::steady_clock::time_point now) {
+  const uint64_t version = store_->checkpoint_version();
+  if (std::exchange(checkpoint_version_, version) != version)
+    settled_at_ = now + std::chrono::seconds(2);
+  if (!settled_at_ || now < *settled_at_) return false;
+  settled_at_.reset();
+  return true;
+}
+
 void Model::Watch(const std::shared_ptr<Backlog>& backlog) {
   const std::lock_guard lock(mutex_);
   std::erase_if(fits_, [&](const auto& fit) { return fit.expired() || fit.lock() == backlog; });

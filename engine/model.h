@@ -4,8 +4,10 @@
 #include <absl/status/statusor.h>
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -57,6 +59,10 @@ class Model : public std::enable_shared_from_this<Model> {
   // Held while a named checkpoint is on its way to its name.
   std::mutex& saving() { return saving_; }
 
+  // True once, a while after each automatic checkpoint, when those that it replaces have gone. One
+  // thread calls it, often.
+  bool CheckpointsHaveSettled(std::chrono::steady_clock::time_point now);
+
   // A restore keeps some live settings, so changes to them are ABORTED during one.
   void set_restoring(bool restoring) { restoring_ = restoring; }
 
@@ -74,6 +80,8 @@ class Model : public std::enable_shared_from_this<Model> {
   mutable Refits refits_;
   std::atomic<bool> restoring_ = false;
   std::mutex saving_;
+  uint64_t checkpoint_version_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> settled_at_;
 
   mutable std::mutex mutex_;                        // Guards the rest.
   mutable std::string bound_settings_;              // What binding_ was made from.

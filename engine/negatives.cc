@@ -5,17 +5,19 @@
 
 namespace factord::engine {
 
-kvstore::Slot ItemDraw::Next() {
+std::optional<kvstore::Id> ItemDraw::Next(std::span<const kvstore::Id> more) {
   constexpr int kMostTries = 64;
-  for (int tries = 0; tries < kMostTries && items_.size() > 0; ++tries) {
-    const auto slot = static_cast<kvstore::Slot>(kvstore::Mix(++counter_) % items_.size());
-    if (!items_.IsFree(slot)) return slot;
+  const size_t size = items_.size() + more.size();
+  for (int tries = 0; tries < kMostTries && size > 0; ++tries) {
+    const auto slot = static_cast<kvstore::Slot>(kvstore::Mix(++counter_) % size);
+    if (slot >= items_.size()) return more[slot - items_.size()];
+    if (!items_.IsFree(slot)) return items_.IdAt(slot);
   }
-  return kvstore::kNoSlot;
+  return std::nullopt;
 }
 
 absl::StatusOr<Inputs> WithNegatives(const Binding& binding, const Inputs& events,
-                                     const std::function<kvstore::Id()>& draw) {
+                                     const std::function<kvstore::Id(size_t event)>& draw) {
   const auto users = events.ids(kUsers);
   const auto items = events.ids(kItems);
   const size_t most = users.size() * (1 + binding.spec.negatives());
@@ -25,7 +27,7 @@ absl::StatusOr<Inputs> WithNegatives(const Binding& binding, const Inputs& event
   for (size_t i = 0; i < users.size(); ++i) {
     pairs.push_back({users[i], items[i], 1});
     for (int n = 0; n < binding.spec.negatives(); ++n) {
-      if (const kvstore::Id other = draw(); other != items[i])
+      if (const kvstore::Id other = draw(i); other != items[i])
         pairs.push_back({users[i], other, 0});
     }
   }

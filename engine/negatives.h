@@ -4,6 +4,8 @@
 #include <absl/status/statusor.h>
 
 #include <functional>
+#include <optional>
+#include <span>
 
 #include "engine/binding.h"
 #include "engine/graph/inputs.h"
@@ -17,8 +19,8 @@ class ItemDraw {
   ItemDraw(const kvstore::IdIndex& items, uint64_t seed)
       : items_(items), counter_(kvstore::Mix(seed)) {}
 
-  // kNoSlot if it finds none.
-  kvstore::Slot Next();
+  // `more` are items that the table is about to get. Nothing if it finds none.
+  std::optional<kvstore::Id> Next(std::span<const kvstore::Id> more = {});
 
  private:
   const kvstore::IdIndex& items_;
@@ -28,7 +30,7 @@ class ItemDraw {
 // How the gradient solver learns to rank: the events with the label 1, and for each the spec's
 // number of its user's pairs with drawn items, with the label 0.
 absl::StatusOr<Inputs> WithNegatives(const Binding& binding, const Inputs& events,
-                                     const std::function<kvstore::Id()>& draw);
+                                     const std::function<kvstore::Id(size_t event)>& draw);
 
 }  // namespace factord::engine
 

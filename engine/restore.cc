@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "engine/checkpoints.h"
+#include "engine/forgotten.h"
 #include "engine/spec.h"
 #include "engine/statistics.h"
 #include "kvstore/disk/checkpoint.h"
@@ -23,6 +24,7 @@ struct Restore {
   bool fork = false;  // The model must be new.
   bool in_place = false;
   kvstore::RequestKey key;
+  std::string forgetter;  // The model whose Forgets are to be repeated on the contents, if any.
   std::optional<v1::ModelSpec> live;  // If the model is there and can be read.
 };
 
@@ -33,14 +35,20 @@ struct Source {
   std::function<absl::StatusOr<Contents>(kvstore::MemoryCharge&)> load;
   std::function<absl::StatusOr<std::string>()> verify;  // As CheckpointReader's; for in_place.
   std::function<absl::Status(const kvstore::Handover::Apply&)> pour;
+  std::vector<std::shared_ptr<const Erasure>> erasures;
 };
 
-// In a cluster a checkpoint is poured, since it need not fit in this node.
+// In a cluster a checkpoint is poured, since it need not fit in this node. One with something to
+// erase is loaded if it does fit, so that nothing of that is written, and ALS can solve without it.
 absl::StatusOr<Source> SourceOf(const Catalog& catalog, const kvstore::File& file,
-                                const std::string& name = {}) {
+                                const std::string& forgetter, const std::string& name = {}) {
   ASSIGN_OR_RETURN(const CheckpointReader checkpoint, CheckpointReader::Open(file, name));
   Source source{.version = checkpoint.header().version()};
-  if (catalog.node() != nullptr) {
+  if (!forgetter.empty()) {
+    ASSIGN_OR_RETURN(source.erasures, Forgotten(catalog.directory(), forgetter).Since(checkpoint));
+  }
+  if (catalog.node() != nullptr &&
+      (source.erasures.empty() || !catalog.memory().HasRoom(checkpoint.header().memory_bytes()))) {
     source.pour = [checkpoint](const auto& apply) { return checkpoint.ForEach(apply); };
     return source;
   }
@@ -81,6 +89,12 @@ absl::StatusOr<Contents> Load(const Source& source, const Restore& restore,
   ASSIGN_OR_RETURN(Contents contents, source.load(charge));
   ASSIGN_OR_RETURN(const kvstore::WriteBatch last, LastWrite(kvstore::ReadView(contents), restore));
   RETURN_IF_ERROR(contents.Apply(last));
+  for (const auto& erasure : source.erasures) {
+    ASSIGN_OR_RETURN(const v1::ModelSpec spec, ParseSettings(contents.settings()));
+    ASSIGN_OR_RETURN(const Binding binding, BindStored(spec));
+    ASSIGN_OR_RETURN(const auto batch, erasure->Prepare(binding, kvstore::ReadView(contents)));
+    RETURN_IF_ERROR(contents.Apply(batch));
+  }
   return contents;
 }
 
@@ -88,6 +102,11 @@ kvstore::Handover::Fill Pouring(const Source& source, const Restore& restore) {
   return [&](const kvstore::ReadView& view, const kvstore::Handover::Apply& apply) {
     RETURN_IF_ERROR(source.pour(apply));
     ASSIGN_OR_RETURN(const kvstore::WriteBatch last, LastWrite(view, restore));
+    for (const auto& erasure : source.erasures) {
+      ASSIGN_OR_RETURN(const v1::ModelSpec spec, ParseSettings(view.settings()));
+      ASSIGN_OR_RETURN(const kvstore::WriteBatch batch, erasure->Remove(spec, view));
+      RETURN_IF_ERROR(apply(batch));
+    }
     return apply(last);
   };
 }
@@ -139,7 +158,7 @@ absl::StatusOr<uint64_t> AddNew(Catalog& catalog, const NameLocks::Lock& name, c
 
 // The file may be gone when the request comes again, so it is opened only if needed.
 absl::StatusOr<uint64_t> Run(Catalog& catalog, Jobs& jobs, Restore restore,
-                             const std::function<absl::StatusOr<Source>()>& open) {
+                             const std::function<absl::StatusOr<Source>(const Restore&)>& open) {
   const NameLocks::Lock name = catalog.Lock(restore.model);
   const absl::StatusOr<std::shared_ptr<Model>> model = catalog.Find(restore.model);
   if (model.ok()) {
@@ -148,7 +167,9 @@ absl::StatusOr<uint64_t> Run(Catalog& catalog, Jobs& jobs, Restore restore,
   } else if (!absl::IsNotFound(model.status())) {
     return model.status();
   }
-  ASSIGN_OR_RETURN(const Source source, open());
+  const NameLocks::Lock no_forget =
+      catalog.Lock(ForgottenLock(restore.forgetter.empty() ? restore.model : restore.forgetter));
+  ASSIGN_OR_RETURN(const Source source, open(restore));
   ASSIGN_OR_RETURN(const uint64_t version, model.ok() && !restore.fork
                                                ? RollBack(catalog, name, **model, source, restore)
                                                : AddNew(catalog, name, source, restore));
@@ -171,17 +192,20 @@ absl::StatusOr<uint64_t> RestoreCheckpoint(Catalog& catalog, Jobs& jobs,
     return InvalidArgument("in_place is for a rollback; leave out either it or into");
   }
   std::unique_ptr<kvstore::File> file;
-  const auto open = [&]() -> absl::StatusOr<Source> {
+  const auto open = [&](const Restore& restore) -> absl::StatusOr<Source> {
     ASSIGN_OR_RETURN(file, OpenCheckpoint(catalog, request.model(), request.name()));
-    return SourceOf(catalog, *file);
+    return SourceOf(catalog, *file, restore.forgetter);
   };
   const std::string& target = fork ? request.into() : request.model();
   RETURN_IF_ERROR(kvstore::CheckName(fork ? "into" : "model", target));
-  return Run(catalog, jobs, {target, PlacementOf(request), fork, request.in_place(), key}, open);
+  return Run(catalog, jobs,
+             {target, PlacementOf(request), fork, request.in_place(), key,
+              request.with_forgotten() ? "" : request.model()},
+             open);
 }
 
 absl::Status CheckImport(const Catalog& catalog, const kvstore::File& file) {
-  ASSIGN_OR_RETURN(const Source source, SourceOf(catalog, file, kUploaded));
+  ASSIGN_OR_RETURN(const Source source, SourceOf(catalog, file, /*forgetter=*/"", kUploaded));
   if (source.bytes <= catalog.memory().limit()) return absl::OkStatus();
   return catalog.memory().CheckRoom(source.bytes);
 }
@@ -189,8 +213,14 @@ absl::Status CheckImport(const Catalog& catalog, const kvstore::File& file) {
 absl::StatusOr<uint64_t> ImportCheckpoint(Catalog& catalog, Jobs& jobs,
                                           const v1::UploadHeader& header, const kvstore::File& file,
                                           const kvstore::RequestKey& key) {
-  return Run(catalog, jobs, {.model = header.model(), .placement = PlacementOf(header), .key = key},
-             [&] { return SourceOf(catalog, file, kUploaded); });
+  return Run(catalog, jobs,
+             {.model = header.model(),
+              .placement = PlacementOf(header),
+              .key = key,
+              .forgetter = header.with_forgotten() ? "" : header.model()},
+             [&](const Restore& restore) {
+               return SourceOf(catalog, file, restore.forgetter, kUploaded);
+             });
 }
 
 absl::StatusOr<uint64_t> ImportAssembly(Catalog& catalog, Jobs& jobs,
@@ -200,7 +230,7 @@ absl::StatusOr<uint64_t> ImportAssembly(Catalog& catalog, Jobs& jobs,
       header.has_placement() ? PlacementOf(header) : PlacementOf(header.description().spec());
   const auto load = [&](kvstore::MemoryCharge& /*charge*/) { return assembly.Take(); };
   return Run(catalog, jobs, {.model = header.model(), .placement = placement, .key = key},
-             [&] { return Source{.load = load}; });
+             [&](const Restore& /*restore*/) { return Source{.load = load}; });
 }
 
 }  // namespace factord::engine

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/event_steps.h"
 #include "engine/graph/presets.h"
 #include "engine/labels.h"
 #include "engine/spec.h"
@@ -38,6 +39,19 @@ absl::StatusOr<v1::TableSpec> Adopt(const v1::Table& table, const v1::TableSpec&
   return spec;
 }
 
+// For a write after which one of the graph's tables has an optimizer of the user's own.
+void StepPerBatch(v1::ModelSpec spec, WriteBatch& batch) {
+  KeepToBatchSteps(spec);
+  batch.settings = spec.SerializeAsString();
+}
+
+// Such a model keeps STEP_PER_EVENT when it is given a field of an optimizer.
+bool NeedsEventSteps(const Binding& binding, const ReadView& view) {
+  const absl::StatusOr<Statistics> statistics = ReadStatistics(view);
+  return binding.spec.step() == v1::STEP_PER_EVENT && statistics.ok() &&
+         EventSteps(binding, binding.graph, *statistics).NeedsUnits(view);
+}
+
 // Gives plain tables a graph, and adds the tables that it lacks.
 absl::StatusOr<WriteBatch> PrepareAttach(const Binding& binding, const ReadView& view) {
   ASSIGN_OR_RETURN(WriteBatch batch, FirstWrite(binding));
@@ -46,6 +60,7 @@ absl::StatusOr<WriteBatch> PrepareAttach(const Binding& binding, const ReadView&
     const absl::StatusOr<const v1::Table*> table = view.FindTable(update.table);
     if (!table.ok()) continue;
     ASSIGN_OR_RETURN(update.spec, Adopt(**table, update.spec));
+    if ((*table)->spec().has_optimizer()) StepPerBatch(binding.spec, batch);
     has_rows = has_rows || (*table)->rows() > 0;
   }
   if (!has_rows) return batch;
@@ -68,8 +83,9 @@ v1::ModelSpec WithFactorsOf(std::span<const v1::Table* const> tables, v1::ModelS
 absl::StatusOr<WriteBatch> PrepareUpdateModel(const Binding& binding, const ReadView& view,
                                               const v1::ModelSpec& patch) {
   const bool attaches = !HasGraph(binding.spec) && HasGraph(patch);
-  ASSIGN_OR_RETURN(const v1::ModelSpec spec,
+  ASSIGN_OR_RETURN(v1::ModelSpec spec,
                    PatchSpec(binding.spec, attaches ? WithFactorsOf(view.Tables(), patch) : patch));
+  if (!patch.has_step() && NeedsEventSteps(binding, view)) spec.set_step(v1::STEP_PER_EVENT);
   const bool same_rows =
       SameGraph(spec, binding.spec) && spec.precision() == binding.spec.precision();
   if ((!attaches && !same_rows) || spec.seed() != binding.spec.seed()) {
@@ -121,12 +137,16 @@ absl::StatusOr<WriteBatch> PrepareCreateTable(const Binding& binding, const Read
   return WriteBatch{.tables = {{name, std::move(spec)}}};
 }
 
-absl::StatusOr<WriteBatch> PrepareUpdateTable(const ReadView& view, const std::string& name,
-                                              const v1::TableSpec& patch) {
+absl::StatusOr<WriteBatch> PrepareUpdateTable(const Binding& binding, const ReadView& view,
+                                              const std::string& name, const v1::TableSpec& patch) {
   ASSIGN_OR_RETURN(const v1::Table* table, view.FindTable(name));
   ASSIGN_OR_RETURN(v1::TableSpec spec, kvstore::PatchTableSpec(table->spec(), patch));
   if (patch.has_merger()) RETURN_IF_ERROR(kvstore::CheckMerger(spec.merger()));
-  return WriteBatch{.tables = {{name, std::move(spec)}}};
+  WriteBatch batch{.tables = {{name, std::move(spec)}}};
+  if (patch.has_optimizer() && binding.graph.parameters.contains(name) &&
+      !NeedsEventSteps(binding, view))
+    StepPerBatch(binding.spec, batch);
+  return batch;
 }
 
 }  // namespace factord::engine

@@ -28,7 +28,8 @@ absl::StatusOr<kvstore::WriteBatch> PrepareCreateTable(const Binding& binding,
                                                        const kvstore::ReadView& view,
                                                        const std::string& name, v1::TableSpec spec);
 
-absl::StatusOr<kvstore::WriteBatch> PrepareUpdateTable(const kvstore::ReadView& view,
+absl::StatusOr<kvstore::WriteBatch> PrepareUpdateTable(const Binding& binding,
+                                                       const kvstore::ReadView& view,
                                                        const std::string& name,
                                                        const v1::TableSpec& patch);
 

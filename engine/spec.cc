@@ -50,16 +50,30 @@ bool SamplesNegatives(const v1::ModelSpec& spec) {
   return spec.task() == v1::TASK_RANK && spec.solver() == v1::SOLVER_GRADIENT;
 }
 
+bool HasDefaultOptimizer(const v1::ModelSpec& resolved) {
+  const auto standard = kvstore::ResolveOptimizer(DefaultOptimizer(resolved));
+  return standard.ok() && MessageDifferencer::Equals(resolved.optimizer(), *standard);
+}
+
+bool GivesOptimizer(const v1::ModelSpec& spec) { return spec.optimizer().ByteSizeLong() > 0; }
+
+// A spec of format 1 has no step. If its optimizer is the default, that stays open until a Fit.
+void FillStep(v1::ModelSpec& spec) {
+  if (spec.step() != v1::STEP_UNSPECIFIED || HasDefaultOptimizer(spec)) return;
+  spec.set_step(GivesOptimizer(spec) ? v1::STEP_PER_BATCH : v1::STEP_PER_EVENT);
+}
+
 void FillGraphDefaults(v1::ModelSpec& spec) {
   if (spec.task() == v1::TASK_UNSPECIFIED) {
     spec.set_task(IsDotProduct(spec) ? v1::TASK_RANK : v1::TASK_RATE);
   }
   if (spec.solver() == v1::SOLVER_UNSPECIFIED) {
-    const bool als =
-        spec.kind() == v1::KIND_MF && !spec.has_optimizer() && spec.frozen().tables().empty();
+    const bool als = spec.kind() == v1::KIND_MF && !spec.has_optimizer() &&
+                     spec.step() == v1::STEP_UNSPECIFIED && spec.frozen().tables().empty();
     spec.set_solver(als ? v1::SOLVER_ALS : v1::SOLVER_GRADIENT);
   }
   if (spec.solver() == v1::SOLVER_ALS && !spec.has_refit_growth()) spec.set_refit_growth(0.2);
+  if (spec.solver() == v1::SOLVER_GRADIENT) FillStep(spec);
   if (SamplesNegatives(spec) && !spec.has_negatives()) spec.set_negatives(4);
   if (!spec.has_factors() && !spec.has_graph())
     spec.set_factors(spec.kind() == v1::KIND_FM ? 16 : 64);
@@ -140,6 +154,9 @@ absl::Status CheckLearning(const v1::ModelSpec& spec) {
         "the task rank is for mf and neural_mf; other graphs predict their labels, as the task "
         "rate, and can then rank candidates");
   }
+  RETURN_IF_ERROR(CheckEnum("step", *v1::Step_descriptor(), spec.step()));
+  if (spec.step() != v1::STEP_UNSPECIFIED && (!HasGraph(spec) || spec.solver() == v1::SOLVER_ALS))
+    return InvalidArgument("step is for the gradient solver; leave it out");
   if (spec.has_negatives()) {
     if (!SamplesNegatives(spec)) {
       return InvalidArgument(
@@ -174,22 +191,20 @@ absl::Status ResolveSync(v1::Sync& sync) {
   return CheckBetween("timeout_seconds", sync.timeout_seconds(), 0.001, kLongestTimeout);
 }
 
-bool HasDefaultOptimizer(const v1::ModelSpec& resolved) {
-  const auto standard = kvstore::ResolveOptimizer(DefaultOptimizer(resolved));
-  return standard.ok() && MessageDifferencer::Equals(resolved.optimizer(), *standard);
-}
-
 // Clears what belongs to a kind, a task or a solver that the patch does away with.
 void ClearOutdated(v1::ModelSpec& spec, const v1::ModelSpec& patch) {
   const bool new_kind = HasGraph(patch) && patch.kind() != spec.kind();
   const bool new_solver = new_kind || (patch.has_solver() && patch.solver() != spec.solver());
   const bool new_task = (new_kind && !(IsDotProduct(patch) && IsDotProduct(spec))) ||
                         (patch.has_task() && patch.task() != spec.task());
-  if ((new_solver || new_task) && HasGraph(spec) && HasDefaultOptimizer(spec))
+  if ((new_solver || new_task) && HasGraph(spec) && HasDefaultOptimizer(spec)) {
     spec.clear_optimizer();
+    spec.clear_step();
+  }
   if (new_solver && HasGraph(spec)) {
     spec.clear_solver();
     spec.clear_refit_growth();
+    spec.clear_step();
   }
   if (new_task && HasGraph(spec)) spec.clear_task();
   if (new_solver || new_task) {
@@ -245,6 +260,7 @@ absl::StatusOr<v1::ModelSpec> PatchSpec(v1::ModelSpec resolved, const v1::ModelS
 
   v1::ModelSpec rest = patch;
   if (rest.kind() == v1::KIND_UNSPECIFIED) rest.clear_kind();
+  if (GivesOptimizer(patch)) KeepToBatchSteps(spec);
   if (rest.has_optimizer()) {
     *spec.mutable_optimizer() = kvstore::PatchOptimizer(spec.optimizer(), rest.optimizer());
     rest.clear_optimizer();
@@ -256,6 +272,11 @@ absl::StatusOr<v1::ModelSpec> PatchSpec(v1::ModelSpec resolved, const v1::ModelS
   }
   spec.MergeFrom(rest);
   return ResolveSpec(std::move(spec));
+}
+
+void KeepToBatchSteps(v1::ModelSpec& spec) {
+  if (spec.solver() == v1::SOLVER_GRADIENT && HasGraph(spec) && HasDefaultOptimizer(spec))
+    spec.set_step(v1::STEP_PER_BATCH);
 }
 
 bool SameGraph(const v1::ModelSpec& a, const v1::ModelSpec& b) {

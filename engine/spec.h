@@ -31,6 +31,10 @@ absl::StatusOr<v1::ModelSpec> ResolveSpec(v1::ModelSpec spec);
 // so does an optimizer that was its default.
 absl::StatusOr<v1::ModelSpec> PatchSpec(v1::ModelSpec resolved, const v1::ModelSpec& patch);
 
+// For a resolved spec whose user is giving it, or one of its tables, a field of an optimizer. The
+// step becomes STEP_PER_BATCH, unless it was chosen beside an optimizer of the user's own.
+void KeepToBatchSteps(v1::ModelSpec& spec);
+
 // Whether two resolved specs have the same graph, loss, task and solver, so that rows mean the same
 // to both.
 bool SameGraph(const v1::ModelSpec& a, const v1::ModelSpec& b);

@@ -20,6 +20,7 @@ struct Learned {
   std::map<std::string, kvstore::Floats> input_gradients;
   kvstore::Rejections rejections;
   size_t examples = 0;  // As the caller gave them. Only PrepareTrain counts.
+  size_t clamped_labels = 0;
 };
 
 // One optimizer step down the batch's mean loss, on each of the graph's tables that has an

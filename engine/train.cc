@@ -1,13 +1,17 @@
 #include "engine/train.h"
 
+#include <algorithm>
+#include <iterator>
 #include <optional>
 
 #include "engine/als/fold_in.h"
+#include "engine/event_steps.h"
 #include "engine/graph/loss.h"
 #include "engine/graph/presets.h"
 #include "engine/history.h"
 #include "engine/labels.h"
 #include "engine/negatives.h"
+#include "engine/outliers.h"
 #include "engine/quality.h"
 #include "engine/score.h"
 #include "engine/spec.h"
@@ -49,6 +53,12 @@ absl::StatusOr<CheckedBatch> CheckBatch(const Binding& binding, const Inputs& in
   RETURN_IF_ERROR(CheckLabels(labels));
   if (binding.spec.task() == v1::TASK_RANK) RETURN_IF_ERROR(CheckStrengths(labels));
   RETURN_IF_ERROR(PrepareLabels(graph, labels));
+  if (const size_t most = MostEventsToFoldIn(binding.spec);
+      binding.spec.solver() == v1::SOLVER_ALS && examples > most) {
+    return ResourceExhausted(
+        "the batch has {} events, and this model folds in {} at once; split it, or use Fit",
+        examples, most);
+  }
   return CheckedBatch{&graph, examples, std::move(labels)};
 }
 
@@ -57,116 +67,229 @@ absl::StatusOr<std::optional<Inputs>> RankingExamples(const Binding& binding, co
                                                       const Inputs& events, uint64_t seed) {
   if (binding.spec.task() != v1::TASK_RANK) return std::nullopt;
   ASSIGN_OR_RETURN(const kvstore::Table* items, view.BorrowTable(kItemWeight));
-  ItemDraw draw(items->index(), binding.spec.seed() + seed);
-  size_t next = 0;
-  ASSIGN_OR_RETURN(Inputs examples, WithNegatives(binding, events, [&] {
-                     const kvstore::Slot slot = draw.Next();
-                     if (slot != kvstore::kNoSlot) return items->index().IdAt(slot);
-                     return events.ids(kItems)[next++ % events.ids(kItems).size()];
-                   }));
-  return examples;
+  const kvstore::IdIndex& known = items->index();
+  const std::span<const kvstore::Id> own = events.ids(kItems);
+  ItemDraw draw(known, binding.spec.seed() + seed);
+  if (binding.spec.step() != v1::STEP_PER_EVENT) {
+    size_t next = 0;  // A model that has no items yet takes the batch's.
+    return WithNegatives(binding, events, [&](size_t /*event*/) {
+      return draw.Next().value_or(own[next++ % own.size()]);
+    });
+  }
+
+  // An event's negatives include the new items of the events before it.
+  std::vector<kvstore::Id> arrivals;
+  IdMap<bool> arrived;
+  size_t noted = 0;
+  return WithNegatives(binding, events, [&](size_t event) {
+    for (; noted < event; ++noted) {
+      if (known.Find(own[noted]) == kvstore::kNoSlot && arrived.emplace(own[noted], true).second)
+        arrivals.push_back(own[noted]);
+    }
+    return draw.Next(arrivals).value_or(own[event]);
+  });
 }
 
-// The mean squared error. To rank, each event is to score 1.
-absl::StatusOr<double> LossOfEvents(const Binding& binding, const ReadView& view,
-                                    const Inputs& events) {
-  Inputs pairs;
-  for (const char* name : {kUsers, kItems}) pairs.Set(name, events.all().find(name)->second);
-  ASSIGN_OR_RETURN(const Scores scores, Score(binding, view.Borrow(), pairs));
-  double sum = 0;
-  for (size_t i = 0; i < scores.values.size(); ++i) {
-    const double label = binding.spec.task() == v1::TASK_RANK ? 1 : events.values(kLabels)[i];
-    sum += (scores.values[i] - label) * (scores.values[i] - label);
-  }
-  return sum / static_cast<double>(scores.values.size());
-}
+// One batch of events on its way into a model.
+class Training {
+ public:
+  Training(const Binding& binding, const Inputs& events, const std::set<std::string>& wanted)
+      : binding_(binding), events_(events), input_gradients_(wanted) {}
 
-absl::StatusOr<Learned> LearnByAls(const Binding& binding, const ReadView& view,
-                                   const Inputs& events, std::span<const float> labels,
-                                   Statistics& statistics) {
-  if (const size_t most = MostEventsToFoldIn(binding.spec); labels.size() > most) {
-    return ResourceExhausted(
-        "the batch has {} events, and this model folds in {} at once; split it, or use Fit",
-        labels.size(), most);
+  absl::Status Open(const ReadView& view) {
+    ASSIGN_OR_RETURN(checked_, CheckBatch(binding_, events_, input_gradients_));
+    ASSIGN_OR_RETURN(statistics_, ReadStatistics(view));
+    if (ClampsOutliers(binding_.spec)) clamped_ = ClampNewOutliers(checked_.labels, statistics_);
+    return absl::OkStatus();
   }
-  Learned learned;
-  ASSIGN_OR_RETURN(learned.loss, LossOfEvents(binding, view, events));
-  ASSIGN_OR_RETURN(const float mean, ReadMean(view));
-  ASSIGN_OR_RETURN(const float shift,
-                   CountLabels(binding, view, labels, statistics, learned.batch));
-  RETURN_IF_ERROR(FoldIn(binding, view, EventsOf(events), mean + shift, statistics, learned.batch));
-  return learned;
-}
 
-absl::StatusOr<Learned> LearnByGradient(const Binding& binding, const ReadView& view,
-                                        const Inputs& events, CheckedBatch checked,
-                                        const std::set<std::string>& input_gradients,
-                                        Statistics& statistics) {
-  ASSIGN_OR_RETURN(const auto ranking,
-                   RankingExamples(binding, view, events, statistics.labels().count()));
-  const v1::LabelSummary seen = statistics.labels();
-  kvstore::Floats& labels = checked.labels;
-
-  // The step should not learn what the new mean explains. The view still has the
-  // old mean, and lowering the labels gives the same errors as raising it.
-  kvstore::WriteBatch batch;
-  ASSIGN_OR_RETURN(const float shift, CountLabels(binding, view, labels, statistics, batch));
-  for (float& label : labels) label -= shift;
-
-  ASSIGN_OR_RETURN(Learned learned,
-                   ranking ? PrepareStep(binding, view, *ranking, ranking->values(kLabels))
-                           : PrepareStep(binding, view, events, labels, input_gradients));
-  if (!IsDotProduct(binding.spec)) {
-    JudgeLoss(*checked.graph, seen, labels, learned.loss, statistics);
+  // `labelled` is false if the labels are defaults.
+  absl::StatusOr<Learned> Learn(const ReadView& view, bool labelled) {
+    ASSIGN_OR_RETURN(Learned learned, binding_.spec.solver() == v1::SOLVER_ALS
+                                          ? LearnByAls(view)
+                                          : LearnByGradient(view));
+    RETURN_IF_ERROR(NoteSums(view, learned.batch.links, labelled));
+    learned.batch.statistics = statistics_.SerializeAsString();
+    learned.examples = checked_.examples;
+    learned.clamped_labels = clamped_;
+    return learned;
   }
-  for (kvstore::RowUpdate& rows : learned.batch.rows) batch.rows.push_back(std::move(rows));
-  if (binding.spec.keep_history()) batch.links = EventsOf(events);
-  if (binding.spec.keep_history() && ranking) {
-    ASSIGN_OR_RETURN(const auto* history,
-                     view.LinksOf(kvstore::LinkSet::kLinks, events.ids(kUsers)));
-    batch.links = Totals(v1::TASK_RANK, std::move(batch.links), history);
+
+  absl::StatusOr<Learned> DryRun(ReadView view) {
+    Learned learned;
+    if (binding_.spec.solver() == v1::SOLVER_ALS) {
+      ASSIGN_OR_RETURN(learned.loss, LossOfEvents(view));
+    } else {
+      ASSIGN_OR_RETURN(learned, Differentiate(std::move(view)));
+    }
+    learned.clamped_labels = clamped_;
+    return learned;
   }
-  learned.batch = std::move(batch);
-  return learned;
+
+ private:
+  bool StepsPerEvent() const { return binding_.spec.step() == v1::STEP_PER_EVENT; }
+
+  // The mean squared error. To rank, each event is to score 1.
+  absl::StatusOr<double> LossOfEvents(const ReadView& view) const {
+    Inputs pairs;
+    for (const char* name : {kUsers, kItems}) pairs.Set(name, events_.all().find(name)->second);
+    ASSIGN_OR_RETURN(const Scores scores, Score(binding_, view.Borrow(), pairs));
+    double sum = 0;
+    for (size_t i = 0; i < scores.values.size(); ++i) {
+      const double label = binding_.spec.task() == v1::TASK_RANK ? 1 : checked_.labels[i];
+      sum += (scores.values[i] - label) * (scores.values[i] - label);
+    }
+    return sum / static_cast<double>(scores.values.size());
+  }
+
+  absl::StatusOr<Learned> LearnByAls(const ReadView& view) {
+    Learned learned;
+    ASSIGN_OR_RETURN(learned.loss, LossOfEvents(view));
+    ASSIGN_OR_RETURN(EventJudge judge,
+                     EventJudge::Open(binding_, view, events_, checked_.labels, statistics_));
+    ASSIGN_OR_RETURN(const float mean, ReadMean(view));
+    ASSIGN_OR_RETURN(const float shift,
+                     CountLabels(binding_, view, checked_.labels, statistics_, learned.batch));
+    RETURN_IF_ERROR(
+        FoldIn(binding_, view, EventsOf(events_), mean + shift, judge, statistics_, learned.batch));
+    return learned;
+  }
+
+  // Counts the labels, and finds what the gradient solver is to take the loss over.
+  absl::Status FindExamples(const ReadView& view, kvstore::WriteBatch& batch) {
+    ASSIGN_OR_RETURN(ranking_,
+                     RankingExamples(binding_, view, events_, statistics_.labels().count()));
+    // The step should not learn what the new mean explains. The view still has the
+    // old mean, and lowering the labels gives the same errors as raising it.
+    ASSIGN_OR_RETURN(const float shift,
+                     CountLabels(binding_, view, checked_.labels, statistics_, batch));
+    shifted_ = checked_.labels;
+    for (float& label : shifted_) label -= shift;
+    return absl::OkStatus();
+  }
+
+  const Inputs& examples() const { return ranking_ ? *ranking_ : events_; }
+  std::span<const float> targets() const {
+    return ranking_ ? ranking_->values(kLabels) : std::span<const float>(shifted_);
+  }
+
+  absl::StatusOr<Learned> Differentiate(ReadView view) {
+    kvstore::WriteBatch unused;
+    RETURN_IF_ERROR(FindExamples(view, unused));
+    if (StepsPerEvent()) {
+      return EventSteps(binding_, *checked_.graph, statistics_)
+          .DryRun(view, examples(), targets(), input_gradients_);
+    }
+    // Drawn ids borrow from the view.
+    return engine::Differentiate(binding_, ranking_ ? view.Borrow() : std::move(view), examples(),
+                                 targets(), input_gradients_);
+  }
+
+  // Judges the events of each step: by `judge` if there is one, and else by the step's loss.
+  EventSteps::Observer JudgeSteps(std::optional<EventJudge>& judge, v1::LabelSummary seen) {
+    EventSteps::Observer observer;
+    if (judge) observer.changed = [&judge](const auto& rows) { return judge->NoteRows(rows); };
+    observer.stepped = [this, &judge, seen, begin = size_t{0}, events = size_t{0}](
+                           size_t end, double loss) mutable {
+      const size_t width = checked_.graph->label_width();
+      const auto labels = targets().subspan(begin * width, (end - begin) * width);
+      begin = end;
+      if (judge)
+        return judge->ObserveUpTo(events +=
+                                  ranking_ ? std::ranges::count(labels, 1) : labels.size());
+      JudgeLoss(*checked_.graph, seen, labels, loss, statistics_);
+      return absl::OkStatus();
+    };
+    return observer;
+  }
+
+  absl::StatusOr<Learned> LearnByGradient(const ReadView& view) {
+    std::optional<EventJudge> judge;
+    if (IsDotProduct(binding_.spec)) {
+      ASSIGN_OR_RETURN(judge,
+                       EventJudge::Open(binding_, view, events_, checked_.labels, statistics_));
+    }
+    const EventSteps::Observer observer = JudgeSteps(judge, statistics_.labels());
+    const size_t earlier = statistics_.labels().count() / checked_.graph->label_width();
+    kvstore::WriteBatch mean;
+    RETURN_IF_ERROR(FindExamples(view, mean));
+    Learned learned;
+    if (StepsPerEvent()) {
+      const EventSteps steps(binding_, *checked_.graph, statistics_);
+      ASSIGN_OR_RETURN(
+          learned, steps.Train(view, examples(), targets(), input_gradients_, earlier, observer));
+    } else {
+      ASSIGN_OR_RETURN(learned,
+                       PrepareStep(binding_, view, examples(), targets(), input_gradients_));
+      RETURN_IF_ERROR(
+          observer.stepped(targets().size() / checked_.graph->label_width(), learned.loss));
+    }
+
+    kvstore::WriteBatch& batch = learned.batch;
+    std::ranges::move(mean.rows, std::back_inserter(batch.rows));
+    if (binding_.spec.keep_history()) batch.links = EventsOf(events_);
+    if (binding_.spec.keep_history() && ranking_) {
+      ASSIGN_OR_RETURN(const auto* history,
+                       view.LinksOf(kvstore::LinkSet::kLinks, events_.ids(kUsers)));
+      batch.links = SumStrengths(std::move(batch.links), *history);
+    }
+    return learned;
+  }
+
+  // Records whether the history still has only labels, once it has these pairs.
+  absl::Status NoteSums(const ReadView& view, std::span<const kvstore::Link> pairs, bool labelled) {
+    if (pairs.empty()) return absl::OkStatus();
+    bool labels = labelled && HistoryHasLabels(binding_, statistics_, view.sizes().links);
+    if (labels && binding_.spec.task() == v1::TASK_RANK) {
+      ASSIGN_OR_RETURN(const auto* history,
+                       view.LinksOf(kvstore::LinkSet::kLinks, events_.ids(kUsers)));
+      const auto is_old = [&](const kvstore::Link& pair) {
+        return history->Find(pair.source, pair.target).has_value();
+      };
+      labels = pairs.size() == checked_.examples && std::ranges::none_of(pairs, is_old);
+    }
+    statistics_.set_history_has_labels(labels);
+    return absl::OkStatus();
+  }
+
+  const Binding& binding_;
+  const Inputs& events_;
+  const std::set<std::string>& input_gradients_;
+  CheckedBatch checked_;
+  Statistics statistics_;
+  size_t clamped_ = 0;
+  std::optional<Inputs> ranking_;
+  kvstore::Floats shifted_;
+};
+
+// The events with a strength of 1 each, if they are to rank and have none.
+std::optional<Inputs> WithDefaultLabels(const Binding& binding, const Inputs& inputs) {
+  if (!LacksStrengths(binding.spec.task(), inputs)) return std::nullopt;
+  return WithUnitStrengths(inputs);
 }
 
 }  // namespace
 
+absl::Status CheckTrain(const Binding& binding, const Inputs& inputs) {
+  const std::optional<Inputs> filled = WithDefaultLabels(binding, inputs);
+  return CheckBatch(binding, filled ? *filled : inputs, {}).status();
+}
+
 absl::StatusOr<Learned> PrepareTrain(const Binding& binding, const ReadView& view,
                                      const Inputs& inputs,
                                      const std::set<std::string>& input_gradients) {
-  if (LacksStrengths(binding.spec.task(), inputs)) {
-    return PrepareTrain(binding, view, WithUnitStrengths(inputs), input_gradients);
-  }
-  ASSIGN_OR_RETURN(CheckedBatch checked, CheckBatch(binding, inputs, input_gradients));
-  const size_t examples = checked.examples;
-  ASSIGN_OR_RETURN(Statistics statistics, ReadStatistics(view));
-  if (IsDotProduct(binding.spec)) RETURN_IF_ERROR(JudgeEvents(binding, view, inputs, statistics));
-  ASSIGN_OR_RETURN(Learned learned,
-                   binding.spec.solver() == v1::SOLVER_ALS
-                       ? LearnByAls(binding, view, inputs, checked.labels, statistics)
-                       : LearnByGradient(binding, view, inputs, std::move(checked), input_gradients,
-                                         statistics));
-  learned.batch.statistics = statistics.SerializeAsString();
-  learned.examples = examples;
-  return learned;
+  const std::optional<Inputs> filled = WithDefaultLabels(binding, inputs);
+  Training training(binding, filled ? *filled : inputs, input_gradients);
+  RETURN_IF_ERROR(training.Open(view));
+  return training.Learn(view, /*labelled=*/!filled);
 }
 
 absl::StatusOr<Learned> DryRun(const Binding& binding, ReadView view, const Inputs& inputs,
                                const std::set<std::string>& input_gradients) {
-  if (LacksStrengths(binding.spec.task(), inputs)) {
-    return DryRun(binding, std::move(view), WithUnitStrengths(inputs), input_gradients);
-  }
-  ASSIGN_OR_RETURN(const CheckedBatch checked, CheckBatch(binding, inputs, input_gradients));
-  if (binding.spec.solver() == v1::SOLVER_ALS) {
-    ASSIGN_OR_RETURN(const double loss, LossOfEvents(binding, view, inputs));
-    return Learned{.loss = loss};
-  }
-  ASSIGN_OR_RETURN(const v1::LabelSummary seen, ReadLabelSummary(view));
-  ASSIGN_OR_RETURN(const auto ranking, RankingExamples(binding, view, inputs, seen.count()));
-  // Drawn ids borrow from the view.
-  if (ranking) return Differentiate(binding, view.Borrow(), *ranking, ranking->values(kLabels), {});
-  return Differentiate(binding, std::move(view), inputs, checked.labels, input_gradients);
+  const std::optional<Inputs> filled = WithDefaultLabels(binding, inputs);
+  Training training(binding, filled ? *filled : inputs, input_gradients);
+  RETURN_IF_ERROR(training.Open(view));
+  return training.DryRun(std::move(view));
 }
 
 }  // namespace factord::engine

@@ -17,7 +17,10 @@ absl::StatusOr<Learned> PrepareTrain(const Binding& binding, const kvstore::Read
                                      const Inputs& inputs,
                                      const std::set<std::string>& input_gradients = {});
 
-// The loss and the inputs' gradients alone. It changes nothing, not even the mean of mf.
+// Whether such a model takes the batch.
+absl::Status CheckTrain(const Binding& binding, const Inputs& inputs);
+
+// The loss and the inputs' gradients that PrepareTrain would give. It changes nothing.
 absl::StatusOr<Learned> DryRun(const Binding& binding, kvstore::ReadView view, const Inputs& inputs,
                                const std::set<std::string>& input_gradients);
 

@@ -40,6 +40,7 @@ class FitUpload final : public Upload {
     task_ = engine::FitTask{.model = header.model(),
                             .patch = header.spec(),
                             .replace = header.replace(),
+                            .force = header.force(),
                             .memory = kvstore::MemoryCharge(backend_.catalog.memory()),
                             .key = {header.request_id()}};
     fingerprint_.Add(header);

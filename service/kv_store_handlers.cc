@@ -22,14 +22,14 @@ absl::Status CreateTable(const Backend& backend, const v1::CreateTableRequest& r
 
 absl::Status UpdateTable(const Backend& backend, const v1::UpdateTableRequest& request,
                          v1::UpdateTableResponse& response, const PendingCall& call) {
-  const auto prepare = [&request](const Binding& /*binding*/, const ReadView& view) {
+  const auto prepare = [&request](const Binding& binding, const ReadView& view) {
     v1::TableSpec patch;
     if (request.has_optimizer()) *patch.mutable_optimizer() = request.optimizer();
     if (request.has_lr_mult()) patch.set_lr_mult(request.lr_mult());
     if (request.has_wd_mult()) patch.set_wd_mult(request.wd_mult());
     if (request.has_merger()) *patch.mutable_merger() = request.merger();
     if (request.has_expire_seconds()) patch.set_expire_seconds(request.expire_seconds());
-    return engine::PrepareUpdateTable(view, request.table(), patch);
+    return engine::PrepareUpdateTable(binding, view, request.table(), patch);
   };
   return Write(backend, request, response, prepare, call);
 }

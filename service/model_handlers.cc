@@ -30,6 +30,7 @@ void EncodeScores(const engine::Scores& scores, v1::ScoreResponse& response) {
 void EncodeLearned(const engine::Learned& learned, const v1::TrainRequest& request,
                    v1::TrainResponse& response) {
   response.set_loss(learned.loss);
+  response.set_clamped_labels(learned.clamped_labels);
   response.mutable_rejections()->Assign(learned.rejections.begin(), learned.rejections.end());
   response.clear_input_gradients();
   for (const std::string& name : request.input_gradients()) {

@@ -53,9 +53,13 @@ size_t RequestBudget::limit() const {
   return all - std::min(connection_bytes_.load(), all / 4 * 3);
 }
 
-// Only millions of tiny strings or entries take more than the first.
+// Under any limit there is room for the largest message of floats, both as it came and parsed.
+// While the models are small, there is room for the same in JSON.
 size_t RequestBudget::most_for_one_request() const {
-  return std::max(size_t{512} << 20, share() + spare() / 4 * 3);
+  constexpr size_t kBinary = size_t{144} << 20;
+  constexpr size_t kJsonWithModels = size_t{384} << 20;
+  return std::max({kBinary, kJsonWithModels - std::min(models_.used(), kJsonWithModels),
+                   share() + spare() / 4 * 3});
 }
 
 bool RequestBudget::MakeRoom(const Claim& claim, size_t bytes, bool forced) {

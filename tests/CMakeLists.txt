@@ -52,6 +52,7 @@ add_layer_test(engine
   engine/fit/fit_test.cc
   engine/graph/graph_test.cc
   engine/kernels/kernels_test.cc
+  engine/outliers_test.cc
   engine/quality_test.cc
   engine/retrieve/recommend_test.cc
   engine/rounds_test.cc

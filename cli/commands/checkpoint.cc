@@ -50,17 +50,18 @@ absl::Status ListCheckpoints(const Target& target) {
 }
 
 absl::Status RestoreCheckpoint(const Target& target, const std::string& name,
-                               const std::string& into, bool in_place,
+                               const RestoreOptions& options,
                                const std::optional<v1::Placement>& placement) {
   auto request = Naming<v1::RestoreCheckpointRequest>(target, name);
-  request.set_into(into);
-  request.set_in_place(in_place);
+  request.set_into(options.into);
+  request.set_in_place(options.in_place);
+  request.set_with_forgotten(options.with_forgotten);
   if (placement) *request.mutable_placement() = *placement;
   ASSIGN_OR_RETURN(const auto response,
                    Client(target).Call<v1::RestoreCheckpointResponse>(request));
   if (target.json) return PrintJson(response);
   fmt::print("restored {} as version {} of {}\n", name, response.version(),
-             into.empty() ? target.model : into);
+             options.into.empty() ? target.model : options.into);
   return absl::OkStatus();
 }
 

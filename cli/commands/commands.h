@@ -66,6 +66,7 @@ struct SpecOptions {
 
 struct FitOptions {
   bool replace = false;
+  bool force = false;
   bool detach = false;  // Prints the job once it has begun.
 };
 
@@ -96,6 +97,13 @@ struct ImportOptions {
   std::optional<Format> format;  // By default, as the file begins.
   SpecOptions spec;
   std::map<std::string, std::string> tables;  // By tensor.
+  bool with_forgotten = false;
+};
+
+struct RestoreOptions {
+  std::string into;
+  bool in_place = false;
+  bool with_forgotten = false;
 };
 
 // Runs until SIGTERM, SIGINT or SIGHUP. An error with no message is in its log already.
@@ -123,13 +131,14 @@ absl::Status Models(const Target& target);
 
 // Parts of that output.
 std::string SettingsOf(const v1::Als& als);
+std::vector<std::string> OutliersLine(uint64_t labels);
 std::string KindOf(const v1::ModelSpec& spec);
 void PrintTablesOf(const v1::Model& model);
 
 absl::Status SaveCheckpoint(const Target& target, const std::string& name);
 absl::Status ListCheckpoints(const Target& target);
 absl::Status RestoreCheckpoint(const Target& target, const std::string& name,
-                               const std::string& into, bool in_place,
+                               const RestoreOptions& options,
                                const std::optional<v1::Placement>& placement);
 absl::Status DeleteCheckpoint(const Target& target, const std::string& name);
 

@@ -23,6 +23,8 @@ void OnInterrupt(int signal) {
   std::signal(signal, SIG_DFL);
 }
 
+bool RanksOrRates(v1::Kind kind) { return kind == v1::KIND_MF || kind == v1::KIND_NEURAL_MF; }
+
 // The spec, as far as it decides how the file is read. A libsvm file makes a new model an fm,
 // and the model keeps the choice of columns.
 absl::StatusOr<v1::ModelSpec> SettleSpec(const Client& client, const RowReader& reader,
@@ -44,6 +46,8 @@ absl::StatusOr<v1::ModelSpec> SettleSpec(const Client& client, const RowReader& 
   v1::ModelSpec settled;
   if (patch.has_kind()) settled.set_kind(patch.kind());
   if (!patch.has_kind() || patch.kind() == present.kind()) settled = present;
+  // Between mf and neural_mf the task stays.
+  if (RanksOrRates(patch.kind()) && RanksOrRates(present.kind())) settled.set_task(present.task());
   if (patch.has_task()) settled.set_task(patch.task());
   return settled;
 }
@@ -136,6 +140,7 @@ void PrintSummary(const v1::Job& job) {
                      {progress.users() == 0 ? "rows" : "pairs",
                       fmt::format("{}, {}", Grouped(progress.rows()), ids)},
                      {"epochs", std::to_string(progress.epochs())}};
+  if (progress.clamped_labels() > 0) table.push_back(OutliersLine(progress.clamped_labels()));
   if (progress.has_als()) {
     const std::string choice =
         progress.trials() > 0 ? fmt::format("; the best of {} tried", progress.trials()) : "";
@@ -161,6 +166,7 @@ absl::Status Fit(const Target& target, const ReadOptions& file, const SpecOption
   header.set_model(target.model);
   ASSIGN_OR_RETURN(*header.mutable_spec(), ReadSpec(spec.path, spec.flags));
   header.set_replace(options.replace);
+  header.set_force(options.force);
   header.set_request_id(NewRequestId());
 
   const Client client(target);

@@ -15,14 +15,15 @@ absl::Status Forget(const Target& target, const std::vector<std::string>& users,
   if (!users.empty()) RETURN_IF_ERROR(FillTextIds("--user", users, *request.mutable_users()));
   if (!items.empty()) RETURN_IF_ERROR(FillTextIds("--item", items, *request.mutable_items()));
   ASSIGN_OR_RETURN(const auto response, Client(target).Call<v1::ForgetResponse>(request));
-  if (response.pairs() == 0) {
+  if (response.pairs() + response.rows() == 0)
     fmt::print(stderr,
-               "factord: the history has no pair of these; check the ids, if it keeps one\n");
-  }
+               "factord: the model has no pair or row of these; check the ids, which an fm has as "
+               "the features user=ID and item=ID\n");
   if (target.json) return PrintJson(response);
 
   TextTable table = {{"model", fmt::format("{}, version {}", target.model, response.version())},
-                     {"pairs erased", Grouped(response.pairs())}};
+                     {"pairs erased", Grouped(response.pairs())},
+                     {"rows erased", Grouped(response.rows())}};
   if (!response.checkpoints().empty()) {
     table.push_back({"still in", "checkpoint " + absl::StrJoin(response.checkpoints(), ", ")});
   }

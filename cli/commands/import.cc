@@ -32,6 +32,7 @@ class Importer {
       : options_(options), client_(target) {
     header_.set_model(target.model);
     header_.set_request_id(NewRequestId());
+    header_.set_with_forgotten(options.with_forgotten);
     if (options.spec.flags.has_placement()) {
       *header_.mutable_placement() = options.spec.flags.placement();
     }

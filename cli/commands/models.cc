@@ -136,6 +136,11 @@ std::string SettingsOf(const v1::Als& als) {
                             als.strength_weight());
 }
 
+std::vector<std::string> OutliersLine(uint64_t labels) {
+  return {"outliers",
+          Grouped(labels) + " among the labels, learned as the highest or lowest other"};
+}
+
 std::string KindOf(const v1::ModelSpec& spec) {
   if (spec.kind() != v1::KIND_UNSPECIFIED) return ShortName(v1::Kind_Name(spec.kind()));
   return spec.has_graph() ? "own graph" : "plain tables";

@@ -11,6 +11,7 @@ namespace {
 struct Totals {
   size_t rows = 0;
   size_t steps = 0;
+  size_t clamped_labels = 0;
   double loss_sum = 0;
   uint64_t version = 0;
 };
@@ -31,6 +32,7 @@ absl::Status Send(const Client& client, const std::string& model, const Batch& b
   ASSIGN_OR_RETURN(const auto response, client.Call<v1::TrainResponse>(request));
   totals.rows += batch.size();
   ++totals.steps;
+  totals.clamped_labels += response.clamped_labels();
   totals.loss_sum += response.loss() * static_cast<double>(batch.size());
   totals.version = response.version();
   return absl::OkStatus();
@@ -62,10 +64,12 @@ absl::Status Train(const Target& target, const ReadOptions& file, size_t batch_s
                      {"loss", fmt::format("{}", loss)},
                      {"version", fmt::format("\"{}\"", totals.version)}});
   } else {
-    PrintTable({{"model", fmt::format("{}, version {}", target.model, totals.version)},
-                {"rows", Grouped(totals.rows)},
-                {"steps", Grouped(totals.steps)},
-                {"loss", fmt::format("{:.4f}", loss)}});
+    TextTable table = {{"model", fmt::format("{}, version {}", target.model, totals.version)},
+                       {"rows", Grouped(totals.rows)},
+                       {"steps", Grouped(totals.steps)},
+                       {"loss", fmt::format("{:.4f}", loss)}};
+    if (totals.clamped_labels > 0) table.push_back(OutliersLine(totals.clamped_labels));
+    PrintTable(table);
   }
   return absl::OkStatus();
 }

@@ -107,6 +107,7 @@ class AlsFit {
   absl::StatusOr<Contents> Run() {
     RETURN_IF_ERROR(solving_.observer(progress_));
     std::vector<Example> pairs = rows_.Examples();
+    progress_.set_clamped_labels(ClampLabels(spec_, pairs));
     const std::vector<float> labels = LabelsOf(pairs);
     ASSIGN_OR_RETURN(const int sweeps, Choose(pairs));
     const AlsData data(spec_.task(), std::move(pairs), rows_.users().size(), rows_.items().size());
@@ -139,7 +140,8 @@ class AlsFit {
         pairs, [&](const Example& pair) { return pair.label != pairs[0].label; });
     const bool searches = LeavesChoices(spec_, strengths_vary);
     const int fixed = spec_.epochs() > 0 ? spec_.epochs() : kSweepsWithoutSplit;
-    if (pairs.size() < kFewestRowsToSplit || (spec_.epochs() > 0 && !searches)) return fixed;
+    const bool settled = spec_.epochs() > 0 && !searches;
+    if (pairs.size() < kFewestRowsToSplit || (settled && !solving_.validates)) return fixed;
     Split split = ranks ? SplitForRanking(pairs, rows_.items().size(), spec_.seed())
                         : SplitForRating(pairs, spec_.seed());
     if (split.held_out.empty()) return fixed;
@@ -150,6 +152,7 @@ class AlsFit {
       ASSIGN_OR_RETURN(best, Search(spec_, strengths_vary, best,
                                     [&](const v1::Als& als) { return Try(referee, als); }));
     }
+    if (settled) RETURN_IF_ERROR(Try(referee, best).status());
     *progress_.mutable_als() = best;
     ASSIGN_OR_RETURN(const int sweeps, spec_.epochs() > 0 ? fixed : ChooseSweeps(referee));
     progress_.set_fraction(kShareOfSearch);
@@ -193,7 +196,6 @@ class AlsFit {
     ASSIGN_OR_RETURN(Statistics statistics, ReadStatistics(ReadView(contents)));
     *statistics.mutable_als() = progress_.als();
     *statistics.mutable_fold_in() = solver.FoldIn();
-    statistics.set_fitted_pairs(labels.size());
     const kvstore::WriteBatch batch{.statistics = statistics.SerializeAsString()};
     RETURN_IF_ERROR(contents.Apply(batch));
     RETURN_IF_ERROR(AssignSide(kUserSide, rows_.users(), solver.users(), scale, contents));

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
+#include <utility>
 
 #include "engine/als/row_folder.h"
-#include "engine/history.h"
 #include "engine/labels.h"
 #include "kvstore/assign.h"
+#include "kvstore/distinct_ids.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -30,13 +32,19 @@ Changes GroupBySource(std::span<const Link> links) {
   return changes;
 }
 
-// Those that start at one end of the pairs.
 absl::StatusOr<const Links*> LinksFrom(const ReadView& view, LinkSet set,
-                                       std::span<const Link> pairs) {
-  std::vector<Id> sources(pairs.size());
-  std::ranges::transform(pairs, sources.begin(),
-                         set == LinkSet::kLinks ? &Link::source : &Link::target);
+                                       std::span<const Link> links, Id Link::*end) {
+  std::vector<Id> sources(links.size());
+  std::ranges::transform(links, sources.begin(), end);
   return view.LinksOf(set, sources);
+}
+
+std::vector<Link> Flatten(const Changes& changes) {
+  std::vector<Link> links;
+  for (const auto& [source, own] : changes) {
+    for (const auto& [target, link] : own) links.push_back(link);
+  }
+  return links;
 }
 
 // The pairs of one source as they are after its changes.
@@ -93,35 +101,181 @@ bool HistoryExplainsRows(const v1::ModelSpec& spec, const Statistics& statistics
   return spec.keep_history() && !statistics.foreign_rows();
 }
 
-absl::StatusOr<RowFolder::Rows> SolveUsers(const Binding& binding, const ReadView& view,
-                                           const RowFolder& folder, std::span<const Link> pairs,
-                                           const Links* history, bool from_history) {
-  RowFolder::Rows rows;
-  for (const auto& [user, changes] : GroupBySource(pairs)) {
-    RowFolder::Row before;
-    if (!from_history) {
-      ASSIGN_OR_RETURN(before, ReadRow(view, kUserSide, user, binding.spec.factors()));
-    }
-    ASSIGN_OR_RETURN(rows[user], before.empty() ? folder.Solve(PairsAfter(history, user, changes))
-                                                : folder.Nudge(std::move(before),
-                                                               PairsAfter(nullptr, user, changes)));
-  }
-  return rows;
+bool IsZero(std::span<const float> row) {
+  return std::ranges::all_of(row.first(row.size() - 1), [](float weight) { return weight == 0; });
 }
 
-// From item to user, for the items that are still to be solved.
-absl::StatusOr<std::vector<Link>> BacklinksOf(const ReadView& view, const Links& known,
-                                              std::span<const Link> pairs) {
-  ASSIGN_OR_RETURN(const kvstore::Table* items, view.BorrowTable(kItemWeight));
-  std::vector<Link> backlinks;
-  for (const Link& pair : pairs) {
-    const size_t users = known.CountFrom(pair.target);
-    if ((users > 0 && users < kMostPairsOfNewItem) ||
-        items->index().Find(pair.target) == kvstore::kNoSlot) {
-      backlinks.push_back({pair.target, pair.source, pair.value});
+// Whether each event's user must be solved right after it: if it is the user's last, or if the
+// next one is judged.
+std::vector<bool> SolvesAfter(std::span<const Link> events, const EventJudge& judge) {
+  std::vector<bool> solves(events.size());
+  IdMap<bool> next_is_judged;
+  for (size_t i = events.size(); i-- > 0;) {
+    bool& judged = next_is_judged.try_emplace(events[i].source, true).first->second;
+    solves[i] = std::exchange(judged, judge.Judges(i));
+  }
+  return solves;
+}
+
+// A model with some more events folded in.
+class Folding {
+ public:
+  Folding(const Binding& binding, const ReadView& view, const Statistics& statistics, float mean)
+      : binding_(binding), view_(view), statistics_(statistics), mean_(mean) {}
+
+  absl::Status Open(std::span<const Link> events) {
+    if (binding_.spec.keep_history()) {
+      ASSIGN_OR_RETURN(history_, LinksFrom(view_, LinkSet::kLinks, events, &Link::source));
+    }
+    ASSIGN_OR_RETURN(backlinks_, LinksFrom(view_, LinkSet::kBacklinks, events, &Link::target));
+    ASSIGN_OR_RETURN(for_users_,
+                     RowFolder::ForUsers(binding_, view_, statistics_, mean_, &rows_.items));
+    return absl::OkStatus();
+  }
+
+  const PendingRows& rows() const { return rows_; }
+
+  // Without `solve`, the user may be left to a later event.
+  absl::Status Learn(const Link& event, bool solve) {
+    const Link pair = AddPair(event);
+    ASSIGN_OR_RETURN(const bool new_item, IsNewItem(pair));
+    if (solve || new_item || !HistoryExplainsRows(binding_.spec, statistics_))
+      RETURN_IF_ERROR(SolveUser(pair));
+    return new_item ? SolveItem(pair) : absl::OkStatus();
+  }
+
+  // Returns the number of new pairs.
+  absl::StatusOr<size_t> Write(WriteBatch& batch) const {
+    RETURN_IF_ERROR(WriteRows(view_, kUserSide, rows_.users, batch));
+    RETURN_IF_ERROR(WriteRows(view_, kItemSide, rows_.items, batch));
+    if (history_ == nullptr) return 0;
+    batch.links = Flatten(pairs_);
+    batch.backlinks = Flatten(item_pairs_);
+    return std::ranges::count_if(
+        batch.links, [&](const Link& pair) { return !history_->Find(pair.source, pair.target); });
+  }
+
+ private:
+  // Returns the pair as it stands after the event.
+  Link AddPair(Link event) {
+    if (history_ == nullptr) return event;
+    const auto [pair, first] = pairs_[event.source].try_emplace(event.target, event);
+    if (binding_.spec.task() == v1::TASK_RANK)
+      event.value +=
+          first ? history_->Find(event.source, event.target).value_or(0) : pair->second.value;
+    return pair->second = event;
+  }
+
+  absl::StatusOr<RowFolder::Row> RowOf(const SideNames& side, const RowFolder::Rows& newer,
+                                       Id id) const {
+    if (const auto row = newer.find(id); row != newer.end()) return row->second;
+    return ReadRow(view_, side, id, binding_.spec.factors());
+  }
+
+  // Those that the item has been solved from.
+  size_t UsersOf(Id item) const {
+    const auto added = added_users_.find(item);
+    return backlinks_->CountFrom(item) + (added == added_users_.end() ? 0 : added->second);
+  }
+
+  bool HasBacklink(const Link& pair) const {
+    const auto own = item_pairs_.find(pair.target);
+    return backlinks_->Find(pair.target, pair.source) ||
+           (own != item_pairs_.end() && own->second.contains(pair.source));
+  }
+
+  absl::StatusOr<bool> IsNewItem(const Link& pair) const {
+    if (const size_t users = UsersOf(pair.target); users > 0)
+      return users < 2 * kMostPairsOfNewItem || HasBacklink(pair);
+    ASSIGN_OR_RETURN(const RowFolder::Row row, RowOf(kItemSide, rows_.items, pair.target));
+    return row.empty() || (history_ == nullptr && IsZero(row));
+  }
+
+  absl::Status SolveUser(const Link& pair) {
+    RowFolder::Row before;
+    if (!HistoryExplainsRows(binding_.spec, statistics_)) {
+      ASSIGN_OR_RETURN(before, RowOf(kUserSide, rows_.users, pair.source));
+    }
+    Pairs pairs = {{pair.target, pair.value}};
+    if (before.empty() && history_ != nullptr)
+      pairs = PairsAfter(history_, pair.source, pairs_.at(pair.source));
+    ASSIGN_OR_RETURN(RowFolder::Row row, before.empty()
+                                             ? for_users_->Solve(pairs)
+                                             : for_users_->Nudge(std::move(before), pairs));
+    rows_.users[pair.source] = std::move(row);
+    return absl::OkStatus();
+  }
+
+  bool SaysWhatItemsAreLike(Id user) const {
+    return history_->CountFrom(user) + pairs_.at(user).size() > 1 && !IsZero(rows_.users.at(user));
+  }
+
+  absl::Status SolveItem(const Link& pair) {
+    const Id item = pair.target;
+    Pairs pairs = {{pair.source, pair.value}};
+    if (history_ != nullptr) {
+      if (!HasBacklink(pair)) {
+        if (UsersOf(item) >= kMostPairsOfNewItem && !SaysWhatItemsAreLike(pair.source))
+          return absl::OkStatus();
+        ++added_users_[item];
+      }
+      item_pairs_[item][pair.source] = {item, pair.source, pair.value};
+      pairs = PairsAfter(backlinks_, item, item_pairs_[item]);
+    }
+    if (!for_items_) {
+      ASSIGN_OR_RETURN(for_items_,
+                       RowFolder::ForItems(binding_, view_, statistics_, mean_, rows_.users));
+    }
+    ASSIGN_OR_RETURN(RowFolder::Row row, for_items_->Solve(pairs));
+    rows_.items[item] = std::move(row);
+    return absl::OkStatus();
+  }
+
+  const Binding& binding_;
+  const ReadView& view_;
+  const Statistics& statistics_;
+  const float mean_;
+  const Links* history_ = nullptr;    // Null if the model keeps none.
+  const Links* backlinks_ = nullptr;  // From each new item to the users that it is solved from.
+  std::optional<RowFolder> for_users_;
+  std::optional<RowFolder> for_items_;
+  PendingRows rows_;
+  Changes pairs_;
+  Changes item_pairs_;
+  IdMap<size_t> added_users_;
+};
+
+// An item that is in use must not expire, though its row stays as it is.
+absl::Status RenewItems(const ReadView& view, std::span<const Link> events,
+                        const RowFolder::Rows& solved, WriteBatch& batch) {
+  for (const char* name : {kItemWeight, kItemBias}) {
+    ASSIGN_OR_RETURN(const v1::Table* table, view.FindTable(name));
+    if (table->spec().expire_seconds() == 0) continue;
+    std::vector<Id> items;
+    for (const Link& event : events) {
+      if (!solved.contains(event.target)) items.push_back(event.target);
+    }
+    ASSIGN_OR_RETURN(batch.rows.emplace_back(),
+                     view.ReadRecords(name, kvstore::Distinct(items).ids));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SolveWithout(const ReadView& view, const SideNames& side, const RowFolder& folder,
+                          const Links& links, std::span<const Link> removals, WriteBatch& batch) {
+  RowFolder::Rows rows;
+  std::vector<Id> gone;
+  for (const auto& [source, changes] : GroupBySource(removals)) {
+    const Pairs pairs = PairsAfter(&links, source, changes);
+    if (pairs.empty()) {
+      gone.push_back(source);
+    } else {
+      ASSIGN_OR_RETURN(rows[source], folder.Solve(pairs));
     }
   }
-  return backlinks;
+  batch.deletions.push_back({side.weights, gone});
+  batch.deletions.push_back({side.biases, gone});
+  return WriteRows(view, side, rows, batch);
 }
 
 }  // namespace
@@ -131,59 +285,40 @@ size_t MostEventsToFoldIn(const v1::ModelSpec& spec) {
   return (size_t{1} << 28) / (width * width);
 }
 
-absl::Status FoldIn(const Binding& binding, const ReadView& view, std::vector<Link> events,
-                    float mean, Statistics& statistics, WriteBatch& batch) {
-  const bool keeps = binding.spec.keep_history();
-  const Links* history = nullptr;
-  if (keeps) {
-    ASSIGN_OR_RETURN(history, LinksFrom(view, LinkSet::kLinks, events));
+absl::Status FoldIn(const Binding& binding, const ReadView& view, std::span<const Link> events,
+                    float mean, EventJudge& judge, Statistics& statistics, WriteBatch& batch) {
+  Folding folding(binding, view, statistics, mean);
+  RETURN_IF_ERROR(folding.Open(events));
+  const std::vector<bool> solves = SolvesAfter(events, judge);
+  for (size_t i = 0; i < events.size(); ++i) {
+    RETURN_IF_ERROR(judge.Observe(i, folding.rows()));
+    RETURN_IF_ERROR(folding.Learn(events[i], solves[i]));
   }
-  std::vector<Link> pairs = Totals(binding.spec.task(), std::move(events), history);
-  ASSIGN_OR_RETURN(const RowFolder for_users, RowFolder::ForUsers(binding, view, statistics, mean));
-  ASSIGN_OR_RETURN(const RowFolder::Rows users,
-                   SolveUsers(binding, view, for_users, pairs, history,
-                              HistoryExplainsRows(binding.spec, statistics)));
-  RETURN_IF_ERROR(WriteRows(view, kUserSide, users, batch));
-
-  ASSIGN_OR_RETURN(const Links* known, LinksFrom(view, LinkSet::kBacklinks, pairs));
-  ASSIGN_OR_RETURN(std::vector<Link> backlinks, BacklinksOf(view, *known, pairs));
-  if (!backlinks.empty()) {
-    ASSIGN_OR_RETURN(const RowFolder for_items,
-                     RowFolder::ForItems(binding, view, statistics, mean, users));
-    RowFolder::Rows items;
-    for (const auto& [item, changes] : GroupBySource(backlinks)) {
-      ASSIGN_OR_RETURN(items[item], for_items.Solve(PairsAfter(known, item, changes)));
-    }
-    RETURN_IF_ERROR(WriteRows(view, kItemSide, items, batch));
-  }
-
-  if (!keeps) return absl::OkStatus();
-  const auto is_new = [&](const Link& pair) { return !history->Find(pair.source, pair.target); };
-  statistics.set_new_pairs(statistics.new_pairs() + std::ranges::count_if(pairs, is_new));
-  batch.links = std::move(pairs);
-  batch.backlinks = std::move(backlinks);
-  return absl::OkStatus();
+  ASSIGN_OR_RETURN(const size_t new_pairs, folding.Write(batch));
+  statistics.set_new_pairs(statistics.new_pairs() + new_pairs);
+  return RenewItems(view, events, folding.rows().items, batch);
 }
 
-absl::Status FoldOut(const Binding& binding, const ReadView& view, WriteBatch& batch) {
+absl::Status FoldOutOfUsers(const Binding& binding, const ReadView& view, WriteBatch& batch) {
   ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(view));
   if (!HistoryExplainsRows(binding.spec, statistics)) return absl::OkStatus();
   ASSIGN_OR_RETURN(const float mean, ReadMean(view));
   ASSIGN_OR_RETURN(const RowFolder folder, RowFolder::ForUsers(binding, view, statistics, mean));
-  RowFolder::Rows rows;
-  std::vector<Id> gone;
-  ASSIGN_OR_RETURN(const Links* history, LinksFrom(view, LinkSet::kLinks, batch.links));
-  for (const auto& [user, changes] : GroupBySource(batch.links)) {
-    const Pairs pairs = PairsAfter(history, user, changes);
-    if (pairs.empty()) {
-      gone.push_back(user);
-    } else {
-      ASSIGN_OR_RETURN(rows[user], folder.Solve(pairs));
-    }
-  }
-  batch.deletions.push_back({kUserWeight, gone});
-  batch.deletions.push_back({kUserBias, gone});
-  return WriteRows(view, kUserSide, rows, batch);
+  ASSIGN_OR_RETURN(const Links* history,
+                   LinksFrom(view, LinkSet::kLinks, batch.links, &Link::source));
+  return SolveWithout(view, kUserSide, folder, *history, batch.links, batch);
+}
+
+absl::Status FoldOutOfItems(const Binding& binding, const ReadView& view, WriteBatch& batch) {
+  if (batch.backlinks.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(view));
+  ASSIGN_OR_RETURN(const float mean, ReadMean(view));
+  const RowFolder::Rows no_newer_users;
+  ASSIGN_OR_RETURN(const RowFolder folder,
+                   RowFolder::ForItems(binding, view, statistics, mean, no_newer_users));
+  ASSIGN_OR_RETURN(const Links* backlinks,
+                   LinksFrom(view, LinkSet::kBacklinks, batch.backlinks, &Link::source));
+  return SolveWithout(view, kItemSide, folder, *backlinks, batch.backlinks, batch);
 }
 
 }  // namespace factord::engine

@@ -11,6 +11,11 @@
 namespace factord::engine {
 namespace {
 
+// A row that the history does not explain rests on pairs all the same. So many like each new one
+// are taken to agree with it, and so many with its bias.
+constexpr double kPairsBehindRow = 2;
+constexpr double kPairsBehindBias = 20;
+
 // Light penalties, with which a few events already shape a row.
 storage::v1::FoldIn StandardProblem(const v1::ModelSpec& spec) {
   const v1::Als& als = spec.als();
@@ -39,6 +44,7 @@ RowFolder::RowFolder(const Binding& binding, const kvstore::ReadView& view,
       neural_(binding.spec.kind() == v1::KIND_NEURAL_MF),
       fitted_(statistics.has_fold_in()),
       mean_(mean),
+      labels_(statistics.labels()),
       problem_(fitted_ ? statistics.fold_in() : StandardProblem(binding.spec)) {}
 
 absl::Status RowFolder::SumGram(absl::StatusOr<const kvstore::Table*> others, GramCache& cache) {
@@ -49,9 +55,11 @@ absl::Status RowFolder::SumGram(absl::StatusOr<const kvstore::Table*> others, Gr
 }
 
 absl::StatusOr<RowFolder> RowFolder::ForUsers(const Binding& binding, const kvstore::ReadView& view,
-                                              const Statistics& statistics, float mean) {
+                                              const Statistics& statistics, float mean,
+                                              const Rows* items) {
   RowFolder folder(binding, view, statistics, mean);
   folder.penalty_ = folder.problem_.user();
+  folder.newer_ = items;
   folder.other_ = kItemSide;
   if (folder.ranks_)
     RETURN_IF_ERROR(folder.SumGram(view.BorrowTable(kItemWeight), binding.caches->item_gram));
@@ -82,14 +90,15 @@ absl::StatusOr<std::vector<float>> RowFolder::ReadOthers(std::span<const Pair> p
     RETURN_IF_ERROR(view_->ReadWeights(other_.biases, ids, biases).status());
   }
   // Rows of zeros would keep each other so. A model that starts from nothing needs random ones.
-  if (fitted_ || absent.size() < ids.size()) {
+  const auto is_newer = [&](kvstore::Id id) { return newer_ != nullptr && newer_->contains(id); };
+  if (fitted_ || absent.size() < ids.size() || std::ranges::any_of(ids, is_newer)) {
     for (const uint32_t i : absent) std::fill_n(&weights[i * width_], width_, 0);
   }
 
   std::vector<float> rows(ids.size() * (width_ + 1));
   for (size_t i = 0; i < ids.size(); ++i) {
     float* const row = &rows[i * (width_ + 1)];
-    if (newer_ != nullptr && newer_->contains(ids[i])) {
+    if (is_newer(ids[i])) {
       std::ranges::copy(newer_->at(ids[i]), row);
     } else {
       *std::copy_n(&weights[i * width_], width_, row) = biases[i];
@@ -117,8 +126,12 @@ absl::StatusOr<RowFolder::Row> RowFolder::SolveFrom(const Row* start,
           WeightOfStrength(pairs[i].label, problem_.typical_strength(), problem_.strength_weight());
       problem.AddRow(terms, pairs[i].count * weight, std::max(1 - explained, 0.0));
     } else {
-      problem.AddRow(terms, pairs[i].count, pairs[i].label - mean_ - other_bias - explained);
+      const float label = labels_.count() == 0
+                              ? pairs[i].label
+                              : std::clamp(pairs[i].label, labels_.min(), labels_.max());
+      problem.AddRow(terms, pairs[i].count, label - mean_ - other_bias - explained);
     }
+    if (start != nullptr) problem.AddRow(terms, kPairsBehindRow, 0);
     count += pairs[i].count;
   }
   for (size_t i = 0; i < width_; ++i)
@@ -126,7 +139,7 @@ absl::StatusOr<RowFolder::Row> RowFolder::SolveFrom(const Row* start,
   if (ranks_) {
     problem.AddGram(*gram_, problem_.unseen_weight());
   } else {
-    problem.AddPenalty(width_, penalty_.bias());
+    problem.AddPenalty(width_, penalty_.bias() + (start == nullptr ? 0 : kPairsBehindBias));
   }
   ASSIGN_OR_RETURN(Row row, std::move(problem).Solve());
   row.resize(width_ + 1);

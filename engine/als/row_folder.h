@@ -31,8 +31,10 @@ class RowFolder {
   using Rows = std::map<kvstore::Id, Row>;
 
   // `mean` is what a rating is measured from. For neural_mf a user's row is a DotModel's query.
+  // Any `items` are newer than the view, and are borrowed.
   static absl::StatusOr<RowFolder> ForUsers(const Binding& binding, const kvstore::ReadView& view,
-                                            const Statistics& statistics, float mean);
+                                            const Statistics& statistics, float mean,
+                                            const Rows* items = nullptr);
 
   // `users` are newer than the view, and are borrowed.
   static absl::StatusOr<RowFolder> ForItems(const Binding& binding, const kvstore::ReadView& view,
@@ -61,6 +63,7 @@ class RowFolder {
   bool neural_;
   bool fitted_;
   float mean_;
+  v1::LabelSummary labels_;  // The history keeps outliers as they came, and this range clamps them.
   storage::v1::FoldIn problem_;
   storage::v1::Penalty penalty_;
   SideNames other_{};

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "engine/als/fold_in.h"
+#include "engine/graph/presets.h"
 #include "engine/history.h"
+#include "engine/id_tables.h"
 #include "engine/train.h"
 #include "status/errors.h"
 
@@ -17,91 +18,155 @@ absl::Status BeingFitted() {
   return Aborted("it is being fitted; send the write again when the job has ended");
 }
 
+// The events as a model of another kind takes them: pairs as features, or features as pairs.
+absl::StatusOr<Inputs> EventsFor(const Binding& next, const Inputs& events,
+                                 kvstore::IdKeeper& keeper) {
+  Inputs other;
+  if (const auto labels = events.all().find(kLabels); labels != events.all().end())
+    other.Set(kLabels, labels->second);
+  const auto features = events.all().find(kFeatures);
+  const Bags* bags =
+      features == events.all().end() ? nullptr : std::get_if<Bags>(&features->second);
+  if (bags != nullptr && TakesPairs(next.graph)) {
+    for (const char* side : {kUsers, kItems}) other.Set(side, IdsInFeatures(*bags, side));
+  } else if (bags == nullptr && next.spec.kind() == v1::KIND_FM) {
+    ASSIGN_OR_RETURN(Bags pairs, FeaturesOfPairs(events.ids(kUsers), events.ids(kItems), keeper));
+    other.Set(kFeatures, std::move(pairs));
+  } else {
+    return events;
+  }
+  return other;
+}
+
+size_t BytesBesideIds(const Inputs& inputs) {
+  constexpr size_t kBytesOfInput = 256;  // Its place in a map, and its blocks' headers.
+  size_t bytes = 0;
+  for (const auto& [name, data] : inputs.all()) {
+    bytes += kBytesOfInput + inputs.values(name).size_bytes();
+    if (const auto* bags = std::get_if<Bags>(&data))
+      bytes += bags->weights.size() * sizeof(float) + bags->offsets.size() * sizeof(size_t);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 // One write, with ids of its own. It is an erasure, or events, or else results.
-struct Backlog::Entry {
-  Entry(const Intent& intent, const WriteBatch& batch) : erasure(intent.erasure) {
-    if (erasure != nullptr) return;
-    if (intent.events != nullptr) {
-      const bool bare = intent.events->values(kLabels).empty();
-      events = EventsOf(bare ? WithUnitStrengths(*intent.events) : *intent.events);
-    } else {
-      results = {.blobs = batch.blobs, .deletions = batch.deletions, .round = batch.round};
-    }
-    for (kvstore::Link& event : events) {
-      ids.Keep(event.source);
-      ids.Keep(event.target);
-    }
-    for (kvstore::Blob& blob : results.blobs) ids.Keep(blob.id);
-    for (kvstore::TableIds& rows : results.deletions) ids.Keep(rows.ids);
+class Backlog::Entry {
+ public:
+  using Made = absl::StatusOr<std::shared_ptr<const Entry>>;
+
+  explicit Entry(kvstore::MemoryBudget& memory) : memory_(memory) {}
+
+  static Made OfErasure(kvstore::MemoryBudget& memory, std::shared_ptr<const Erasure> erasure) {
+    const auto entry = std::make_shared<Entry>(memory);
+    entry->erasure_ = std::move(erasure);
+    return Charged(entry, entry->erasure_->bytes());
   }
 
-  size_t bytes() const {
-    size_t bytes = sizeof(Entry) + ids.bytes() + (erasure == nullptr ? 0 : erasure->bytes());
-    for (const kvstore::Blob& blob : results.blobs) bytes += blob.value.size();
-    return bytes;
+  // As they are, until the next model is known.
+  static Made OfEvents(kvstore::MemoryBudget& memory, const Inputs& events,
+                       const std::optional<Binding>& next) {
+    kvstore::IdKeeper features;
+    const absl::StatusOr<Inputs> suited = next ? EventsFor(*next, events, features) : events;
+    const absl::Status taken = next && suited.ok() ? CheckTrain(*next, *suited) : suited.status();
+    if (!taken.ok()) {
+      return Aborted("it is being fitted into a model that would refuse these events: {}",
+                     MessageOf(taken));
+    }
+    const auto entry = std::make_shared<Entry>(memory);
+    return Charged(entry, BytesBesideIds(entry->events_.emplace(suited->Copy(entry->ids_))));
   }
+
+  static Made OfResults(kvstore::MemoryBudget& memory, const WriteBatch& batch) {
+    const auto entry = std::make_shared<Entry>(memory);
+    entry->results_ = {.blobs = batch.blobs, .deletions = batch.deletions, .round = batch.round};
+    size_t bytes = 0;
+    for (kvstore::Blob& blob : entry->results_.blobs) {
+      entry->ids_.Keep(blob.id);
+      bytes += sizeof(blob) + blob.value.size();
+    }
+    for (kvstore::TableIds& rows : entry->results_.deletions) entry->ids_.Keep(rows.ids);
+    return Charged(entry, bytes);
+  }
+
+  const std::shared_ptr<const Erasure>& erasure() const { return erasure_; }
+  const std::optional<Inputs>& events() const { return events_; }
 
   absl::StatusOr<WriteBatch> Prepare(const Binding& binding, const kvstore::ReadView& view) const {
-    if (erasure != nullptr) return erasure->Prepare(binding, view);
-    if (!events.empty()) {
-      ASSIGN_OR_RETURN(Learned learned, PrepareTrain(binding, view, InputsOf(events)));
+    if (erasure_ != nullptr) return erasure_->Prepare(binding, view);
+    if (events_) {
+      ASSIGN_OR_RETURN(Learned learned, PrepareTrain(binding, view, *events_));
       return std::move(learned.batch);
     }
-    WriteBatch batch = results;
+    WriteBatch batch = results_;
     // Other tables are gone, or will move over as they are.
     std::erase_if(batch.deletions,
                   [&](const auto& rows) { return !view.FindTable(rows.table).ok(); });
     return batch;
   }
 
-  kvstore::IdKeeper ids;
-  std::shared_ptr<const Erasure> erasure;
-  std::vector<kvstore::Link> events;
-  WriteBatch results;
+ private:
+  static Made Charged(const std::shared_ptr<Entry>& entry, size_t bytes) {
+    constexpr size_t kBytesOfKeeper = 640;  // Even an empty one has a block.
+    RETURN_IF_ERROR(
+        entry->memory_.RaiseTo(sizeof(Entry) + kBytesOfKeeper + entry->ids_.bytes() + bytes));
+    return entry;
+  }
+
+  kvstore::MemoryCharge memory_;
+  kvstore::IdKeeper ids_;
+  std::shared_ptr<const Erasure> erasure_;
+  std::optional<Inputs> events_;
+  WriteBatch results_;
 };
 
-void Backlog::Begin(const v1::ModelSpec& next, std::stop_token stop) {
+absl::Status Backlog::Begin(const Binding& next, bool in_history, std::stop_token stop) {
   const std::lock_guard lock(mutex_);
   next_ = next;
   stop_ = std::move(stop);
+  Entries early = std::exchange(entries_, {});
+  for (; !in_history && !early.empty(); early.pop_front()) {
+    const auto& events = early.front()->events();
+    const Entry::Made entry = events ? Entry::OfEvents(memory_, *events, next_) : early.front();
+    if (absl::IsAborted(entry.status())) continue;  // They were for the model that is replaced.
+    RETURN_IF_ERROR(entry.status());
+    entries_.push_back(*entry);
+  }
+  return absl::OkStatus();
 }
 
-bool Backlog::CanRepeat(const Binding& binding, const Intent& intent,
-                        const WriteBatch& batch) const {
-  if (intent.erasure != nullptr) return true;
-  if (intent.events != nullptr) {
-    return binding.spec.solver() == v1::SOLVER_ALS && next_->solver() == v1::SOLVER_ALS &&
-           binding.spec.task() == next_->task() &&
-           intent.events->ids(kUsers).size() <= MostEventsToFoldIn(*next_);
+absl::StatusOr<std::shared_ptr<const Backlog::Entry>> Backlog::EntryOf(
+    const Binding& binding, const Intent& intent, const WriteBatch& batch) const {
+  if (intent.erasure != nullptr) return Entry::OfErasure(memory_, intent.erasure);
+  if (intent.events != nullptr) return Entry::OfEvents(memory_, *intent.events, next_);
+  if (!next_) return nullptr;
+
+  // Nobody asked for an automatic Fit, so the user's own tables stay open.
+  const auto is_closed = [&](const kvstore::RowUpdate& rows) {
+    return !automatic_ || binding.graph.parameters.contains(rows.table);
+  };
+  if (batch.settings || !batch.tables.empty() || std::ranges::any_of(batch.rows, is_closed) ||
+      (batch.round && !automatic_)) {
+    return BeingFitted();
   }
-  if (batch.settings || !batch.tables.empty()) return false;
-  if (!automatic_) return batch.rows.empty() && !batch.round;
-  // Nobody asked for this Fit, so the user's own tables stay open.
-  return std::ranges::none_of(
-      batch.rows, [&](const auto& rows) { return binding.graph.parameters.contains(rows.table); });
+  if (batch.blobs.empty() && batch.deletions.empty() && !batch.round) return nullptr;
+  return Entry::OfResults(memory_, batch);
 }
 
 absl::Status Backlog::Admit(const Binding& binding, const Intent& intent, WriteBatch& batch) {
   const std::lock_guard lock(mutex_);
-  if (!overtaken_.ok() || stop_.stop_requested() || (!next_ && intent.erasure == nullptr))
-    return absl::OkStatus();
-  const bool repeats = CanRepeat(binding, intent, batch);
-  if (repeats && intent.events == nullptr && intent.erasure == nullptr && batch.blobs.empty() &&
-      batch.deletions.empty() && !batch.round) {
-    return absl::OkStatus();
-  }
-  auto entry = repeats ? std::make_shared<const Entry>(intent, batch) : nullptr;
-  absl::Status kept = repeats ? memory_.RaiseTo(memory_.bytes() + entry->bytes()) : BeingFitted();
-  if (!kept.ok() && !automatic_) return kept;
-  const absl::Status fate = repeats ? kept : Cancelled("the refit gave way to a write");
-  batch.on_install = [self = shared_from_this(), entry, fate,
-                      others = std::move(batch.on_install)] {
+  if (!overtaken_.ok() || stop_.stop_requested()) return absl::OkStatus();
+  Entry::Made entry = EntryOf(binding, intent, batch);
+  if (!entry.ok() && !automatic_) return entry.status();
+  if (entry.ok() && *entry == nullptr) return absl::OkStatus();
+  if (absl::IsAborted(entry.status())) entry = Cancelled("the refit gave way to a write");
+
+  batch.on_install = [self = shared_from_this(), entry, others = std::move(batch.on_install)] {
     if (others) others();
     const std::lock_guard installing(self->mutex_);
-    if (fate.ok()) self->entries_.push_back(entry);
-    self->overtaken_.Update(fate);
+    if (entry.ok()) self->entries_.push_back(*entry);
+    self->overtaken_.Update(entry.status());
   };
   return absl::OkStatus();
 }
@@ -116,26 +181,26 @@ absl::Status Backlog::CheckWanted() const {
   return stop_.stop_requested() ? Cancelled("the fit was cancelled") : overtaken_;
 }
 
-Backlog::Entries Backlog::Take() {
+void Backlog::EraseFrom(kvstore::Links& rows) const {
   const std::lock_guard lock(mutex_);
-  memory_.Set(0);
-  return std::exchange(entries_, {});
-}
-
-void Backlog::EraseFrom(kvstore::Links& rows) {
-  for (const auto& entry : Take()) entry->erasure->EraseFrom(rows);
+  for (const auto& entry : entries_) {
+    if (entry->erasure() != nullptr) entry->erasure()->EraseFrom(rows);
+  }
 }
 
 absl::StatusOr<size_t> Backlog::Replay(const Binding& binding, const kvstore::ReadView& view,
                                        const kvstore::Handover::Apply& apply) {
-  const Entries entries = Take();
-  for (const auto& entry : entries) {
+  std::unique_lock lock(mutex_);
+  Entries entries = std::exchange(entries_, {});
+  lock.unlock();
+  const size_t writes = entries.size();
+  for (; !entries.empty(); entries.pop_front()) {
     RETURN_IF_ERROR(CheckWanted());
     ASSIGN_OR_RETURN(const WriteBatch batch,
-                     Within("a write during the fit", entry->Prepare(binding, view)));
+                     Within("a write during the fit", entries.front()->Prepare(binding, view)));
     RETURN_IF_ERROR(apply(batch));
   }
-  return entries.size();
+  return writes;
 }
 
 }  // namespace factord::engine

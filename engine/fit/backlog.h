@@ -3,11 +3,11 @@
 
 #include <absl/status/statusor.h>
 
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <stop_token>
-#include <vector>
 
 #include "engine/binding.h"
 #include "engine/erasure.h"
@@ -24,16 +24,18 @@ struct Intent {
 };
 
 // Stands between one Fit and the writes to its model. It keeps those that the Fit can repeat on the
-// model that it builds: events for ALS, deleted rows, items' details and erasures. Any other write
-// is refused or, if the Fit is automatic, ends it. While the Fit is queued, only erasures are kept.
+// model that it builds: events that this takes, deleted rows, items' details and erasures. Any
+// other write is refused or, if the Fit is automatic, ends it. Until the Fit begins, it keeps
+// events and erasures, and refuses nothing else.
 //
 // Thread-safe. Must be owned by a shared_ptr.
 class Backlog : public std::enable_shared_from_this<Backlog> {
  public:
-  Backlog(kvstore::MemoryBudget& memory, bool automatic) : automatic_(automatic), memory_(memory) {}
+  Backlog(kvstore::MemoryBudget& memory, bool automatic) : memory_(memory), automatic_(automatic) {}
 
-  // Between two writes: the Fit has read the model, and will give it this spec.
-  void Begin(const v1::ModelSpec& next, std::stop_token stop);
+  // Between two writes: the Fit has read the model, and will build one with this binding. With
+  // `in_history`, the history that it learns from has the writes so far.
+  absl::Status Begin(const Binding& next, bool in_history, std::stop_token stop);
 
   // In a write's turn. The batch is kept if and when it is installed.
   absl::Status Admit(const Binding& binding, const Intent& intent, kvstore::WriteBatch& batch);
@@ -44,28 +46,29 @@ class Backlog : public std::enable_shared_from_this<Backlog> {
   // An error once the Fit is not to be published.
   absl::Status CheckWanted() const;
 
-  // Before Begin, for the pairs that the Fit was sent. Otherwise Replay erases from its result.
-  void EraseFrom(kvstore::Links& rows);
+  // Before Begin, for the pairs that the Fit was sent.
+  void EraseFrom(kvstore::Links& rows) const;
 
   // Repeats what it has kept, and forgets that. Returns the number of writes.
   absl::StatusOr<size_t> Replay(const Binding& binding, const kvstore::ReadView& view,
                                 const kvstore::Handover::Apply& apply);
 
  private:
-  struct Entry;
-  using Entries = std::vector<std::shared_ptr<const Entry>>;
+  class Entry;
+  using Entries = std::deque<std::shared_ptr<const Entry>>;
 
-  bool CanRepeat(const Binding& binding, const Intent& intent,
-                 const kvstore::WriteBatch& batch) const;
-  Entries Take();
+  // Null if the write needs no repeating. ABORTED if it cannot be repeated.
+  absl::StatusOr<std::shared_ptr<const Entry>> EntryOf(const Binding& binding, const Intent& intent,
+                                                       const kvstore::WriteBatch& batch) const;
 
+  kvstore::MemoryBudget& memory_;
   const bool automatic_;
+
   mutable std::mutex mutex_;  // Guards the rest.
-  std::optional<v1::ModelSpec> next_;
+  std::optional<Binding> next_;
   std::stop_token stop_;
   absl::Status overtaken_;  // Why an automatic Fit has had to give way.
   Entries entries_;
-  kvstore::MemoryCharge memory_;
 };
 
 }  // namespace factord::engine

@@ -1,6 +1,11 @@
 #include "engine/fit/blueprint.h"
 
+#include <google/protobuf/util/message_differencer.h>
+
+#include <algorithm>
+
 #include "engine/graph/inputs.h"
+#include "engine/scaling/quantities.h"
 #include "engine/spec.h"
 #include "engine/statistics.h"
 #include "kvstore/table_spec.h"
@@ -28,6 +33,23 @@ absl::Status KeepFrozenTables(const Graph& old, Blueprint& blueprint) {
   return absl::OkStatus();
 }
 
+// Whether a table of the graph has another optimizer than the model.
+bool HasOwnOptimizers(const Binding& binding, const kvstore::ReadView& view) {
+  return std::ranges::any_of(view.Tables(), [&](const v1::Table* table) {
+    return binding.graph.parameters.contains(table->name()) && table->spec().has_optimizer() &&
+           !google::protobuf::util::MessageDifferencer::Equals(table->spec().optimizer(),
+                                                               binding.spec.optimizer());
+  });
+}
+
+// Whether a Fit of the graph may write a table of that name.
+bool TakesName(const Graph& graph, const std::string& table) {
+  const auto has_its_units = [&](const auto& input) {
+    return input.second.form != InputForm::kIds && UnitsTable(input.first) == table;
+  };
+  return graph.parameters.contains(table) || std::ranges::any_of(graph.inputs, has_its_units);
+}
+
 absl::Status KeepTableSettings(const kvstore::ReadView& old, const v1::ModelSpec& patch,
                                kvstore::TableUpdate& table) {
   ASSIGN_OR_RETURN(const v1::Table* before, old.FindTable(table.table));
@@ -45,14 +67,6 @@ absl::Status KeepTableSettings(const kvstore::ReadView& old, const v1::ModelSpec
 
 }  // namespace
 
-bool TakesPairs(const Graph& graph) {
-  const auto takes_ids = [&](const char* name) {
-    const auto found = graph.inputs.find(name);
-    return found != graph.inputs.end() && found->second.form == InputForm::kIds;
-  };
-  return graph.inputs.size() == 2 && takes_ids(kUsers) && takes_ids(kItems);
-}
-
 absl::StatusOr<Blueprint> DrawBlueprint(const kvstore::ReadView& old, v1::ModelSpec patch,
                                         bool two_classes) {
   ASSIGN_OR_RETURN(const v1::ModelSpec old_spec, ParseSettings(old.settings()));
@@ -62,7 +76,9 @@ absl::StatusOr<Blueprint> DrawBlueprint(const kvstore::ReadView& old, v1::ModelS
       !patch.has_loss()) {
     patch.set_loss(v1::LOSS_LOGISTIC);
   }
-  ASSIGN_OR_RETURN(const v1::ModelSpec spec, PatchSpec(old_spec, patch));
+  ASSIGN_OR_RETURN(v1::ModelSpec spec, PatchSpec(old_spec, patch));
+  if (spec.solver() == v1::SOLVER_GRADIENT && HasGraph(spec) && spec.step() == v1::STEP_UNSPECIFIED)
+    spec.set_step(HasOwnOptimizers(old_binding, old) ? v1::STEP_PER_BATCH : v1::STEP_PER_EVENT);
 
   Blueprint blueprint;
   ASSIGN_OR_RETURN(blueprint.binding, Bind(spec));
@@ -81,7 +97,8 @@ absl::StatusOr<Blueprint> DrawBlueprint(const kvstore::ReadView& old, v1::ModelS
 
   for (const v1::Table* table : old.Tables()) {
     if (old_binding.graph.parameters.contains(table->name())) continue;
-    if (blueprint.binding.graph.parameters.contains(table->name())) {
+    if (IsUnitsTable(old_binding.graph, *table)) continue;
+    if (TakesName(blueprint.binding.graph, table->name())) {
       return FailedPrecondition("the Fit would overwrite your table {}; fit another model",
                                 Quoted(table->name()));
     }

@@ -19,9 +19,6 @@ struct Blueprint {
   std::vector<std::string> frozen_tables;  // Of the graph's, those that come from the old model.
 };
 
-// Whether its inputs are just the ids "users" and "items", so that it can learn from a history.
-bool TakesPairs(const Graph& graph);
-
 // From the model as it is, or empty contents if it is new, and the changes to its
 // spec. While the graph stays the same, its tables keep the settings they own, and it keeps its
 // live quality. With `two_classes` of labels, a model that becomes an fm takes the logistic loss by

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/outliers.h"
+
 namespace factord::engine {
 
 using kvstore::Slot;
@@ -43,6 +45,14 @@ std::vector<float> LabelsOf(std::span<const Example> examples) {
   labels.reserve(examples.size());
   for (const Example& example : examples) labels.push_back(example.label);
   return labels;
+}
+
+size_t ClampLabels(const v1::ModelSpec& spec, std::span<Example> examples) {
+  if (!ClampsOutliers(spec)) return 0;
+  std::vector<float> labels = LabelsOf(examples);
+  const size_t outliers = ClampOutliers(labels);
+  for (size_t i = 0; i < labels.size(); ++i) examples[i].label = labels[i];
+  return outliers;
 }
 
 Inputs PairRows::InputsOf(std::span<const Example> examples) const {

@@ -1,10 +1,18 @@
 #include "engine/fit/fit.h"
 
+#include <optional>
+
 #include "engine/als/fit_als.h"
+#include "engine/checkpoints.h"
 #include "engine/fit/blueprint.h"
 #include "engine/fit/dataset.h"
 #include "engine/fit/gradient.h"
+#include "engine/fit/guard.h"
+#include "engine/fit/old_rows.h"
+#include "engine/history.h"
 #include "engine/labels.h"
+#include "engine/outliers.h"
+#include "engine/spec.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -20,6 +28,11 @@ struct Start {
   bool learns_history = false;
   kvstore::Links old_history;  // Stays as it is, if the model no longer adds to it.
   kvstore::Blobs item_details;
+  v1::ModelSpec old_spec;
+  Statistics old_statistics;
+  std::optional<OldRows> old_rows;  // If the fit learns from the history.
+  bool history_has_events = false;  // Every one that the model has taken, and the fit learns them.
+  bool history_has_labels = false;  // As it will be.
 };
 
 // A copy, since the old model takes writes again as soon as the fit is asked to stop.
@@ -50,26 +63,57 @@ absl::Status ReserveMemory(const Contents& old, const Start& start, FitTask& tas
   return task.memory.RaiseTo(bytes);
 }
 
-// Also lays the task's rows over the history.
+// An automatic refit leaves room for the events that come meanwhile, and gives up before one of
+// them would be refused.
+absl::Status CheckHeadroom(const FitTask& task, const kvstore::MemoryBudget& memory) {
+  if (!task.automatic) return absl::OkStatus();
+  return Within("a refit leaves a sixteenth of the memory free",
+                memory.CheckRoom(memory.limit() / 16));
+}
+
+// Lays the task's rows over the history.
+absl::Status AddHistory(const Contents& old, Start& start, FitTask& task) {
+  start.history_has_labels = task.has_labels;
+  if (task.replace) return absl::OkStatus();
+  if (!start.learns_history) start.old_history.AddMissing(old.links());
+  ASSIGN_OR_RETURN(const Binding before, BindStored(start.old_spec));
+  const bool has_labels = HistoryHasLabels(before, start.old_statistics, old.links().size());
+  const Binding& binding = start.blueprint.binding;
+  if (!start.learns_history) start.history_has_labels = has_labels;
+  if (!TakesPairs(binding.graph)) return absl::OkStatus();
+
+  const size_t sent = task.rows.size();
+  start.old_rows.emplace(task.rows);
+  task.rows.AddMissing(old.links());
+  start.history_has_events = before.spec.keep_history() && before.graph.inputs.contains(kUsers) &&
+                             before.graph.inputs.contains(kItems);
+  if (has_labels || task.rows.size() == sent) return absl::OkStatus();
+  start.history_has_labels = false;
+  if (binding.spec.task() == v1::TASK_RANK) return absl::OkStatus();
+  return FailedPrecondition(
+      "the model's history has strengths, which add up and are no ratings, for {} pairs; to rate, "
+      "send the ratings with --replace",
+      task.rows.size() - sent);
+}
+
 absl::StatusOr<Start> StartFrom(const Contents& old, FitTask& task) {
   Start start;
+  ASSIGN_OR_RETURN(start.old_spec, ParseSettings(old.settings()));
+  ASSIGN_OR_RETURN(start.old_statistics, ReadStatistics(ReadView(old)));
   ASSIGN_OR_RETURN(start.blueprint,
                    DrawBlueprint(ReadView(old), task.patch, task.named_rows.HasTwoClasses()));
   const Binding& binding = start.blueprint.binding;
   RETURN_IF_ERROR(task.CheckRows(binding));
   if (task.automatic) {
-    ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(ReadView(old)));
-    if (!RefitIsDue(binding.spec, statistics)) return Cancelled("the refit is no longer due");
+    if (!RefitIsDue(binding.spec, start.old_statistics))
+      return Cancelled("the refit is no longer due");
     start.blueprint.first_write.round = old.round();
   }
-  const bool pairs = TakesPairs(binding.graph);
-  start.learns_history = pairs && binding.spec.keep_history();
+  start.learns_history = TakesPairs(binding.graph) && binding.spec.keep_history();
   RETURN_IF_ERROR(ReserveMemory(old, start, task));
-  if (task.named_rows.size() == 0) task.backlog->EraseFrom(task.rows);
-  if (!task.replace) {
-    if (pairs) task.rows.AddMissing(old.links());
-    if (!start.learns_history) start.old_history.AddMissing(old.links());
-  }
+
+  task.backlog->EraseFrom(task.rows);
+  RETURN_IF_ERROR(AddHistory(old, start, task));
   if (task.size() == 0) return NothingToFit();
   start.item_details.Add(old.blobs());
   RETURN_IF_ERROR(CopyFrozenTables(old, start, task.memory));
@@ -107,29 +151,55 @@ absl::StatusOr<Contents> UntrainedModel(const Start& start, std::span<const floa
   kvstore::WriteBatch batch;
   RETURN_IF_ERROR(
       CountLabels(start.blueprint.binding, ReadView(contents), labels, statistics, batch).status());
+  if (ClampsOutliers(start.blueprint.binding.spec)) RecordTails(labels, statistics);
+  statistics.set_fitted_pairs(labels.size());
+  statistics.set_history_has_labels(start.history_has_labels);
   batch.statistics = statistics.SerializeAsString();
   RETURN_IF_ERROR(contents.Apply(batch));
   return contents;
 }
 
-absl::StatusOr<Contents> Build(Start& start, FitTask& task, const FitObserver& observer) {
+// The new model, but for its history and its items' details.
+absl::StatusOr<Contents> Learn(const Start& start, FitTask& task, const FitObserver& observer) {
   const auto untrained = [&](std::span<const float> labels) {
     return UntrainedModel(start, labels);
   };
-  ASSIGN_OR_RETURN(
-      Contents contents,
-      Solve({start.blueprint.binding, untrained, observer, task.memory, task.threads}, task));
-  contents.set_links(std::move(start.learns_history ? task.rows : start.old_history));
-  contents.set_blobs(std::move(start.item_details));
+  v1::FitProgress last;
+  const FitObserver remember = [&](const v1::FitProgress& progress) {
+    return observer(last = progress);
+  };
+  const bool validates = BeatsBaseline(start.old_statistics.validation()) && !task.force;
+  ASSIGN_OR_RETURN(Contents contents, Solve({start.blueprint.binding, untrained, remember,
+                                             task.memory, task.threads, validates},
+                                            task));
+  ASSIGN_OR_RETURN(Statistics statistics, ReadStatistics(ReadView(contents)));
+  if (last.has_validation()) *statistics.mutable_validation() = last.validation();
+  if (!task.force) RETURN_IF_ERROR(CheckResult(start.old_statistics, statistics));
+  RETURN_IF_ERROR(contents.Apply({.statistics = statistics.SerializeAsString()}));
   return contents;
 }
 
+// Gives the new model the rest, and frees what only the solver needed.
+void Complete(Start& start, FitTask& task, Contents& contents) {
+  contents.set_links(std::move(start.learns_history ? task.rows : start.old_history));
+  contents.set_blobs(std::move(start.item_details));
+  task.rows = {};
+  task.named_rows = {};
+  kvstore::ReturnFreeMemory();
+  task.memory.Set(contents.bytes());
+}
+
 // Works the backlog down while writes go on, so that little is left for the moment when they wait.
-absl::Status CatchUp(Backlog& backlog, const Binding& binding, Contents& contents) {
+absl::Status CatchUp(const Catalog& catalog, FitTask& task, const Binding& binding,
+                     Contents& contents) {
   constexpr int kMostPasses = 8;
-  const auto apply = [&](const kvstore::WriteBatch& batch) { return contents.Apply(batch); };
+  const auto apply = [&](const kvstore::WriteBatch& batch) {
+    RETURN_IF_ERROR(contents.Apply(batch));
+    RETURN_IF_ERROR(task.memory.RaiseTo(contents.bytes()));
+    return CheckHeadroom(task, catalog.memory());
+  };
   for (int pass = 0; pass < kMostPasses; ++pass) {
-    ASSIGN_OR_RETURN(const size_t writes, backlog.Replay(binding, ReadView(contents), apply));
+    ASSIGN_OR_RETURN(const size_t writes, task.backlog->Replay(binding, ReadView(contents), apply));
     if (writes == 0) break;
   }
   return absl::OkStatus();
@@ -140,33 +210,60 @@ absl::StatusOr<uint64_t> VersionOf(const Model& model) {
   return view.version();
 }
 
-absl::StatusOr<uint64_t> Refit(Catalog& catalog, Model& model, FitTask& task,
-                               const std::stop_token& stop, const FitObserver& observer) {
-  Backlog& backlog = *task.backlog;
-  ASSIGN_OR_RETURN(const uint64_t first_seen, VersionOf(model));
-  Start start;
+absl::StatusOr<Start> Begin(Model& model, FitTask& task, const std::stop_token& stop) {
   const auto frozen_tables = [&](const ReadView& old) -> absl::StatusOr<std::vector<std::string>> {
     ASSIGN_OR_RETURN(Blueprint blueprint,
                      DrawBlueprint(old, task.patch, task.named_rows.HasTwoClasses()));
     return std::move(blueprint.frozen_tables);
   };
+  Start start;
   const kvstore::Store::Needs needs{.links = !task.replace, .blobs = true, .tables = frozen_tables};
   RETURN_IF_ERROR(model.store().Inspect(needs, [&](const Contents& old) {
     ASSIGN_OR_RETURN(start, StartFrom(old, task));
-    backlog.Begin(start.blueprint.binding.spec, stop);
-    return absl::OkStatus();
+    return task.backlog->Begin(start.blueprint.binding, start.history_has_events, stop);
   }));
+  return start;
+}
+
+// Brings the new model up to date with the old one, and checks that it can take its place.
+absl::Status Reconcile(const Catalog& catalog, Model& model, Start& start, FitTask& task,
+                       Contents& contents) {
   const Binding& binding = start.blueprint.binding;
-  ASSIGN_OR_RETURN(Contents contents, Build(start, task, observer));
-  RETURN_IF_ERROR(CatchUp(backlog, binding, contents));
+  if (start.old_rows) {
+    RETURN_IF_ERROR(start.old_rows->CarryOver(model.store(), start.old_spec, binding.spec,
+                                              task.rows, contents));
+  }
+  Complete(start, task, contents);
+  RETURN_IF_ERROR(CatchUp(catalog, task, binding, contents));
+  if (task.force) return absl::OkStatus();
+  return CheckItemsKept(model.store(), start.old_spec, binding.spec, contents);
+}
+
+absl::StatusOr<uint64_t> Refit(Catalog& catalog, Model& model, FitTask& task,
+                               const std::stop_token& stop, const FitObserver& observer) {
+  ASSIGN_OR_RETURN(const uint64_t first_seen, VersionOf(model));
+  ASSIGN_OR_RETURN(Start start, Begin(model, task, stop));
+  const Binding& binding = start.blueprint.binding;
+  ASSIGN_OR_RETURN(Contents contents, Learn(start, task, observer));
+  const absl::Status reconciled = Reconcile(catalog, model, start, task, contents);
 
   const NameLocks::Lock name = catalog.Lock(model.name());
   if (const auto view = model.store().Read(); !view.ok() || !view->Continues(first_seen)) {
     return Cancelled("the model was restored or deleted during the fit");
   }
+  RETURN_IF_ERROR(reconciled);
+  RETURN_IF_ERROR(task.backlog->CheckWanted());
+  if (!task.automatic) {
+    RETURN_IF_ERROR(Within("the checkpoint before-fit", SaveBeforeFit(catalog, model)));
+    RETURN_IF_ERROR(CatchUp(catalog, task, binding, contents));
+  }
   const auto finish = [&](const ReadView& view, const kvstore::Handover::Apply& apply) {
-    RETURN_IF_ERROR(backlog.CheckWanted());
-    return backlog.Replay(binding, view, apply).status();
+    RETURN_IF_ERROR(task.backlog->CheckWanted());
+    const auto charged = [&](const kvstore::WriteBatch& batch) {
+      RETURN_IF_ERROR(apply(batch));
+      return task.memory.RaiseTo(view.sizes().bytes);
+    };
+    return task.backlog->Replay(binding, view, charged).status();
   };
   return model.store().Replace(task.key, std::move(contents),
                                {finish, start.blueprint.kept_tables});
@@ -180,14 +277,16 @@ absl::StatusOr<uint64_t> Fit(Catalog& catalog, FitTask task, const std::stop_tok
   task.WatchModel(catalog);
   const FitObserver observer = [&](const v1::FitProgress& progress) {
     report(progress);
-    return task.backlog->CheckWanted();
+    RETURN_IF_ERROR(task.backlog->CheckWanted());
+    return CheckHeadroom(task, catalog.memory());
   };
   if (model.ok()) return Refit(catalog, **model, task, stop, observer);
   if (task.automatic) return Cancelled("the model was deleted");
 
   ASSIGN_OR_RETURN(Start start, StartFrom(Contents(), task));
-  task.backlog->Begin(start.blueprint.binding.spec, stop);
-  ASSIGN_OR_RETURN(Contents contents, Build(start, task, observer));
+  RETURN_IF_ERROR(task.backlog->Begin(start.blueprint.binding, /*in_history=*/true, stop));
+  ASSIGN_OR_RETURN(Contents contents, Learn(start, task, observer));
+  Complete(start, task, contents);
   const NameLocks::Lock name = catalog.Lock(task.model);
   RETURN_IF_ERROR(task.backlog->CheckWanted());
   RETURN_IF_ERROR(catalog.Add(name, std::move(contents), kFirstVersion, task.key));

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "engine/dot_model.h"
+#include "engine/event_steps.h"
 #include "engine/fit/rank_validator.h"
 #include "engine/fit/split.h"
 #include "engine/fit/validator.h"
@@ -14,6 +15,7 @@
 #include "engine/graph/presets.h"
 #include "engine/labels.h"
 #include "engine/negatives.h"
+#include "engine/scaling/quantities.h"
 #include "engine/score.h"
 #include "engine/spec.h"
 #include "engine/step.h"
@@ -100,7 +102,11 @@ class GradientFit {
     for (Example& example : examples_) {
       RETURN_IF_ERROR(PrepareLabels(binding_.graph, {&example.label, 1}));
     }
+    progress_.set_clamped_labels(ClampLabels(binding_.spec, examples_));
+    if (StepsPerEvent()) RETURN_IF_ERROR(SurveyQuantities());
     ASSIGN_OR_RETURN(const int epochs, ChooseEpochs());
+    // The epochs decide the result, whether they were given or chosen.
+    random_.seed(binding_.spec.seed());
     progress_.set_epochs(epochs);
     const double start = progress_.fraction();
     ASSIGN_OR_RETURN(Contents contents, Untrained(examples_));
@@ -112,14 +118,28 @@ class GradientFit {
   }
 
  private:
+  bool StepsPerEvent() const { return binding_.spec.step() == v1::STEP_PER_EVENT; }
+
+  absl::Status SurveyQuantities() {
+    QuantitySurvey survey(binding_.graph);
+    for (size_t done = 0; survey.has_inputs() && done < examples_.size();) {
+      const std::span<const Example> batch = BatchAt(examples_, done);
+      survey.Add(rows_.InputsOf(batch), batch.size());
+      done += batch.size();
+    }
+    ASSIGN_OR_RETURN(units_, survey.Units());
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<int> ChooseEpochs() {
-    if (binding_.spec.epochs() > 0) return binding_.spec.epochs();
-    if (examples_.size() < kFewestRowsToSplit) return kEpochsWithoutSplit;
+    const int given = binding_.spec.epochs();
+    const int fixed = given > 0 ? given : kEpochsWithoutSplit;
+    if (examples_.size() < kFewestRowsToSplit || (given > 0 && !solving_.validates)) return fixed;
 
     const uint64_t seed = binding_.spec.seed();
     Split split = ranked_ == nullptr ? SplitForRating(examples_, seed)
                                      : SplitForRanking(examples_, ranked_->items().size(), seed);
-    if (split.held_out.empty()) return kEpochsWithoutSplit;
+    if (split.held_out.empty()) return fixed;
     std::optional<RankValidator> ranks;
     if (ranked_ != nullptr)
       ranks.emplace(split, ranked_->users().size(), ranked_->items().size(), solving_.threads);
@@ -129,9 +149,11 @@ class GradientFit {
     const auto patience = static_cast<int>(
         std::max(kPatienceEpochs, kPatienceSteps * binding_.spec.batch_size() / training.size()));
     int best = 0;
-    for (int epoch = 1; epoch <= std::min(best + patience, kMostEpochs); ++epoch) {
+    for (int epoch = 1; epoch <= (given > 0 ? given : std::min(best + patience, kMostEpochs));
+         ++epoch) {
       // How long the search takes is unknown, so it only ever nears half way.
       RETURN_IF_ERROR(TrainEpoch(contents, training, (1 - std::pow(0.9, epoch)) / 2));
+      if (epoch < given) continue;
       ASSIGN_OR_RETURN(const v1::Validation result,
                        ranks ? ValidateRanks(*ranks, binding_.spec, contents, *ranked_)
                              : Validate(contents, split.held_out));
@@ -143,10 +165,11 @@ class GradientFit {
     return best;
   }
 
-  // A model that knows of the examples only their mean and range.
+  // A model that knows of the examples only the sizes of their labels and quantities.
   absl::StatusOr<Contents> Untrained(std::span<const Example> examples) const {
     ASSIGN_OR_RETURN(Contents contents, solving_.untrained(LabelsOf(examples)));
     RETURN_IF_ERROR(StartAtTheMean(binding_.spec, contents));
+    RETURN_IF_ERROR(contents.Apply(units_));
     return contents;
   }
 
@@ -158,10 +181,14 @@ class GradientFit {
   // Moves the progress on to `fraction`.
   absl::Status TrainEpoch(Contents& contents, std::span<Example> examples, double fraction) {
     std::shuffle(examples.begin(), examples.end(), random_);
+    ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(ReadView(contents)));
+    const EventSteps steps(binding_, binding_.graph, statistics);
+    const auto whole = static_cast<double>(BatchAt(examples, 0).size());
     const double start = progress_.fraction();
     for (size_t done = 0; done < examples.size();) {
       const std::span<const Example> batch = BatchAt(examples, done);
-      const absl::Status status = TrainBatch(contents, batch);
+      const absl::Status status =
+          TrainBatch(contents, batch, steps, static_cast<double>(batch.size()) / whole);
       RETURN_IF_ERROR(absl::IsInvalidArgument(status) ? Within("the fit diverged", status)
                                                       : status);
       RETURN_IF_ERROR(solving_.memory.RaiseTo(other_bytes_ + contents.bytes()));
@@ -173,14 +200,21 @@ class GradientFit {
     return absl::OkStatus();
   }
 
-  absl::Status TrainBatch(Contents& contents, std::span<const Example> batch) {
+  absl::Status TrainBatch(Contents& contents, std::span<const Example> batch,
+                          const EventSteps& steps, double share) {
     Inputs inputs = rows_.InputsOf(batch);
     RETURN_IF_ERROR(Within("batch_size", inputs.CheckForScoring(binding_.graph).status()));
     if (ranked_ == nullptr) {
       inputs.Set(kLabels, inputs.Keep(LabelsOf(batch)));
     } else {
-      const auto draw = [this] { return ranked_->items()[random_() % ranked_->items().size()]; };
+      const auto draw = [this](size_t /*event*/) {
+        return ranked_->items()[random_() % ranked_->items().size()];
+      };
       ASSIGN_OR_RETURN(inputs, Within("batch_size", WithNegatives(binding_, inputs, draw)));
+    }
+    if (StepsPerEvent()) {
+      ASSIGN_OR_RETURN(const auto write, steps.Fit(ReadView(contents), inputs, share));
+      return contents.Apply(write);
     }
     ASSIGN_OR_RETURN(const Learned learned,
                      PrepareStep(binding_, ReadView(contents), inputs, inputs.values(kLabels)));
@@ -209,6 +243,7 @@ class GradientFit {
   const size_t other_bytes_;  // All of the charge but the model's rows.
   std::mt19937_64 random_;
   v1::FitProgress progress_;
+  kvstore::WriteBatch units_;  // Of the quantities.
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "engine/fit/validator.h"
 #include "engine/parallel.h"
 
 namespace factord::engine {
@@ -13,6 +14,10 @@ namespace {
 constexpr size_t kListLength = 10;
 
 double Discount(size_t place) { return 1 / std::log2(static_cast<double>(place + 2)); }
+
+double MeanOf(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
 
 PairMatrix SeenBy(const PairMatrix& held_out, std::span<const Example> training) {
   std::vector<Example> pairs;
@@ -33,20 +38,24 @@ RankValidator::RankValidator(const Split& split, size_t users, size_t items, siz
   }
   std::vector<float> popularity(items);
   for (const Example& pair : split.training) ++popularity[pair.second];
-  baseline_ = MeanNdcg(Factors(judged_.size(), 1), Factors(items, 1), popularity);
+  baselines_ = Ndcgs(Factors(judged_.size(), 1), Factors(items, 1), popularity);
 }
 
 v1::Validation RankValidator::Judge(const Factors& users, const Factors& items,
                                     std::span<const float> biases) const {
   v1::Validation result;
   result.set_rows(held_out_.size());
-  result.set_ndcg(MeanNdcg(users, items, biases));
-  result.set_baseline_ndcg(baseline_);
+  const std::vector<double> ndcgs = Ndcgs(users, items, biases);
+  result.set_ndcg(MeanOf(ndcgs));
+  result.set_baseline_ndcg(MeanOf(baselines_));
+  Leads leads;
+  for (size_t i = 0; i < ndcgs.size(); ++i) leads.Add(ndcgs[i] - baselines_[i]);
+  result.set_standard_error(leads.StandardError());
   return result;
 }
 
-double RankValidator::MeanNdcg(const Factors& users, const Factors& items,
-                               std::span<const float> biases) const {
+std::vector<double> RankValidator::Ndcgs(const Factors& users, const Factors& items,
+                                         std::span<const float> biases) const {
   const size_t block = std::clamp<size_t>((size_t{1} << 23) / items.rows(), 8, 128);
   std::vector<double> ndcgs(judged_.size());
   ForEachBlock(threads_, judged_.size(), block, [&](size_t begin, size_t end) {
@@ -60,7 +69,7 @@ double RankValidator::MeanNdcg(const Factors& users, const Factors& items,
       ndcgs[i] = NdcgOf(judged_[i], own, biases);
     }
   });
-  return std::accumulate(ndcgs.begin(), ndcgs.end(), 0.0) / static_cast<double>(ndcgs.size());
+  return ndcgs;
 }
 
 double RankValidator::NdcgOf(uint32_t user, std::span<float> scores,

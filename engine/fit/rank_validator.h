@@ -26,14 +26,16 @@ class RankValidator {
                        std::span<const float> biases) const;
 
  private:
-  double MeanNdcg(const Factors& users, const Factors& items, std::span<const float> biases) const;
+  // One for each judged user.
+  std::vector<double> Ndcgs(const Factors& users, const Factors& items,
+                            std::span<const float> biases) const;
   double NdcgOf(uint32_t user, std::span<float> scores, std::span<const float> biases) const;
 
   size_t threads_;
   PairMatrix held_out_;
   PairMatrix seen_;  // Of the judged users alone.
   std::vector<uint32_t> judged_;
-  double baseline_ = 0;
+  std::vector<double> baselines_;
 };
 
 }  // namespace factord::engine

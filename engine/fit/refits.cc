@@ -37,11 +37,13 @@ Refits::Clock::time_point Refits::not_before() const {
 
 void Refits::Record(const absl::Status& outcome, Clock::time_point now) {
   const std::lock_guard lock(mutex_);
-  not_before_ = outcome.ok() ? now : now + kPause;
+  if (outcome.ok()) failures_ = 0;
+  not_before_ = outcome.ok() ? now : now + kPause * (1 << std::min(failures_, 6));
   notice_.clear();
   if (outcome.ok() || absl::IsCancelled(outcome)) return;
   notice_ = "the last one was skipped: " + MessageOf(outcome);
   ++skipped_;
+  ++failures_;
 }
 
 v1::Refits Refits::Describe(const v1::ModelSpec& spec, const Statistics& statistics) const {

@@ -20,7 +20,7 @@ class Refits {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // After one that did not happen.
+  // After one that did not happen. It doubles, up to about an hour, while they keep failing.
   static constexpr std::chrono::seconds kPause{60};
 
   // The next one begins no sooner.
@@ -36,6 +36,7 @@ class Refits {
   Clock::time_point not_before_;
   std::string notice_;
   uint64_t skipped_ = 0;
+  int failures_ = 0;  // In a row.
 };
 
 }  // namespace factord::engine

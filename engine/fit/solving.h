@@ -31,6 +31,7 @@ struct Solving {
   kvstore::MemoryCharge& memory;
 
   size_t threads = 1;
+  bool validates = false;  // It holds rows out even if the spec leaves nothing to choose.
 };
 
 }  // namespace factord::engine

@@ -30,7 +30,10 @@ absl::Status FitTask::CheckRows(const Binding& binding) const {
 }
 
 absl::Status FitTask::Add(const Inputs& chunk) {
-  if (LacksStrengths(task, chunk)) return Add(WithUnitStrengths(chunk));
+  if (LacksStrengths(task, chunk)) {
+    has_labels = false;
+    return Add(WithUnitStrengths(chunk));
+  }
   const auto users = chunk.ids(kUsers);
   const auto items = chunk.ids(kItems);
   const auto labels = chunk.values(kLabels);
@@ -51,7 +54,9 @@ absl::Status FitTask::Add(const Inputs& chunk) {
                              users.size(), items.size(), labels.size());
     }
     using Repeats = kvstore::Links::Repeats;
+    const size_t if_all_new = rows.size() + labels.size();
     rows.Write(EventsOf(chunk), task == v1::TASK_RANK ? Repeats::kAdd : Repeats::kReplace);
+    if (task == v1::TASK_RANK && rows.size() < if_all_new) has_labels = false;
   } else {
     if (rows.size() > 0) return InvalidArgument("its inputs differ from those of the first chunk");
     RETURN_IF_ERROR(named_rows.Add(chunk));

@@ -21,11 +21,13 @@ struct FitTask {
   std::string model;
   v1::ModelSpec patch;
   bool replace = false;          // Drops the model's history.
+  bool force = false;            // Publishes the result even if it is worse than the model.
   kvstore::MemoryCharge memory;  // For the rows, and later for all that the fit builds.
   kvstore::Links rows;           // For a graph that takes just users and items.
   NamedRows named_rows;          // For any other.
   kvstore::RequestKey key;
   v1::Task task = v1::TASK_RATE;  // What the rows were totalled for.
+  bool has_labels = true;         // No value in `rows` is a sum of strengths, or a default.
   bool automatic = false;
   size_t threads = 1;
   std::shared_ptr<Backlog> backlog;

@@ -69,6 +69,43 @@ Inputs::Values Inputs::values(std::string_view name) const {
   return values == nullptr ? Values() : *values;
 }
 
+Inputs Inputs::Part(size_t begin, size_t size, size_t examples) const {
+  Inputs part;
+  part.bucket_ = bucket_;
+  for (const auto& [name, data] : data_) {
+    if (const auto* matrix = std::get_if<Values>(&data)) {
+      const size_t width = matrix->size() / examples;
+      part.Set(name, matrix->subspan(begin * width, size * width));
+    } else if (const auto* list = std::get_if<Ids>(&data)) {
+      part.Set(name, Ids(list->begin() + begin, list->begin() + begin + size));
+    } else {
+      const Bags& all = std::get<Bags>(data);
+      const size_t first = all.offsets[begin];
+      const size_t last = all.offsets[begin + size];
+      Bags some{{all.ids.begin() + first, all.ids.begin() + last},
+                {all.weights.begin() + first, all.weights.begin() + last}};
+      for (size_t i = 1; i <= size; ++i) some.offsets.push_back(all.offsets[begin + i] - first);
+      part.Set(name, std::move(some));
+    }
+  }
+  return part;
+}
+
+Inputs Inputs::Copy(kvstore::IdKeeper& keeper) const {
+  Inputs copy;
+  copy.bucket_ = bucket_;
+  copy.data_ = data_;
+  for (auto& [name, data] : copy.data_) {
+    if (auto* matrix = std::get_if<Values>(&data)) {
+      *matrix = copy.Keep({matrix->begin(), matrix->end()});
+    } else {
+      auto* list = std::get_if<Ids>(&data);
+      keeper.Keep(list == nullptr ? std::get<Bags>(data).ids : *list);
+    }
+  }
+  return copy;
+}
+
 kvstore::DistinctIds Inputs::DistinctIds(std::string_view name) const {
   const auto found = distinct_.find(name);
   return found == distinct_.end() ? kvstore::Distinct(ids(name)) : found->second;

@@ -13,6 +13,7 @@
 
 #include "engine/graph/graph.h"
 #include "kvstore/distinct_ids.h"
+#include "kvstore/id_keeper.h"
 
 namespace factord::engine {
 
@@ -71,6 +72,12 @@ class Inputs {
 
   // There must be such an input.
   const Bags& bags(std::string_view name) const { return std::get<Bags>(data_.find(name)->second); }
+
+  // Some of the examples of a batch that has been checked for training. They borrow from here.
+  Inputs Part(size_t begin, size_t size, size_t examples) const;
+
+  // A copy that borrows only the text of its ids, and that from `keeper`.
+  Inputs Copy(kvstore::IdKeeper& keeper) const;
 
   // Distinct(ids(name)), which is at hand if FindRepeats has run.
   kvstore::DistinctIds DistinctIds(std::string_view name) const;

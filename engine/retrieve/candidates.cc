@@ -1,32 +1,17 @@
 #include "engine/retrieve/candidates.h"
 
 #include <algorithm>
-#include <deque>
 #include <set>
 
 #include "engine/graph/presets.h"
+#include "engine/id_tables.h"
 #include "engine/score.h"
 #include "kvstore/distinct_ids.h"
 #include "status/errors.h"
 
 namespace factord::engine {
-namespace {
 
 using kvstore::Id;
-
-// As the command line names them when it fits an fm. `texts` keeps the names.
-absl::StatusOr<Bags> FeaturesOfPairs(std::optional<Id> user, std::span<const Id> items,
-                                     std::deque<std::string>& texts) {
-  std::vector<Id> ids;
-  if (user) texts.push_back("user=" + user->ToString());
-  for (const Id item : items) {
-    if (user) ids.emplace_back(texts.front());
-    ids.emplace_back(texts.emplace_back("item=" + item.ToString()));
-  }
-  return Bags::Make(std::move(ids), std::vector<uint32_t>(items.size(), user ? 2 : 1), {});
-}
-
-}  // namespace
 
 absl::Status RankCandidates(const Audience& audience, const ListOptions& options,
                             const Binding& binding, const kvstore::ReadView& view, size_t first,
@@ -44,13 +29,14 @@ absl::Status RankCandidates(const Audience& audience, const ListOptions& options
   if (candidates.empty()) return lists.Add(view, {}, v1::SOURCE_LEARNED);
 
   const std::optional<Id> user = audience.UserAt(first);
+  const auto users = user ? std::span(&*user, 1) : std::span<const Id>();
   Inputs inputs = audience.inputs;
-  std::deque<std::string> texts;
+  kvstore::IdKeeper texts;
   if (user && bound->graph.inputs.contains(kUsers))
     RETURN_IF_ERROR(inputs.Add(kUsers, Inputs::Ids{*user}));
   if (bound->graph.inputs.contains(kItems)) RETURN_IF_ERROR(inputs.Add(kItems, candidates));
   if (binding.spec.kind() == v1::KIND_FM && inputs.all().empty()) {
-    ASSIGN_OR_RETURN(Bags features, FeaturesOfPairs(user, candidates, texts));
+    ASSIGN_OR_RETURN(Bags features, FeaturesOfPairs(users, candidates, texts));
     inputs.Set(kFeatures, std::move(features));
   }
   ASSIGN_OR_RETURN(const Scores scores, Score(binding, view.Borrow(), inputs));
@@ -62,9 +48,7 @@ absl::Status RankCandidates(const Audience& audience, const ListOptions& options
   const kvstore::DistinctIds distinct = kvstore::Distinct(candidates);
   const Seen seen = audience.SeenBy(first);
   ASSIGN_OR_RETURN(const kvstore::Blobs* details, view.BorrowBlobs());
-  ASSIGN_OR_RETURN(
-      const auto* history,
-      view.LinksOf(kvstore::LinkSet::kLinks, user ? std::span(&*user, 1) : std::span<const Id>()));
+  ASSIGN_OR_RETURN(const auto* history, view.LinksOf(kvstore::LinkSet::kLinks, users));
   TopK best(options.k);
   std::set<Id> unknown;
   for (size_t i = 0, next = 0; i < candidates.size(); ++i) {

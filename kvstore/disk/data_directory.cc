@@ -72,7 +72,7 @@ absl::StatusOr<DataDirectory> DataDirectory::Visit(FileSystem& files, const Path
 absl::Status DataDirectory::Prepare() const {
   // The ledger comes first, since its format version stands for the directory's.
   ASSIGN_OR_RETURN(const bool has_ledger, files_.Exists(root_ / kLedger));
-  RETURN_IF_ERROR(has_ledger ? ReadLedger().status() : PublishLedger({}));
+  RETURN_IF_ERROR(has_ledger ? UpgradeLedger() : PublishLedger({}));
   for (const char* name : {kModels, kCheckpoints}) {
     RETURN_IF_ERROR(files_.MakeDirectory(root_ / name));
     RETURN_IF_ERROR(Settle(root_ / name));
@@ -82,6 +82,16 @@ absl::Status DataDirectory::Prepare() const {
   }
   RETURN_IF_ERROR(Settle(root_));
   return MakeRootPrivate();
+}
+
+// Once it has this build's format, an older build refuses the directory before it changes anything.
+absl::Status DataDirectory::UpgradeLedger() const {
+  ASSIGN_OR_RETURN(const storage::v1::Ledger ledger, ReadLedger());
+  ASSIGN_OR_RETURN(const auto file, files_.Open(root_ / kLedger, FileSystem::Mode::kRead));
+  ASSIGN_OR_RETURN(const RecordReader reader, RecordReader::Open(*file));
+  // A full disk must not stop the start. Each new file states its format too.
+  if (reader.format() < kFormatVersion) PublishLedger(ledger).IgnoreError();
+  return absl::OkStatus();
 }
 
 // The root may be a directory with other uses, such as a home. Then only what is ours changes.

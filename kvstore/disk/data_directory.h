@@ -55,6 +55,7 @@ class DataDirectory {
 
   static absl::StatusOr<DataDirectory> Lock(FileSystem& files, const Path& root);
   absl::Status Prepare() const;
+  absl::Status UpgradeLedger() const;
   absl::Status MakeRootPrivate() const;
   absl::Status Settle(const Path& directory) const;
 

@@ -115,6 +115,7 @@ absl::Status RecordReader::ReadHeader() {
     return FailedPrecondition("{} has format version {}, and this factord reads up to {}; upgrade",
                               name_, header.format, kFormatVersion);
   }
+  format_ = header.format;
   salt_ = header.salt;
   offset_ = sizeof(header);
   return absl::OkStatus();

@@ -18,7 +18,7 @@
 
 namespace factord::kvstore {
 
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 inline constexpr size_t kMaxRecordBytes = size_t{1} << 30;
 
 // Rows travel after the message rather than in it, which saves copying them twice.
@@ -64,6 +64,7 @@ class RecordReader {
 
   uint64_t size() const { return size_; }
   uint64_t offset() const { return offset_; }
+  uint32_t format() const { return format_; }
 
   absl::StatusOr<Record> Next();
 
@@ -86,6 +87,7 @@ class RecordReader {
   const File* file_;
   std::string name_;
   uint64_t size_;
+  uint32_t format_ = 0;
   uint64_t salt_ = 0;
   uint64_t offset_ = 0;
   uint64_t last_record_ = 0;

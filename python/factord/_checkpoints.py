@@ -49,15 +49,17 @@ class Checkpoints(Connection):
         *,
         into: str = "",
         in_place: bool = False,
+        with_forgotten: bool = False,
         placement: Placement | None = None,
         request_id: str = "",
     ) -> int:
-        """Rolls the model back, or forks a new one `into`."""
+        """Rolls the model back, or forks a new one `into`, less what it has forgotten since."""
         request = v1.RestoreCheckpointRequest(
             model=model,
             name=name,
             into=into,
             in_place=in_place,
+            with_forgotten=with_forgotten,
             placement=placement_of(placement),
             request_id=request_id,
         )
@@ -93,12 +95,14 @@ class Checkpoints(Connection):
         model: str,
         path: str | os.PathLike[str],
         *,
+        with_forgotten: bool = False,
         placement: Placement | None = None,
         request_id: str = "",
     ) -> int:
         """Creates or replaces the model from such a file."""
         header = v1.UploadHeader(
             model=model,
+            with_forgotten=with_forgotten,
             placement=placement_of(placement),
             request_id=request_id or new_request_id(),
         )

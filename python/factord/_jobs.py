@@ -27,6 +27,7 @@ class Jobs(Connection):
         *,
         columns: Sequence[Any] | None = None,
         replace: bool = False,
+        force: bool = False,
         wait: bool = True,
         progress: bool = True,
         request_id: str = "",
@@ -36,13 +37,15 @@ class Jobs(Connection):
 
         `data` is a DataFrame, a path, a tuple of users, items and perhaps labels, or a SciPy
         matrix with a row for each user. With `labels`, that matrix has a row of features for each,
-        and the model is an fm. `columns` names the user, the item and any label. The other
-        keywords are those of `create_model`.
+        and the model is an fm. `columns` names the user, the item and any label. `force`
+        publishes a result that is worse than the present model. The other keywords are those of
+        `create_model`.
         """
         header = v1.FitHeader(
             model=model,
             spec=model_spec(spec),
             replace=replace,
+            force=force,
             request_id=request_id or new_request_id(),
         )
         if labels is not None:
@@ -111,7 +114,8 @@ class Jobs(Connection):
             "--spec=-",
             f"--server={self.address}",
         ]
-        command += [f"--retry={int(self.retry_seconds)}"] + ["--replace"] * header.replace
+        command += [f"--retry={int(self.retry_seconds)}"]
+        command += ["--replace"] * header.replace + ["--force"] * header.force
         if columns is not None:
             command.append(f"--columns={','.join(map(str, columns))}")
         result = subprocess.run(

@@ -28,6 +28,7 @@ class Trained:
     loss: float  # Before the step.
     input_gradients: dict[str, Floats]
     rejections: list[v1.Rejection]
+    clamped_labels: int = 0  # The outliers, which count as the highest or lowest label so far.
 
 
 def _inputs(users: Ids | None, items: Ids | None, inputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -118,4 +119,6 @@ class Models(Connection):
             entry.name: as_floats(list(entry.matrix.values)).reshape(np.shape(inputs[entry.name]))
             for entry in reply.input_gradients
         }
-        return Trained(reply.version, reply.loss, gradients, list(reply.rejections))
+        return Trained(
+            reply.version, reply.loss, gradients, list(reply.rejections), reply.clamped_labels
+        )

@@ -115,7 +115,8 @@ TEST_P(PlacementTest, AnArgumentWithoutAGradientMayComeFirstOnAnotherDevice) {
 // MXNet once gave every replica the last one's devices.
 TEST_P(PlacementTest, EachReplicaWorksOnItsOwnDevice) {
   TestModel model(On(
-      R"({"kind": "KIND_NEURAL_MF", "task": "TASK_RATE", "placement": {"groups": {"dense": {"devices": ["$0", "cpu:9"]}}}})"));
+      R"({"kind": "KIND_NEURAL_MF", "task": "TASK_RATE", "step": "STEP_PER_BATCH",
+          "placement": {"groups": {"dense": {"devices": ["$0", "cpu:9"]}}}})"));
   const uint64_t first = BytesInto(GetParam()[0]);
   const uint64_t second = BytesInto("cpu:9");
   Must(model.Train(Pairs({1, 2}, {1, 2}), {1, 2}));
@@ -125,9 +126,9 @@ TEST_P(PlacementTest, EachReplicaWorksOnItsOwnDevice) {
 
 TEST_P(PlacementTest, TheBytesCopiedDependOnTheBatchAndNotOnTheTable) {
   const auto bytes = [](size_t table_rows, size_t batch_size) {
-    TestModel model(
-        On(R"({"kind": "KIND_NEURAL_MF", "task": "TASK_RATE", "factors": 8, "placement": {"groups":
-        {"embedding": {"devices": ["$0"]}, "dense": {"devices": ["$0"]}}}})"));
+    TestModel model(On(
+        R"({"kind": "KIND_NEURAL_MF", "task": "TASK_RATE", "factors": 8, "step": "STEP_PER_BATCH",
+        "placement": {"groups": {"embedding": {"devices": ["$0"]}, "dense": {"devices": ["$0"]}}}})"));
     std::vector<int64_t> ids(table_rows);
     std::iota(ids.begin(), ids.end(), 0);
     kvstore::Assign(model.contents, "user_weight", Ids(ids), Values(8 * table_rows));
@@ -144,7 +145,8 @@ TEST_P(PlacementTest, TheBytesCopiedDependOnTheBatchAndNotOnTheTable) {
 TEST_P(PlacementTest, TheRowOfARepeatedIdIsCopiedOnce) {
   const auto bytes = [](size_t batch_size) {
     TestModel model(On(
-        R"({"kind": "KIND_NEURAL_MF", "task": "TASK_RATE", "factors": 8, "placement": {"groups": {"dense": {"devices": ["$0"]}}}})"));
+        R"({"kind": "KIND_NEURAL_MF", "task": "TASK_RATE", "factors": 8, "step": "STEP_PER_BATCH",
+            "placement": {"groups": {"dense": {"devices": ["$0"]}}}})"));
     const std::vector<int64_t> ids(batch_size, 7);
     const uint64_t before = BytesInto(GetParam()[0]);
     Must(model.Train(Pairs(ids, ids), Values(batch_size)));

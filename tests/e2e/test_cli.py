@@ -30,7 +30,7 @@ def test_fit_shows_progress_and_the_error_beside_the_baseline(server, ratings):
     assert "400, from 20 users and 20 items" in result.stdout
     assert "held-out RMSE" in result.stdout
     assert "mean baseline" in result.stdout
-    ranked = server.output("fit", "m", "--task=rank")
+    ranked = server.output("fit", "m", "--task=rank", "--force")
     assert all(text in ranked for text in ("nDCG@10", "popularity baseline", "the best of"))
 
 
@@ -39,7 +39,8 @@ def test_a_refit_changes_only_what_its_flags_say(server, ratings):
     server.output("fit", "m", "--epochs", 3)
     spec = server.json("models", "m")["model"]["spec"]
     assert (spec["factors"], spec["seed"], spec["epochs"]) == (8, str(2**64 - 1), 3)
-    assert server.json("fit", "m", "-", "--replace", stdin="a,b,1\n")["progress"]["rows"] == "1"
+    replaced = server.json("fit", "m", "-", "--replace", "--force", stdin="a,b,1\n")
+    assert replaced["progress"]["rows"] == "1"
 
 
 def test_evaluate_clips_scores_and_counts_unknown_ids(server):

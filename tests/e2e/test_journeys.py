@@ -58,7 +58,7 @@ def test_a_shop_with_orders_clicks_stock_changes_and_an_erasure(server, tmp_path
     assert server.json("forget", "shop", "--user", ANN, "--item=SKU-00")["pairs"] == "1"
     assert server.json("forget", "shop", "--item=SKU-25")["pairs"] != "0"
     erased = " ".join(server.output("forget", "shop", "--user", ANN).split())
-    assert erased.endswith("pairs erased 3 still in checkpoint friday")
+    assert erased.endswith("pairs erased 3 rows erased 2 still in checkpoint friday")
     server.output("checkpoint", "delete", "shop", "friday")
     server.output("fit", "shop")
     assert best(server, ANN)[1] == "SOURCE_FALLBACK"

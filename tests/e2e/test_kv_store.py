@@ -213,7 +213,7 @@ def test_a_graph_attached_to_plain_tables_serves_them_and_learns(ps):
     ps.call("Train", **pair, labels=[2.5])  # Its mean is no reason to move.
     assert ps.call("Score", **pair)["scores"] == pytest.approx([2.5], abs=0.01)
     ps.call("Train", **pair, labels=[2.75])
-    assert ps.pull("ps", "user_weight", 1)[1] > 2.02
+    assert 2 < ps.pull("ps", "user_weight", 1)[1] < 2.02  # Its rows were learned elsewhere.
     ps.call("Train", model="ps", users=ids("new"), items=ids("new"), labels=[3])
     assert 0 not in ps.pull("ps", "user_weight", "new")
     assert "adagrad" in ps.model("ps")["tables"][1]["spec"]["optimizer"]

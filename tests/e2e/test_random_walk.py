@@ -28,17 +28,33 @@ class Account:
     pairs: set = field(default_factory=set)
     users: set = field(default_factory=set)  # Those that have rows.
     items: set = field(default_factory=set)
+    new_items: set = field(default_factory=set)  # Those whose rows came by Train.
     sold_out: set = field(default_factory=set)
     sums: dict = field(default_factory=lambda: dict.fromkeys(KEYS, 0))
     round: int = 0
     events: int = 0  # That Train has judged.
     scores: list | None = None  # None after a step that may change them.
 
+    def forget(self, user, item):
+        """Either may be None."""
+        gone = {(u, i) for u, i in self.pairs if user in (u, None) and item in (i, None)}
+        self.pairs -= gone
+        users, items = ({pair[side] for pair in self.pairs} for side in (0, 1))
+        if user and (not item or (gone and user not in users)):
+            self.users.discard(user)
+        if user:
+            self.items -= ({i for _, i in gone} & self.new_items) - items
+        else:
+            self.items.discard(item)
+            self.sold_out.discard(item)
+        self.scores = None
+
 
 class Walk:
     def __init__(self, server, place):
         self.server, self.chance, self.place = server, random.Random(SEED), place
         self.now, self.saved, self.sent = Account(), {}, []
+        self.forgotten = {}  # Since each checkpoint.
         self.device, self.version, self.requests = "cpu:0", 0, 0
         spec = {"kind": "KIND_MF", "factors": 4, "refit_growth": 0, "sync": {"workers": WORKERS}}
         server.call("CreateModel", model="m", spec=spec)
@@ -79,6 +95,7 @@ class Walk:
         self.write("Train", {"users": ids(*users), "items": ids(*items)})
         self.now.pairs |= set(pairs)
         self.now.users |= set(users)
+        self.now.new_items |= set(items) - self.now.items
         self.now.items |= set(items)
         self.now.events += len(pairs)
         self.now.scores = None
@@ -87,10 +104,10 @@ class Walk:
         pairs = self.some_pairs()
         rows = "".join(f"{user},{item}\n" for user, item in pairs)
         (self.place / "rows.csv").write_text("user,item\n" + rows)
-        self.server.output("fit", "m", self.place / "rows.csv", "--epochs=2")
+        self.server.output("fit", "m", self.place / "rows.csv", "--epochs=2", "--force")
         self.now.pairs |= set(pairs)
         self.now.users, self.now.items = map(set, zip(*self.now.pairs, strict=True))
-        self.now.round, self.now.scores = 0, None
+        self.now.round, self.now.scores, self.now.new_items = 0, None, set()
 
     def push(self):
         pushes = []
@@ -106,23 +123,12 @@ class Walk:
 
     def forget(self):
         user, item = self.chance.choice(sorted(self.now.pairs) or [("u0", "0")])
-        now = self.now
-        match self.chance.choice(["user", "item", "pair"]):
-            case "user":
-                self.write("Forget", {"users": ids(user)})
-                now.pairs = {pair for pair in now.pairs if pair[0] != user}
-                now.users.discard(user)
-            case "item":
-                self.write("Forget", {"items": ids(item)})
-                now.pairs = {pair for pair in now.pairs if pair[1] != item}
-                now.items.discard(item)
-                now.sold_out.discard(item)
-            case "pair":
-                self.write("Forget", {"users": ids(user), "items": ids(item)})
-                if {pair for pair in now.pairs if pair[0] == user} == {(user, item)}:
-                    now.users.discard(user)
-                now.pairs.discard((user, item))
-        now.scores = None
+        user, item = self.chance.choice([(user, None), (None, item), (user, item)])
+        whom = {side: ids(one) for side, one in (("users", user), ("items", item)) if one}
+        self.write("Forget", whom)
+        self.now.forget(user, item)
+        for since in self.forgotten.values():
+            since.append((user, item))
 
     def change_stock(self):
         item = self.chance.choice(ITEMS)
@@ -137,13 +143,16 @@ class Walk:
     def save(self):
         name = f"c{len(self.saved)}"
         self.write("SaveCheckpoint", {"name": name})
-        self.saved[name] = copy.deepcopy(self.now)
+        self.saved[name], self.forgotten[name] = copy.deepcopy(self.now), []
 
     def restore(self):
         if self.saved:
             name = self.chance.choice(list(self.saved))
             self.write("RestoreCheckpoint", {"name": name, "in_place": self.chance.random() < 0.5})
             self.now = copy.deepcopy(self.saved[name])
+            # The server erases the pairs first, then the users, and then the items.
+            for user, item in sorted(self.forgotten[name], key=lambda x: (not x[0], not x[1])):
+                self.now.forget(user, item)
 
     def repeat(self):
         if self.sent:

@@ -60,8 +60,10 @@ State Observe(const TestCatalog& server) {
     for (const std::string& name : Must(catalog.directory().ListCheckpoints(model))) {
       if (kvstore::AutomaticVersion(name)) continue;
       const auto file = Must(OpenCheckpoint(catalog, model, name));
-      state.checkpoints[{model, name}] =
+      const PlainModel saved =
           Observe(ReadView(Must(Must(kvstore::CheckpointReader::Open(*file)).Load())));
+      // That one must be whole too, but it comes and goes a step ahead of its Fit or delete.
+      if (name != kBeforeFit) state.checkpoints[{model, name}] = saved;
     }
   }
   return state;

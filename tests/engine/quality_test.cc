@@ -16,15 +16,15 @@ TEST_F(QualityTest, RatingsAreScoredBeforeTheyAreLearned) {
     task.replace = true;
     Must(Run(std::move(task)));
     EXPECT_FALSE(Described().has_quality());
-    const Scores before = ScoresOf(1, {1, 9});
-    Must(Train({Event(1, 1, 2), Event(1, 9, 10)}));
+    const float first = ScoresOf(1, {1}).values[0];
+    Must(Train({Event(1, 1, 3)}));
+    const float second = ScoresOf(1, {9}).values[0];
+    Must(Train({Event(1, 9, 10)}));
     const v1::Quality quality = Described().quality();
     EXPECT_EQ(quality.measure(), v1::MEASURE_RMSE);
     EXPECT_EQ(quality.events(), 2);
-    EXPECT_NEAR(quality.value(),
-                std::hypot(before.values[0] - 2, before.values[1] - 10) / std::sqrt(2), 1e-3)
-        << spec;
-    EXPECT_NEAR(quality.baseline(), 5, 1e-3);  // The mean was 3.
+    EXPECT_NEAR(quality.value(), std::hypot(first - 3, second - 10) / std::sqrt(2), 1e-3) << spec;
+    EXPECT_NEAR(quality.baseline(), 7 / std::sqrt(2), 1e-3);  // The mean was 3 for both.
   }
 }
 
@@ -55,13 +55,14 @@ TEST_F(QualityTest, WhatAUserHasSeenDoesNotCrowdOutItsLastItem) {
 }
 
 TEST(QualityOfOtherGraphsTest, TheirLossStandsBesideThatOfTheMeanLabel) {
-  TestModel model(R"({"kind": "KIND_FM", "loss": "LOSS_LOGISTIC"})");
+  TestModel model(R"({"kind": "KIND_FM", "loss": "LOSS_LOGISTIC", "step": "STEP_PER_BATCH"})");
   const double loss = Must(model.Train(RandomInputs(model.binding.graph, 3, 1), {1, 1, 0}));
   const v1::Quality quality = DescribeQuality(
       model.binding.spec, Must(ReadStatistics(kvstore::ReadView(model.contents))).quality());
   EXPECT_EQ(quality.measure(), v1::MEASURE_LOG_LOSS);
   EXPECT_NEAR(quality.value(), loss, 1e-9);
-  EXPECT_NEAR(quality.baseline(), std::log(2), 1e-9);
+  // The baseline gives the labels the chances 1/2, 2/3 and 1/4.
+  EXPECT_NEAR(quality.baseline(), std::log(12) / 3, 1e-9);
 }
 
 TEST(QualityOfOtherGraphsTest, ABucketsExamplesAreCountedByItsOwnOutput) {

@@ -132,7 +132,8 @@ TEST_F(OneFactorTest, ScoreChecksItsInputsAndItsResult) {
 
 TEST_F(OneFactorTest, AFrozenTableGainsNoRowsAndTheOthersLearn) {
   model.binding = Must(TryToBind(
-      R"({"kind": "KIND_MF", "task": "TASK_RATE", "factors": 1, "frozen": {"tables": ["item_weight", "mean"]}})"));
+      R"({"kind": "KIND_MF", "task": "TASK_RATE", "factors": 1, "step": "STEP_PER_BATCH",
+          "frozen": {"tables": ["item_weight", "mean"]}})"));
   // The scores are 2, and 0 for the new item.
   EXPECT_EQ(Must(model.Train(Pairs({1, 1}, {10, 12}), {3, 1})), 1);
   EXPECT_THAT(Pull(model.contents, "user_weight", Ids({1})), Near({2.05}));

@@ -98,3 +98,26 @@ def test_a_shops_frame_is_read_as_its_file_is(client, tmp_path, more, mean):
         client.fit(model, data, factors=2, progress=False)
         assert client.get_model(model).labels.mean == mean
         assert client.recommend(model, emails[0]).items == ["b"]
+
+
+def test_a_fit_that_loses_the_items_needs_force(client, tmp_path):
+    client.fit("m", (["ann", "bo", "cy"], ["tea", "pot", "mug"]), progress=False)
+    path = tmp_path / "rows.csv"
+    path.write_text("user,item\nann,tent\n")
+    for data, item in ((path, "tent"), ((["ann"], ["stove"]), "stove")):
+        with pytest.raises(factord.JobFailed, match="would keep only 0"):
+            client.fit("m", data, replace=True, progress=False)
+        client.fit("m", data, replace=True, force=True, progress=False)
+        assert client.recommend("m", "nobody").items == [item]
+
+
+def test_a_restore_brings_back_the_forgotten_only_if_told_to(client, tmp_path):
+    client.fit("m", (["ann", "bo"], ["tea", "tea"]), progress=False)
+    client.save_checkpoint("m", "both")
+    client.download_checkpoint("m", tmp_path / "both.ckpt")
+    client.forget("m", users="ann")
+    for with_forgotten in (False, True):
+        client.restore_checkpoint("m", "both", with_forgotten=with_forgotten)
+        assert client.get_model("m").history_pairs == 1 + with_forgotten
+        client.upload_checkpoint("m", tmp_path / "both.ckpt", with_forgotten=with_forgotten)
+        assert client.get_model("m").history_pairs == 1 + with_forgotten

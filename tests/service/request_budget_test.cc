@@ -30,9 +30,14 @@ TEST_F(RequestBudgetTest, LargeClaimsLeaveRoomForSmallOnes) {
 }
 
 TEST_F(RequestBudgetTest, ALoneRequestMayExceedItUpToACeiling) {
-  Must(first.ResizeForRequest(512 * kMebibyte));
+  Must(first.ResizeForRequest(384 * kMebibyte));
   Must(second.Resize(kMebibyte));
-  EXPECT_THAT(first.ResizeForRequest(513 * kMebibyte), Fails(Code::kResourceExhausted, "split it"));
+  EXPECT_THAT(first.ResizeForRequest(385 * kMebibyte), Fails(Code::kResourceExhausted, "split it"));
+
+  kvstore::MemoryCharge rows(models);
+  rows.Set(models.limit());
+  Must(first.ResizeForRequest(200 * kMebibyte));
+  EXPECT_THAT(first.ResizeForRequest(201 * kMebibyte), Fails(Code::kResourceExhausted, "split it"));
 }
 
 TEST_F(RequestBudgetTest, OfTwoUploadsTheOneThatIsFurtherAlongWins) {

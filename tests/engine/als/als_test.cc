@@ -127,7 +127,14 @@ TEST_F(AlsTest, NewItemsAreSolvedAndEstablishedOnesWait) {
 
   for (size_t n = 0; n < kMostPairsOfNewItem; ++n)
     Must(Train({Event(static_cast<int64_t>(100 + n), 102)}));
+  // From here on, only users who have other items count.
+  const Values crowded = Row(kItemWeight, 102);
+  Must(Train({Event(999, 102)}));
+  EXPECT_EQ(Row(kItemWeight, 102), crowded);
+  for (int64_t user = 1000; user < 1000 + int64_t{kMostPairsOfNewItem}; ++user)
+    Must(Train({Event(user, 2), Event(user, 102)}));
   const Values settled = Row(kItemWeight, 102);
+  EXPECT_NE(settled, crowded);
   Must(Train({Event(3, 102)}));
   EXPECT_EQ(Row(kItemWeight, 102), settled);
 }

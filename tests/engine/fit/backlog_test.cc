@@ -106,13 +106,37 @@ TEST_F(BacklogTest, NoEventIsLostOrCountedTwiceHoweverItMeetsAFit) {
   EXPECT_THAT(History(), Contains(fmt::format("99>1={}", sent.load())));
 }
 
-TEST_F(BacklogTest, EventsAreRefusedIfTheNextModelCannotFoldThemIn) {
-  for (const char* patch :
-       {R"({"task": "TASK_RATE"})", R"({"solver": "SOLVER_GRADIENT", "epochs": 1})", "{}"}) {
-    Must(RunAround(Task(patch, {}), [&] {
-      EXPECT_THAT(Train({Event(99, 2)}), Fails(Code::kAborted, "being fitted")) << patch;
-    }));
-  }
+TEST_F(BacklogTest, EventsCarryOverIntoAnotherSolverUnlessItWouldRefuseThem) {
+  const auto forced = [&](const char* patch) {
+    FitTask task = Task(patch, {});
+    task.force = true;
+    return task;
+  };
+  Must(RunAround(forced(R"({"task": "TASK_RATE", "solver": "SOLVER_GRADIENT", "epochs": 1})"),
+                 [&] { Must(Train({Event(99, 2, 5)})); }));
+  EXPECT_TRUE(ScoresOf(99, {2}).known[0]);
+
+  Must(RunAround(forced(R"({"task": "TASK_RANK"})"), [&] {
+    EXPECT_THAT(Train({Event(98, 2, -1)}), Fails(Code::kAborted, "would refuse these events"));
+  }));
+  EXPECT_FALSE(ScoresOf(98, {2}).known[0]);
+}
+
+TEST_F(BacklogTest, WhatWaitsForAFitCountsTowardsTheMemoryLimit) {
+  Must(RunAround(Task("{}", {}), [&] {
+    const size_t before = catalog.memory().used();
+    Must(Train(Events(10'000, Event(0, 0))));
+    EXPECT_GT(catalog.memory().used() - before, 10'000 * (2 * sizeof(kvstore::Id) + sizeof(float)));
+  }));
+}
+
+TEST_F(BacklogTest, ARefitGivesUpBeforeItsMemoryWouldRefuseAnEvent) {
+  MakeRefitDue();
+  kvstore::MemoryCharge others(catalog.memory());
+  const absl::Status refit = RunAround(Automatic(), [&] {
+    others.Set(catalog.memory().limit() - catalog.memory().used() - 1'000'000);
+  });
+  EXPECT_THAT(refit, Fails(Code::kResourceExhausted, "leaves a sixteenth"));
 }
 
 TEST_F(BacklogTest, AForgetReachesTheRowsOfAFitThatIsStillQueued) {
@@ -135,6 +159,7 @@ TEST_F(BacklogTest, AForgetReachesAQueuedFitOfNamedRowsToo) {
   rows.Set(kUsers, Ids({98, 99}));
   for (const char* name : {"x", kLabels}) rows.Set(name, rows.Keep({1, 2}));
   Must(task.Add(rows));
+  task.force = true;
   task.WatchModel(catalog);
   ForgetUser(99);
   Must(Run(std::move(task)));

@@ -139,7 +139,7 @@ TEST_F(FitTest, RowsOverwriteTheHistoryAndReplaceDropsIt) {
   EXPECT_THAT(Scores(), Near({3, 5}, 0.2));
 
   FitTask replacing = Task("{}", {{Id(9), Id(9), 1}});
-  replacing.replace = true;
+  replacing.replace = replacing.force = true;
   Must(Run(std::move(replacing)));
   EXPECT_THAT(History(), ElementsAre("9>9=1"));
   Must(Run(Task(R"({"keep_history": false})", {{Id(8), Id(8), 1}})));
@@ -151,9 +151,9 @@ TEST_F(FitTest, KeepsTheUsersTablesAndWhatTablesOwn) {
       "m",
       FromJson<v1::ModelSpec>(
           R"({"kind": "KIND_MF", "task": "TASK_RATE", "solver": "SOLVER_GRADIENT", "epochs": 1})")));
-  Must(Write([](const Binding&, const ReadView& view) {
-    auto batch =
-        Must(PrepareUpdateTable(view, "item_bias", FromJson<v1::TableSpec>(R"({"lr_mult": 0})")));
+  Must(Write([](const Binding& binding, const ReadView& view) {
+    auto batch = Must(PrepareUpdateTable(binding, view, "item_bias",
+                                         FromJson<v1::TableSpec>(R"({"lr_mult": 0})")));
     batch.tables.push_back({"own", kvstore::TableSpec(R"({"width": 1})")});
     batch.rows.push_back({"own", Ids({1}), {42}});
     return batch;

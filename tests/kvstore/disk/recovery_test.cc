@@ -150,7 +150,7 @@ TEST_F(RecoveryTest, ANewerFormatIsRefusedUntouched) {
   const uint64_t checksum = XXH3_64bits(newer.data(), 24);
   std::memcpy(&newer[24], &checksum, sizeof(checksum));
   const TestStore after(With(kLog, newer));
-  const auto refused = Fails(Code::kFailedPrecondition, "has format version 2");
+  const auto refused = Fails(Code::kFailedPrecondition, "has format version 3");
   EXPECT_THAT(after.store->Read().status(), refused);
   EXPECT_THAT(after.store->Replace({}, Counters(), {}).status(), refused);
   EXPECT_EQ(after.files->Get(kLog), newer);

@@ -1,0 +1,82 @@
+#include "engine/fit/guard.h"
+
+#include "engine/fit/old_rows.h"
+#include "engine/id_tables.h"
+#include "status/errors.h"
+
+namespace factord::engine {
+namespace {
+
+struct Figures {
+  const char* measure;
+  double value;
+  double baseline;
+  double lead;
+};
+
+Figures FiguresOf(const v1::Validation& result) {
+  if (result.has_ndcg())
+    return {"nDCG@10", result.ndcg(), result.baseline_ndcg(),
+            result.ndcg() - result.baseline_ndcg()};
+  if (result.has_log_loss()) {
+    return {"log loss", result.log_loss(), result.baseline_log_loss(),
+            result.baseline_log_loss() - result.log_loss()};
+  }
+  return {"RMSE", result.rmse(), result.baseline_rmse(), result.baseline_rmse() - result.rmse()};
+}
+
+std::string TextOf(const v1::Validation& result) {
+  const Figures figures = FiguresOf(result);
+  return fmt::format("{} {:.4f} beside the baseline's {:.4f}", figures.measure, figures.value,
+                     figures.baseline);
+}
+
+absl::Status Withheld(std::string_view cause) {
+  return FailedPrecondition(
+      "the fit was not published, as {}; check its rows, or publish it all the same with --force",
+      cause);
+}
+
+}  // namespace
+
+bool BeatsBaseline(const v1::Validation& result) {
+  return FiguresOf(result).lead > 2 * result.standard_error();
+}
+
+absl::Status CheckResult(const Statistics& old, const Statistics& fitted) {
+  if (!BeatsBaseline(old.validation()) || BeatsBaseline(fitted.validation()))
+    return absl::OkStatus();
+  if (!fitted.has_validation()) {
+    return Withheld(fmt::format("its {} rows are too few to test it on, where the model had {}",
+                                fitted.fitted_pairs(), TextOf(old.validation())));
+  }
+  return Withheld(fmt::format(
+      "it does not beat its baseline beyond noise: it has {}, with a standard error of {:.4f}, "
+      "where the model had {}",
+      TextOf(fitted.validation()), fitted.validation().standard_error(), TextOf(old.validation())));
+}
+
+absl::Status CheckItemsKept(kvstore::Store& store, const v1::ModelSpec& old_spec,
+                            const v1::ModelSpec& spec, const kvstore::Contents& fitted) {
+  const std::vector<IdTable> before = IdTablesOf(old_spec, kItems);
+  const std::vector<IdTable> after = IdTablesOf(spec, kItems);
+  if (before.empty()) return absl::OkStatus();
+  size_t items = 0;
+  size_t kept = 0;
+  RETURN_IF_ERROR(ScanTables(store, {before.front().name}, [&](const kvstore::RowUpdate& rows) {
+    kvstore::IdKeeper keeper;
+    for (const kvstore::Id old_row : rows.ids) {
+      const std::optional<kvstore::Id> item = before.front().OwnerOf(old_row);
+      if (!item) continue;
+      ++items;
+      const auto row = after.empty() ? std::nullopt : after.front().RowOf(*item, keeper);
+      if (row && fitted.tables().at(after.front().name)->index().Find(*row) != kvstore::kNoSlot)
+        ++kept;
+    }
+    return absl::OkStatus();
+  }));
+  if (2 * kept >= items) return absl::OkStatus();
+  return Withheld(fmt::format("it would keep only {} of the model's {} items", kept, items));
+}
+
+}  // namespace factord::engine
