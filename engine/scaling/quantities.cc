@@ -62,7 +62,7 @@ absl::Status WriteUnits(const std::string& input, bool create, const IdMap<Unit>
     v1::TableSpec spec;
     spec.set_width(2);
     spec.mutable_initializer()->set_constant(1);
-    ASSIGN_OR_RETURN(spec, kvstore::ResolveTableSpec(std::move(spec), /*seed=*/0));
+    ASSIGN_OR_RETURN(spec, kvstore::ResolveTableSpec(std::move(spec), /*default_seed=*/0));
     batch.tables.push_back({UnitsTable(input), std::move(spec)});
   }
   kvstore::RowUpdate& rows = batch.rows.emplace_back(kvstore::RowUpdate{UnitsTable(input)});
