@@ -3,11 +3,48 @@
 #include <algorithm>
 #include <iterator>
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include "engine/scaling/scaled_tables.h"
 #include "status/errors.h"
 
 namespace factord::engine {
+namespace {
+
+// Cuts a Train's examples into steps, so that it teaches what its events would one by one.
+//
+// A young model changes fast, so each step is a small share of all that it has learned from. To
+// rank, an event is an example with the label 1 and its negatives. AdaGrad then moves a young row
+// as far for one event as for many, so no step has a user or an item twice.
+std::vector<size_t> EndsOfSteps(const v1::ModelSpec& spec, const Inputs& inputs, size_t examples,
+                                size_t earlier) {
+  constexpr size_t kStepsInAllSoFar = 128;
+  const bool ranks = spec.task() == v1::TASK_RANK;
+  const auto labels = inputs.values(kLabels);
+  const auto users = inputs.ids(kUsers);
+  const auto items = inputs.ids(kItems);
+  std::vector<size_t> ends;
+  size_t events = 0;  // In the present step, which has these ids.
+  IdMap<bool> step_users;
+  IdMap<bool> step_items;
+  for (size_t i = 0; i < examples; ++i) {
+    if (ranks && labels[i] == 0) continue;
+    const bool repeats = ranks && (step_users.contains(users[i]) || step_items.contains(items[i]));
+    if (repeats || events >= std::clamp<size_t>(earlier / kStepsInAllSoFar, 1, spec.batch_size())) {
+      ends.push_back(i);
+      earlier += std::exchange(events, 0);
+      step_users.clear();
+      step_items.clear();
+    }
+    ++events;
+    if (ranks) step_users[users[i]] = step_items[items[i]] = true;
+  }
+  ends.push_back(examples);
+  return ends;
+}
+
+}  // namespace
 
 // A live batch and the model's tables, both in units.
 class EventSteps::Batch {
@@ -96,23 +133,19 @@ absl::StatusOr<Learned> EventSteps::Train(const kvstore::ReadView& view, const I
                                           size_t earlier, const Observer& observer) const {
   Batch batch(*this, inputs, labels);
   RETURN_IF_ERROR(batch.Open(view));
-  const size_t per_event = 1 + binding_.spec.negatives();
-  const size_t whole = binding_.spec.batch_size() * per_event;
-  // A young model changes fast, so each step is a small share of all that it has learned from.
-  const auto size_at = [&](size_t begin) {
-    constexpr size_t kStepsInAllSoFar = 128;
-    const size_t events = std::max<size_t>((earlier + begin / per_event) / kStepsInAllSoFar, 1);
-    return std::min({events * per_event, whole, batch.examples() - begin});
-  };
+  const size_t whole = binding_.spec.batch_size() * (1 + binding_.spec.negatives());
+  const std::vector<size_t> ends = EndsOfSteps(binding_.spec, inputs, batch.examples(), earlier);
 
   Learned learned;
-  if (size_at(0) == batch.examples()) {
-    ASSIGN_OR_RETURN(learned, batch.Step(0, size_at(0), whole, input_gradients, observer));
+  if (ends.size() == 1) {
+    ASSIGN_OR_RETURN(learned, batch.Step(0, ends[0], whole, input_gradients, observer));
   } else {
     ASSIGN_OR_RETURN(learned, batch.Differentiate(input_gradients));
-    for (size_t begin = 0; begin < batch.examples(); begin += size_at(begin)) {
-      ASSIGN_OR_RETURN(const Learned part, batch.Step(begin, size_at(begin), whole, {}, observer));
+    size_t begin = 0;
+    for (const size_t end : ends) {
+      ASSIGN_OR_RETURN(const Learned part, batch.Step(begin, end - begin, whole, {}, observer));
       std::ranges::copy(part.rejections, std::back_inserter(learned.rejections));
+      begin = end;
     }
   }
   learned.batch = batch.TakeWrite();

@@ -69,24 +69,27 @@ absl::StatusOr<std::optional<Inputs>> RankingExamples(const Binding& binding, co
   ASSIGN_OR_RETURN(const kvstore::Table* items, view.BorrowTable(kItemWeight));
   const kvstore::IdIndex& known = items->index();
   const std::span<const kvstore::Id> own = events.ids(kItems);
-  ItemDraw draw(known, binding.spec.seed() + seed);
+  seed += binding.spec.seed();
   if (binding.spec.step() != v1::STEP_PER_EVENT) {
+    ItemDraw draw(known, seed);
     size_t next = 0;  // A model that has no items yet takes the batch's.
     return WithNegatives(binding, events, [&](size_t /*event*/) {
       return draw.Next().value_or(own[next++ % own.size()]);
     });
   }
 
-  // An event's negatives include the new items of the events before it.
+  // Each event gets the negatives that it would alone, so they include the earlier ones' new items.
+  std::optional<ItemDraw> draw(std::in_place, known, seed);
   std::vector<kvstore::Id> arrivals;
   IdMap<bool> arrived;
   size_t noted = 0;
   return WithNegatives(binding, events, [&](size_t event) {
     for (; noted < event; ++noted) {
+      draw.emplace(known, seed + event);
       if (known.Find(own[noted]) == kvstore::kNoSlot && arrived.emplace(own[noted], true).second)
         arrivals.push_back(own[noted]);
     }
-    return draw.Next(arrivals).value_or(own[event]);
+    return draw->Next(arrivals).value_or(own[event]);
   });
 }
 

@@ -127,15 +127,15 @@ absl::StatusOr<IdMap<Unit>> AdaptUnits(const Dimensions& dimensions, const kvsto
   return changed;
 }
 
-void Divide(const Quantities& quantities, const IdMap<float>& units, const std::string& input,
-            Inputs& inputs) {
+void Divide(const Quantities& quantities, const IdMap<float>& units, float outlier,
+            const std::string& input, Inputs& inputs) {
   const auto is_usual = [](float value) { return std::abs(value) <= kMostUnits; };
   if (units.empty() && std::ranges::all_of(quantities.values, is_usual)) return;
   std::vector<float> scaled(quantities.values.size());
   for (size_t i = 0; i < scaled.size(); ++i) {
     const auto unit = units.find(quantities.KeyAt(i));
-    scaled[i] = std::clamp(quantities.values[i] / (unit == units.end() ? 1 : unit->second),
-                           -kMostUnits, kMostUnits);
+    scaled[i] = quantities.values[i] / (unit == units.end() ? 1 : unit->second);
+    if (!is_usual(scaled[i])) scaled[i] = std::copysign(outlier, scaled[i]);
   }
   if (quantities.columns.empty()) {
     const Bags& bags = inputs.bags(input);
@@ -179,7 +179,8 @@ absl::StatusOr<QuantityUnits> ScaleQuantities(const Graph& graph, const Dimensio
     }
     IdMap<float> sizes;
     for (const auto& [key, unit] : units) sizes[key] = unit.size;
-    Divide(quantities, sizes, input, inputs);
+    // A Fit's later steps make up for a large one, and a Train may be the last for a while.
+    Divide(quantities, sizes, /*outlier=*/changes == nullptr ? kMostUnits : 1, input, inputs);
     if (!sizes.empty()) all[input] = std::move(sizes);
   }
   return all;

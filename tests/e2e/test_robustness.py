@@ -92,8 +92,9 @@ def test_batching_and_a_wild_event_change_accuracy_by_under_2_percent(
 
 
 @pytest.mark.flags("--durability=none")
-def test_a_feed_of_new_items_is_judged_alike_in_any_batches(server, data):
-    trial = Trial(server, data / "deskdrop", [], ["--columns=user,item"])
+@pytest.mark.parametrize("flags", [[], GRADIENT], ids=["als", "gradient"])
+def test_a_feed_of_new_items_is_judged_alike_in_any_batches(server, data, flags):
+    trial = Trial(server, data / "deskdrop", flags, ["--columns=user,item"])
     singly = trial.after(trial.events, 1)
     assert trial.after(trial.events, 256) == pytest.approx(singly, rel=0.02)
 
