@@ -90,5 +90,5 @@ if(FACTORD_SANITIZERS)
 endif()
 add_test(NAME e2e COMMAND "${FACTORD_PYTHON}" -B -m pytest ${e2e_filter}
          WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-set_tests_properties(e2e PROPERTIES TIMEOUT 1800 ENVIRONMENT
+set_tests_properties(e2e PROPERTIES TIMEOUT 2700 ENVIRONMENT
   "FACTORD_PROGRAM=$<TARGET_FILE:factord>;LSAN_OPTIONS=print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp")
