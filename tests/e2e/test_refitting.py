@@ -140,12 +140,13 @@ def test_events_are_taken_during_a_fit_and_carry_over(server, ratings, old, new,
     small = [ratings, "--task=rate", "--factors=4", "--force", "--epochs"]
     server.output("fit", "m", *small, 1, f"--kind={old}")
     ahead = server.json("fit", "other", *small, 10000, "--kind=neural_mf", "--detach")
-    server.output("fit", "m", *small, 300, f"--kind={new}", *flags, "--detach")
+    server.output("fit", "m", *small, 200, f"--kind={new}", *flags, "--detach")
     server.call("Train", model="m", **pair_event(old, "queued"))
     server.call("CancelJob", id=ahead["id"])
 
     users = ["queued"]
-    while last_job(server)["state"] in ("JOB_STATE_QUEUED", "JOB_STATE_RUNNING"):
+    wait_until(lambda: last_job(server)["state"] != "JOB_STATE_QUEUED")
+    while len(users) < 8 and last_job(server)["state"] == "JOB_STATE_RUNNING":
         try:
             server.call("Train", model="m", **pair_event(old, f"live{len(users)}"))
         except RpcError:
