@@ -48,7 +48,7 @@ target_link_libraries(factord_cli
           absl::flat_hash_set absl::synchronization spdlog::spdlog)
 
 add_executable(factord file_flags.cc main.cc serve_flags.cc)
-target_link_libraries(factord PRIVATE factord_cli CLI11::CLI11)
+target_link_libraries(factord PRIVATE factord_cli CLI11::CLI11 OpenSSL::Crypto)
 install(TARGETS factord COMPONENT server)
 if(TARGET factord_cuda)
   add_dependencies(factord factord_cuda)

@@ -2,6 +2,7 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <openssl/crypto.h>
 #include <CLI/CLI.hpp>
 
 #include <cstdlib>
@@ -403,6 +404,8 @@ class CommandLine {
 }  // namespace factord::cli
 
 int main(int argc, char** argv) {
+  // gRPC's threads outlive main, so OpenSSL must not tear itself down under them at exit.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   // Errors reach the user as statuses, so gRPC's own log would only repeat them.
   setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);
   try {
