@@ -20,17 +20,23 @@ absl::Status ShortfallOf(const Connection& connection, const Reply& error) {
 
 }  // namespace
 
+// WAIT comes last. It blocks, and Valkey 9.1 may never run a command that it had read only a part
+// of by then.
 void Confirmation::Request(Connection& connection) const {
+  if (in_file_) connection.Queue(PersistenceInfo());
   if (replicas_ > 0) {
     const auto wait = Connection::kPatience / 2 + Connection::TimeFor(connection.queued_bytes());
     connection.Queue({{"WAIT", std::to_string(replicas_), std::to_string(wait.count())}});
   }
-  if (in_file_) connection.Queue(PersistenceInfo());
 }
 
 absl::Status Confirmation::Await(Connection& connection) {
+  Answer persistence;
+  if (in_file_) {
+    ASSIGN_OR_RETURN(persistence, connection.Receive());
+  }
   if (replicas_ > 0) RETURN_IF_ERROR(AwaitReplicas(connection));
-  return in_file_ ? AwaitFile(connection) : absl::OkStatus();
+  return in_file_ ? AwaitFile(connection, persistence) : absl::OkStatus();
 }
 
 absl::Status Confirmation::AwaitReplicas(Connection& connection) {
@@ -46,9 +52,8 @@ absl::Status Confirmation::AwaitReplicas(Connection& connection) {
 
 // A server appends to its file before it answers, unless it holds the writes back. WAITAOF would
 // wait for the next sync as well, which with `appendfsync everysec` is up to a second away.
-absl::Status Confirmation::AwaitFile(Connection& connection) {
+absl::Status Confirmation::AwaitFile(Connection& connection, const Reply& first) {
   constexpr int kMostPolls = 80;  // With pauses of 3.2 s in all.
-  ASSIGN_OR_RETURN(const Answer first, connection.Receive());
   if (first.is_error()) shortfall_.Update(ShortfallOf(connection, first));
   if (!shortfall_.ok()) return absl::OkStatus();
 

@@ -25,7 +25,7 @@ class Confirmation {
 
  private:
   absl::Status AwaitReplicas(Connection& connection);
-  absl::Status AwaitFile(Connection& connection);
+  absl::Status AwaitFile(Connection& connection, const Reply& first);  // `first` answers INFO.
 
   int replicas_ = 0;
   bool in_file_ = false;

@@ -239,6 +239,17 @@ def test_a_node_starts_and_reads_while_a_write_waits_for_a_replica(nodes, pair, 
     assert count(fresh, insist(fresh.call, "Push", **request)["version"]) == 2
 
 
+def test_a_write_is_confirmed_wherever_the_end_of_valkeys_read_buffer_cuts_it(nodes, pair):
+    """The buffer holds 16 to 20 KiB, and the shortest command has 33 bytes."""
+    (node,) = nodes(1, store=pair[0].url())
+    node.call("CreateModel", model="shop", spec={"kind": "KIND_MF"})
+    for size in range(15_000, 21_000, 20):
+        items = [{"id": f"{item}", "title": "x" * (size // 21)} for item in range(21)]
+        items[0]["title"] += "x" * (size % 21)
+        node.call("UpdateItems", model="shop", items=items)
+    assert node.call("GetModel", model="shop")["model"]["version"] == "301"
+
+
 class Endpoint:
     """One address for whichever server is the `target`. As with a name in DNS, a change of target
     leaves the open connections where they are."""
