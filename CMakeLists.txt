@@ -18,6 +18,7 @@ include(cmake/cuda.cmake)
 # Each layer may use those above it in this list. scripts/check_layers.py holds them to it.
 add_subdirectory(status)
 add_subdirectory(proto)
+add_subdirectory(tabular)
 add_subdirectory(kvstore)
 add_subdirectory(engine)
 add_subdirectory(service)

@@ -7,7 +7,6 @@ add_library(factord_cli STATIC
   commands/create.cc
   commands/doctor.cc
   commands/evaluate.cc
-  commands/evaluate_ranks.cc
   commands/export.cc
   commands/fit.cc
   commands/forget.cc
@@ -28,24 +27,23 @@ add_library(factord_cli STATIC
   output.cc
   rows.cc
   read/byte_reader.cc
-  read/columns.cc
+  read/catalogue.cc
   read/encoding.cc
   read/features.cc
   read/fields.cc
   read/ids.cc
-  read/item_reader.cc
   read/json_lines.cc
+  read/latest_ratings.cc
   read/layout.cc
   read/libsvm.cc
   read/line_reader.cc
-  read/numbers.cc
   read/record_reader.cc
   read/row_reader.cc
   read/separator.cc)
 target_link_libraries(factord_cli
-  PUBLIC factord_service
-  PRIVATE factord_grpc FastFloat::fast_float Boost::headers ZLIB::ZLIB absl::flat_hash_map
-          absl::flat_hash_set absl::synchronization spdlog::spdlog)
+  PUBLIC factord_service absl::flat_hash_map
+  PRIVATE factord_grpc Boost::headers ZLIB::ZLIB absl::flat_hash_set
+          absl::synchronization spdlog::spdlog)
 
 add_executable(factord file_flags.cc main.cc serve_flags.cc)
 target_link_libraries(factord PRIVATE factord_cli CLI11::CLI11 OpenSSL::Crypto)

@@ -18,7 +18,7 @@ std::string CheckNotEmpty(const std::string& path) {
 }
 
 void AddFormatFlags(CLI::App& app, ReadOptions& file) {
-  app.add_option("--encoding", file.encoding, "Such as utf-16le or windows-1251")
+  app.add_option("--encoding", file.encoding, "Such as windows-1252; by default UTF-8")
       ->type_name("NAME")
       ->check([](const std::string& name) { return MessageOf(Decoder::From(name).status()); });
   app.add_option("--separator", file.separator, "comma, tab, semicolon, space, bar, or its text")
@@ -37,17 +37,18 @@ void AddFormatFlags(CLI::App& app, ReadOptions& file) {
         return std::string(absl::SimpleAtoi(text, &count) ? "" : "give a whole number from 0");
       });
   app.add_flag("--skip-bad-rows", file.skip_bad_rows, "Count bad rows instead of stopping at one");
-  app.add_flag("--exact-ids", file.exact_ids, "Keep ids such as 42.0 as they are written");
+  AddExactIds(app, file.exact_ids);
 
   file.notify = [told = std::make_shared<std::set<std::string>>()](const std::string& notice) {
     if (told->insert(notice).second) fmt::print(stderr, "factord: {}\n", notice);
   };
 }
 
-void AddColumnsFlag(CLI::App& app, ReadOptions& file, const std::string& form, size_t least) {
-  const auto set = [&file, form, least](const std::string& list) {
+void AddColumnsFlag(CLI::App& app, ReadOptions& file, const std::string& form, size_t least,
+                    size_t most) {
+  const auto set = [&file, form, least, most](const std::string& list) {
     file.columns = absl::StrSplit(list, ',');
-    if (file.columns.size() < least || file.columns.size() > 3) {
+    if (file.columns.size() < least || file.columns.size() > most || file.columns[0].empty()) {
       throw CLI::ValidationError("--columns", "give " + form);
     }
   };
@@ -69,18 +70,31 @@ void AddRowFlags(CLI::App& app, ReadOptions& file) {
   };
   add_list("--categories", file.categories, "For fm, the further columns that hold categories");
   add_list("--quantities", file.quantities, "For fm, the further columns that hold quantities");
-  const auto add_mark = [&](const char* name, DecimalMark mark, const char* help) {
+  const auto add_mark = [&](const char* name, tabular::DecimalMark mark, const char* help) {
     return app.add_flag_callback(
         name, [&file, mark] { file.decimal_mark = mark; }, help);
   };
-  add_mark("--decimal-comma", DecimalMark::kComma, "1,234 is just over 1, and 1.234 over 1000")
-      ->excludes(add_mark("--decimal-point", DecimalMark::kPoint, "1,234 is over 1000"));
+  add_mark("--decimal-comma", tabular::DecimalMark::kComma,
+           "1,234 is just over 1, and 1.234 over 1000")
+      ->excludes(add_mark("--decimal-point", tabular::DecimalMark::kPoint, "1,234 is over 1000"));
+  app.add_option("--time", file.time, "The column that says which rating of a pair is the latest")
+      ->type_name("COLUMN");
+  const auto add_order = [&](const char* name, tabular::DateOrder order, const char* help) {
+    return app.add_flag_callback(
+        name, [&file, order] { file.date_order = order; }, help);
+  };
+  add_order("--day-first", tabular::DateOrder::kDayFirst, "01/02/2024 is in February")
+      ->excludes(add_order("--month-first", tabular::DateOrder::kMonthFirst, "It is in January"));
 }
 
 }  // namespace
 
+void AddExactIds(CLI::App& app, bool& exact) {
+  app.add_flag("--exact-ids", exact, "Take ids such as 42.0 and NULL as they are written");
+}
+
 CLI::Option& AddRowFile(CLI::App& app, ReadOptions& file) {
-  AddColumnsFlag(app, file, "USER,ITEM[,LABEL]", 2);
+  AddColumnsFlag(app, file, "USER,ITEM[,LABEL]", 2, 3);
   AddRowFlags(app, file);
   AddFormatFlags(app, file);
   return *app.add_option("FILE", file.path, "Rows of user, item and label; - is standard input")
@@ -88,7 +102,9 @@ CLI::Option& AddRowFile(CLI::App& app, ReadOptions& file) {
 }
 
 CLI::Option& AddItemFile(CLI::App& app, ReadOptions& file) {
-  AddColumnsFlag(app, file, "ITEM[,TITLE[,TAGS]]", 1);
+  AddColumnsFlag(app, file, "ITEM[,TITLE[,TAGS[,AVAILABLE]]]", 1, 4);
+  app.add_option("--tag-separator", file.tag_separator, "By default |, or else ; or a comma")
+      ->type_name("TEXT");
   AddFormatFlags(app, file);
   return *app.add_option("FILE", file.path, "Rows of item, title and tags; - is standard input")
               ->check(CheckNotEmpty);

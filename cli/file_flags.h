@@ -14,6 +14,8 @@ namespace factord::cli {
 CLI::Option& AddRowFile(CLI::App& app, ReadOptions& file);
 CLI::Option& AddItemFile(CLI::App& app, ReadOptions& file);
 
+void AddExactIds(CLI::App& app, bool& exact);
+
 }  // namespace factord::cli
 
 #endif  // FACTORD_CLI_FILE_FLAGS_H_

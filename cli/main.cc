@@ -258,6 +258,7 @@ class CommandLine {
                  "Only this item; repeat it to allow more");
       Repeatable(app, "--exclude", "ITEM", list_.exclude, "Not this item");
       AddMinVersion(app);
+      AddExactIds(app, target_.exact_ids);
       return &app;
     };
     CLI::App& recommend = *add("recommend", "List the best items for users",
@@ -276,11 +277,13 @@ class CommandLine {
     CLI::App& score = AddOnModel(app_, "score", "Score items for a user",
                                  [this] { return Score(target_, user_, items_); });
     AddMinVersion(score);
+    AddExactIds(score, target_.exact_ids);
     score.add_option("USER", user_, "The user's id")->required();
     score.add_option("ITEM", items_, "The items' ids")->required();
 
     CLI::App& forget = AddOnModel(app_, "forget", "Erase users, items, or with both their pairs",
                                   [this] { return Forget(target_, users_, items_); });
+    AddExactIds(forget, target_.exact_ids);
     CLI::App& whom = *forget.add_option_group("What to erase")->require_option(1, 0);
     Repeatable(whom, "--user", "ID", users_, "A user; repeat it for more");
     Repeatable(whom, "--item", "ID", items_, "An item; repeat it for more");

@@ -55,6 +55,10 @@ std::string Grouped(uint64_t number) {
   return fmt::format("{},{:03}", Grouped(number / 1000), number % 1000);
 }
 
+std::string Counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", Grouped(count), noun, count == 1 ? "" : "s");
+}
+
 std::string ShortName(const std::string& enum_name) {
   return absl::AsciiStrToLower(enum_name.substr(enum_name.find('_') + 1));
 }

@@ -28,6 +28,9 @@ void PrintJsonObject(const std::vector<std::pair<std::string_view, std::string>>
 // Such as "100,836".
 std::string Grouped(uint64_t number);
 
+// Such as "1 row" and "1,200 rows".
+std::string Counted(uint64_t count, std::string_view noun);
+
 // "TASK_RATE" as "rate".
 std::string ShortName(const std::string& enum_name);
 

@@ -27,8 +27,9 @@ absl::Status ReadFor(const v1::ModelSpec& spec, RowReader& reader) {
 }
 
 absl::Status ReadForLearning(const v1::ModelSpec& spec, RowReader& reader) {
-  if (!PredictsLabels(spec)) reader.TakeLabelsAsStrengths();
-  return ReadFor(spec, reader);
+  RETURN_IF_ERROR(ReadFor(spec, reader));
+  if (PredictsLabels(spec) && !reader.has_features()) reader.KeepLatestRatings();
+  return absl::OkStatus();
 }
 
 void FillIds(const IdColumn& column, v1::Ids& ids) {
@@ -37,12 +38,20 @@ void FillIds(const IdColumn& column, v1::Ids& ids) {
   for (size_t i = 0; i < column.size(); ++i) ids.add_strings()->assign(column.text(i));
 }
 
-absl::Status FillTextIds(std::string_view what, const std::vector<std::string>& texts,
-                         v1::Ids& ids) {
+absl::StatusOr<IdColumn> ParseIds(std::string_view what, const std::vector<std::string>& texts,
+                                  bool exact) {
+  IdColumn column;
   for (const std::string& text : texts) {
-    RETURN_IF_ERROR(Within(std::string(what), kvstore::CheckIdText(text)));
-    ids.add_strings(text);
+    ASSIGN_OR_RETURN(const kvstore::Id id, Within(what, ParseId(text, exact)));
+    column.Add(id);
   }
+  return column;
+}
+
+absl::Status FillTextIds(std::string_view what, const std::vector<std::string>& texts, bool exact,
+                         v1::Ids& ids) {
+  ASSIGN_OR_RETURN(const IdColumn column, ParseIds(what, texts, exact));
+  FillIds(column, ids);
   return absl::OkStatus();
 }
 

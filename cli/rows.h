@@ -24,8 +24,10 @@ absl::Status ReadForLearning(const v1::ModelSpec& spec, RowReader& reader);
 // As integers if they all are. Reuses what `ids` has allocated.
 void FillIds(const IdColumn& column, v1::Ids& ids);
 
-// `what` is for the error.
-absl::Status FillTextIds(std::string_view what, const std::vector<std::string>& texts,
+// Reads ids from the command line as a file's are read. `what` is for the error.
+absl::StatusOr<IdColumn> ParseIds(std::string_view what, const std::vector<std::string>& texts,
+                                  bool exact);
+absl::Status FillTextIds(std::string_view what, const std::vector<std::string>& texts, bool exact,
                          v1::Ids& ids);
 
 v1::Input FeaturesInput(const Features& features);

@@ -22,6 +22,8 @@ add_library(factord_engine STATIC
   device/self_test.cc
   dot_model.cc
   erasure.cc
+  evaluate_lists.cc
+  evaluation.cc
   event_steps.cc
   expiry.cc
   fit/backlog.cc

@@ -57,6 +57,12 @@ Inputs InputsOf(std::span<const Link> events) {
   return inputs;
 }
 
+Link WithStrength(float before, Link event) {
+  event.value = std::max(kvstore::Links::Sum(before, event.value), 0.0F);
+  event.removed = event.value == 0;
+  return event;
+}
+
 std::vector<Link> SumStrengths(std::vector<Link> events, const kvstore::Links& history) {
   std::ranges::stable_sort(events, [](const Link& a, const Link& b) {
     return a.source == b.source ? a.target < b.target : a.source < b.source;
@@ -68,9 +74,28 @@ std::vector<Link> SumStrengths(std::vector<Link> events, const kvstore::Links& h
       const float before = history.Find(event.source, event.target).value_or(0);
       totals.push_back({event.source, event.target, before});
     }
-    totals.back().value += event.value;
+    totals.back() = WithStrength(totals.back().value, event);
   }
+  std::erase_if(totals, [&](const Link& pair) {
+    return pair.removed && !history.Find(pair.source, pair.target);
+  });
   return totals;
+}
+
+size_t RemoveCancelled(kvstore::Links& pairs) {
+  kvstore::IdKeeper keeper;
+  std::vector<Link> cancelled;
+  for (kvstore::Slot user = 0; user < pairs.sources().size(); ++user) {
+    for (const auto& [item, strength] : pairs.EdgesFrom(user)) {
+      if (strength > 0) continue;
+      Link& pair = cancelled.emplace_back(
+          Link{pairs.sources().IdAt(user), pairs.targets().IdAt(item), 0, /*removed=*/true});
+      keeper.Keep(pair.source);
+      keeper.Keep(pair.target);
+    }
+  }
+  pairs.Write(cancelled);
+  return cancelled.size();
 }
 
 }  // namespace factord::engine

@@ -28,10 +28,16 @@ std::vector<kvstore::Link> EventsOf(const Inputs& inputs);
 // The inputs of such examples, which borrow their ids.
 Inputs InputsOf(std::span<const kvstore::Link> events);
 
-// One link for each pair of the events, in order of user and item, with the sum of its strengths
-// here and in `history`.
+// A pair after one more event, in a model that ranks. It is removed if no strength is left.
+kvstore::Link WithStrength(float before, kvstore::Link event);
+
+// One link for each pair that the events change, in order of user and item. Each event adds to the
+// pair's strength in `history`, in turn.
 std::vector<kvstore::Link> SumStrengths(std::vector<kvstore::Link> events,
                                         const kvstore::Links& history);
+
+// Removes the pairs whose strength is 0 or less, and returns their number.
+size_t RemoveCancelled(kvstore::Links& pairs);
 
 }  // namespace factord::engine
 

@@ -22,6 +22,10 @@ absl::StatusOr<kvstore::WriteBatch> PrepareUpdateItems(const Binding& binding,
                                                        const kvstore::ReadView& view,
                                                        const Items& items);
 
+// Fills in how many of the items the model has a row for, and any near miss among the others.
+absl::Status CountKnownItems(const Binding& binding, const kvstore::ReadView& view,
+                             const Items& items, v1::UpdateItemsResponse& response);
+
 // From an item's blob, which is empty if it has no details. `available` is present only if false.
 v1::Item ParseDetails(std::string_view blob);
 

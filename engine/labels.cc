@@ -18,15 +18,6 @@ absl::Status CheckLabels(std::span<const float> labels) {
                          *bad, -kLargest, kLargest);
 }
 
-absl::Status CheckStrengths(std::span<const float> labels) {
-  const auto bad = std::ranges::find_if(labels, [](float y) { return y < 0; });
-  if (bad == labels.end()) return absl::OkStatus();
-  return InvalidArgument(
-      "a label is {}, and with the task rank it is a strength, never negative; leave such rows "
-      "out, as --min-label 0 does, or use the task rate",
-      *bad);
-}
-
 v1::LabelSummary SummaryOf(std::span<const float> labels) {
   float lowest = labels[0];
   float highest = labels[0];

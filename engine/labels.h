@@ -16,9 +16,6 @@ namespace factord::engine {
 // one would enter the mean, and then every ordinary batch would overflow.
 absl::Status CheckLabels(std::span<const float> labels);
 
-// The labels of TASK_RANK must not be negative either.
-absl::Status CheckStrengths(std::span<const float> labels);
-
 // There must be at least one.
 v1::LabelSummary SummaryOf(std::span<const float> labels);
 

@@ -51,7 +51,6 @@ absl::StatusOr<CheckedBatch> CheckBatch(const Binding& binding, const Inputs& in
   }
   kvstore::Floats labels(inputs.values(kLabels).begin(), inputs.values(kLabels).end());
   RETURN_IF_ERROR(CheckLabels(labels));
-  if (binding.spec.task() == v1::TASK_RANK) RETURN_IF_ERROR(CheckStrengths(labels));
   RETURN_IF_ERROR(PrepareLabels(graph, labels));
   if (const size_t most = MostEventsToFoldIn(binding.spec);
       binding.spec.solver() == v1::SOLVER_ALS && examples > most) {
@@ -97,10 +96,11 @@ absl::StatusOr<std::optional<Inputs>> RankingExamples(const Binding& binding, co
 class Training {
  public:
   Training(const Binding& binding, const Inputs& events, const std::set<std::string>& wanted)
-      : binding_(binding), events_(events), input_gradients_(wanted) {}
+      : binding_(binding), all_events_(events), input_gradients_(wanted) {}
 
   absl::Status Open(const ReadView& view) {
-    ASSIGN_OR_RETURN(checked_, CheckBatch(binding_, events_, input_gradients_));
+    ASSIGN_OR_RETURN(checked_, CheckBatch(binding_, all_events_, input_gradients_));
+    if (Ranks()) SetAsideTheUninterested();
     ASSIGN_OR_RETURN(statistics_, ReadStatistics(view));
     if (ClampsOutliers(binding_.spec)) clamped_ = ClampNewOutliers(checked_.labels, statistics_);
     return absl::OkStatus();
@@ -108,9 +108,15 @@ class Training {
 
   // `labelled` is false if the labels are defaults.
   absl::StatusOr<Learned> Learn(const ReadView& view, bool labelled) {
-    ASSIGN_OR_RETURN(Learned learned, binding_.spec.solver() == v1::SOLVER_ALS
-                                          ? LearnByAls(view)
-                                          : LearnByGradient(view));
+    Learned learned;
+    if (binding_.spec.solver() == v1::SOLVER_ALS) {
+      ASSIGN_OR_RETURN(learned, LearnByAls(view));
+    } else {
+      if (checked_.examples > 0) {
+        ASSIGN_OR_RETURN(learned, LearnByGradient(view));
+      }
+      ASSIGN_OR_RETURN(learned.batch.links, PairsForHistory(view));
+    }
     RETURN_IF_ERROR(NoteSums(view, learned.batch.links, labelled));
     learned.batch.statistics = statistics_.SerializeAsString();
     learned.examples = checked_.examples;
@@ -120,6 +126,7 @@ class Training {
 
   absl::StatusOr<Learned> DryRun(ReadView view) {
     Learned learned;
+    if (checked_.examples == 0) return learned;
     if (binding_.spec.solver() == v1::SOLVER_ALS) {
       ASSIGN_OR_RETURN(learned.loss, LossOfEvents(view));
     } else {
@@ -130,16 +137,38 @@ class Training {
   }
 
  private:
+  bool Ranks() const { return binding_.spec.task() == v1::TASK_RANK; }
+
+  // Those that the model is judged on and learns from.
+  const Inputs& events() const { return interested_ ? *interested_ : all_events_; }
+
+  // An event with no positive strength is no example. It can only lower its pair's strength.
+  void SetAsideTheUninterested() {
+    const auto is_uninterested = [](float strength) { return strength <= 0; };
+    if (std::erase_if(checked_.labels, is_uninterested) == 0) return;
+    std::vector<kvstore::Link> rest = EventsOf(all_events_);
+    std::erase_if(rest, [&](const kvstore::Link& event) { return is_uninterested(event.value); });
+    interested_ = InputsOf(rest);
+    checked_.examples = rest.size();
+  }
+
+  // All events but those that change nothing.
+  std::vector<kvstore::Link> Changes() const {
+    std::vector<kvstore::Link> changes = EventsOf(all_events_);
+    if (interested_) std::erase_if(changes, [](const auto& event) { return event.value == 0; });
+    return changes;
+  }
+
   bool StepsPerEvent() const { return binding_.spec.step() == v1::STEP_PER_EVENT; }
 
   // The mean squared error. To rank, each event is to score 1.
   absl::StatusOr<double> LossOfEvents(const ReadView& view) const {
     Inputs pairs;
-    for (const char* name : {kUsers, kItems}) pairs.Set(name, events_.all().find(name)->second);
+    for (const char* name : {kUsers, kItems}) pairs.Set(name, events().all().find(name)->second);
     ASSIGN_OR_RETURN(const Scores scores, Score(binding_, view.Borrow(), pairs));
     double sum = 0;
     for (size_t i = 0; i < scores.values.size(); ++i) {
-      const double label = binding_.spec.task() == v1::TASK_RANK ? 1 : checked_.labels[i];
+      const double label = Ranks() ? 1 : checked_.labels[i];
       sum += (scores.values[i] - label) * (scores.values[i] - label);
     }
     return sum / static_cast<double>(scores.values.size());
@@ -147,21 +176,23 @@ class Training {
 
   absl::StatusOr<Learned> LearnByAls(const ReadView& view) {
     Learned learned;
-    ASSIGN_OR_RETURN(learned.loss, LossOfEvents(view));
     ASSIGN_OR_RETURN(EventJudge judge,
-                     EventJudge::Open(binding_, view, events_, checked_.labels, statistics_));
-    ASSIGN_OR_RETURN(const float mean, ReadMean(view));
-    ASSIGN_OR_RETURN(const float shift,
-                     CountLabels(binding_, view, checked_.labels, statistics_, learned.batch));
-    RETURN_IF_ERROR(
-        FoldIn(binding_, view, EventsOf(events_), mean + shift, judge, statistics_, learned.batch));
+                     EventJudge::Open(binding_, view, events(), checked_.labels, statistics_));
+    ASSIGN_OR_RETURN(float mean, ReadMean(view));
+    if (checked_.examples > 0) {
+      ASSIGN_OR_RETURN(learned.loss, LossOfEvents(view));
+      ASSIGN_OR_RETURN(const float shift,
+                       CountLabels(binding_, view, checked_.labels, statistics_, learned.batch));
+      mean += shift;
+    }
+    RETURN_IF_ERROR(FoldIn(binding_, view, Changes(), mean, judge, statistics_, learned.batch));
     return learned;
   }
 
   // Counts the labels, and finds what the gradient solver is to take the loss over.
   absl::Status FindExamples(const ReadView& view, kvstore::WriteBatch& batch) {
     ASSIGN_OR_RETURN(ranking_,
-                     RankingExamples(binding_, view, events_, statistics_.labels().count()));
+                     RankingExamples(binding_, view, events(), statistics_.labels().count()));
     // The step should not learn what the new mean explains. The view still has the
     // old mean, and lowering the labels gives the same errors as raising it.
     ASSIGN_OR_RETURN(const float shift,
@@ -171,7 +202,7 @@ class Training {
     return absl::OkStatus();
   }
 
-  const Inputs& examples() const { return ranking_ ? *ranking_ : events_; }
+  const Inputs& examples() const { return ranking_ ? *ranking_ : events(); }
   std::span<const float> targets() const {
     return ranking_ ? ranking_->values(kLabels) : std::span<const float>(shifted_);
   }
@@ -192,13 +223,13 @@ class Training {
   EventSteps::Observer JudgeSteps(std::optional<EventJudge>& judge, v1::LabelSummary seen) {
     EventSteps::Observer observer;
     if (judge) observer.changed = [&judge](const auto& rows) { return judge->NoteRows(rows); };
-    observer.stepped = [this, &judge, seen, begin = size_t{0}, events = size_t{0}](
+    observer.stepped = [this, &judge, seen, begin = size_t{0}, judged = size_t{0}](
                            size_t end, double loss) mutable {
       const size_t width = checked_.graph->label_width();
       const auto labels = targets().subspan(begin * width, (end - begin) * width);
       begin = end;
       if (judge)
-        return judge->ObserveUpTo(events +=
+        return judge->ObserveUpTo(judged +=
                                   ranking_ ? std::ranges::count(labels, 1) : labels.size());
       JudgeLoss(*checked_.graph, seen, labels, loss, statistics_);
       return absl::OkStatus();
@@ -210,7 +241,7 @@ class Training {
     std::optional<EventJudge> judge;
     if (IsDotProduct(binding_.spec)) {
       ASSIGN_OR_RETURN(judge,
-                       EventJudge::Open(binding_, view, events_, checked_.labels, statistics_));
+                       EventJudge::Open(binding_, view, events(), checked_.labels, statistics_));
     }
     const EventSteps::Observer observer = JudgeSteps(judge, statistics_.labels());
     const size_t earlier = statistics_.labels().count() / checked_.graph->label_width();
@@ -228,24 +259,26 @@ class Training {
           observer.stepped(targets().size() / checked_.graph->label_width(), learned.loss));
     }
 
-    kvstore::WriteBatch& batch = learned.batch;
-    std::ranges::move(mean.rows, std::back_inserter(batch.rows));
-    if (binding_.spec.keep_history()) batch.links = EventsOf(events_);
-    if (binding_.spec.keep_history() && ranking_) {
-      ASSIGN_OR_RETURN(const auto* history,
-                       view.LinksOf(kvstore::LinkSet::kLinks, events_.ids(kUsers)));
-      batch.links = SumStrengths(std::move(batch.links), *history);
-    }
+    std::ranges::move(mean.rows, std::back_inserter(learned.batch.rows));
     return learned;
+  }
+
+  absl::StatusOr<std::vector<kvstore::Link>> PairsForHistory(const ReadView& view) const {
+    if (!binding_.spec.keep_history()) return std::vector<kvstore::Link>();
+    if (!Ranks()) return Changes();
+    ASSIGN_OR_RETURN(const auto* history,
+                     view.LinksOf(kvstore::LinkSet::kLinks, all_events_.ids(kUsers)));
+    return SumStrengths(Changes(), *history);
   }
 
   // Records whether the history still has only labels, once it has these pairs.
   absl::Status NoteSums(const ReadView& view, std::span<const kvstore::Link> pairs, bool labelled) {
-    if (pairs.empty()) return absl::OkStatus();
-    bool labels = labelled && HistoryHasLabels(binding_, statistics_, view.sizes().links);
-    if (labels && binding_.spec.task() == v1::TASK_RANK) {
+    if (pairs.empty() && !interested_) return absl::OkStatus();
+    bool labels =
+        labelled && !interested_ && HistoryHasLabels(binding_, statistics_, view.sizes().links);
+    if (labels && Ranks()) {
       ASSIGN_OR_RETURN(const auto* history,
-                       view.LinksOf(kvstore::LinkSet::kLinks, events_.ids(kUsers)));
+                       view.LinksOf(kvstore::LinkSet::kLinks, events().ids(kUsers)));
       const auto is_old = [&](const kvstore::Link& pair) {
         return history->Find(pair.source, pair.target).has_value();
       };
@@ -256,7 +289,8 @@ class Training {
   }
 
   const Binding& binding_;
-  const Inputs& events_;
+  const Inputs& all_events_;
+  std::optional<Inputs> interested_;  // Absent if that is all of them.
   const std::set<std::string>& input_gradients_;
   CheckedBatch checked_;
   Statistics statistics_;

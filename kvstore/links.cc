@@ -108,7 +108,7 @@ void Links::Put(std::span<const Link> links, Repeats repeats) {
       ++size_;
       ++counts_[targets[i]];
     } else {
-      edge->second = repeats == Repeats::kAdd ? edge->second + links[i].value : links[i].value;
+      edge->second = repeats == Repeats::kAdd ? Sum(edge->second, links[i].value) : links[i].value;
     }
   }
 }

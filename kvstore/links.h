@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <cmath>
 #include <deque>
 #include <optional>
 #include <span>
@@ -29,6 +30,12 @@ class Links {
   using Edges = absl::flat_hash_map<Slot, float>;
 
   enum class Repeats { kReplace, kAdd };
+
+  // How kAdd adds. Values that cancel but for rounding give 0.
+  static float Sum(float total, float more) {
+    const float sum = total + more;
+    return std::abs(sum) <= 1e-5F * std::abs(more) ? 0 : sum;
+  }
 
   size_t size() const { return size_; }
   size_t bytes() const;

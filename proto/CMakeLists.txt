@@ -4,7 +4,8 @@
 set(services
   factord/v1/checkpoint_service
   factord/v1/kv_store_service
-  factord/v1/model_service)
+  factord/v1/model_service
+  factord/v1/tabular_service)
 set(protos
   factord/storage/v1/cluster
   factord/storage/v1/record

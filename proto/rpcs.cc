@@ -5,6 +5,7 @@
 #include "factord/v1/checkpoint_service.pb.h"
 #include "factord/v1/kv_store_service.pb.h"
 #include "factord/v1/model_service.pb.h"
+#include "factord/v1/tabular_service.pb.h"
 
 namespace factord::proto {
 namespace {
@@ -22,8 +23,9 @@ std::vector<const Rpc*> RpcsBeside(const google::protobuf::Descriptor& message) 
 const std::vector<const Rpc*>& AllRpcs() {
   static const std::vector<const Rpc*> all = [] {
     std::vector<const Rpc*> rpcs;
-    for (const auto* message : {v1::ScoreRequest::descriptor(), v1::PullRequest::descriptor(),
-                                v1::SaveCheckpointRequest::descriptor()}) {
+    for (const auto* message :
+         {v1::ScoreRequest::descriptor(), v1::PullRequest::descriptor(),
+          v1::SaveCheckpointRequest::descriptor(), v1::ChooseColumnsRequest::descriptor()}) {
       std::ranges::copy(RpcsBeside(*message), std::back_inserter(rpcs));
     }
     return rpcs;

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LAYERS = ["status", "proto", "kvstore", "engine", "service", "cli"]
+LAYERS = ["status", "proto", "tabular", "kvstore", "engine", "service", "cli"]
 MAY_USE_GRPC = {"service", "cli"}
 
 # The command line is a client of the API. Only these reach below it.

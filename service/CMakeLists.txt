@@ -21,6 +21,7 @@ add_library(factord_service STATIC
   codec.cc
   connection_limit.cc
   dispatcher.cc
+  evaluate_handler.cc
   grpc/call.cc
   grpc/connection.cc
   grpc/gate.cc
@@ -54,10 +55,11 @@ add_library(factord_service STATIC
   request_budget.cc
   request_key.cc
   resources.cc
-  server.cc)
+  server.cc
+  tabular_handlers.cc)
 target_include_directories(factord_service SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/page")
 target_compile_definitions(factord_service PUBLIC FACTORD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(factord_service
-  PUBLIC factord_engine factord_wire PkgConfig::prometheus
+  PUBLIC factord_engine factord_tabular factord_wire PkgConfig::prometheus
   PRIVATE factord_grpc Boost::headers OpenSSL::SSL PkgConfig::xxhash spdlog::spdlog
           ZLIB::ZLIB)

@@ -1,6 +1,7 @@
 #include "service/methods.h"
 
 #include "service/checkpoint_handlers.h"
+#include "service/evaluate_handler.h"
 #include "service/job_handlers.h"
 #include "service/kserve/handlers.h"
 #include "service/kserve/tensor.h"
@@ -9,6 +10,7 @@
 #include "service/pull_handlers.h"
 #include "service/push_handlers.h"
 #include "service/recommend_handlers.h"
+#include "service/tabular_handlers.h"
 
 namespace factord::service {
 namespace {
@@ -119,6 +121,7 @@ const std::vector<Method>& Methods() {
       Fresh(Unary(GetJob, kRead, Pool::kInline)),
       Fresh(Unary(ListJobs, kRead, Pool::kInline)),
       Unary(CancelJob, kAdmin, Pool::kCompute),
+      Fresh(ClientStream<v1::EvaluateRequest>(OpenEvaluate, kRead, Pool::kBulk)),
 
       Unary(CreateTable, kAdmin, Pool::kCompute),
       Unary(UpdateTable, kAdmin, Pool::kCompute),
@@ -136,6 +139,9 @@ const std::vector<Method>& Methods() {
       Fresh(Unary(DeleteCheckpoint, kAdmin, Pool::kDisk)),
       Fresh(ServerStream(OpenDownloadCheckpoint, kAdmin, Pool::kBulk)),
       ClientStream<v1::UploadCheckpointRequest>(OpenUploadCheckpoint, kAdmin, Pool::kBulk),
+
+      Unary(ChooseColumns, kRead, Pool::kCompute),
+      Unary(ParseColumn, kRead, Pool::kCompute),
 
       Unary(ServerLive, kNone, Pool::kInline),
       Unary(ServerReady, kNone, Pool::kInline),

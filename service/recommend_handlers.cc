@@ -61,7 +61,12 @@ absl::Status Recommend(const Backend& backend, const v1::RecommendRequest& reque
   }
   ASSIGN_OR_RETURN(audience.recent, DecodeIds("recent", request.recent()));
   ASSIGN_OR_RETURN(audience.inputs, DecodeInputs(request));
-  return EncodeLists(*model, engine::Recommend(*model, std::move(audience), options), response);
+  RETURN_IF_ERROR(EncodeLists(*model, engine::Recommend(*model, audience, options), response));
+  if (request.with_subjects() && audience.users) {
+    auto user = audience.users->begin();
+    for (v1::Ranking& list : *response.mutable_results()) list.set_user(user++->ToString());
+  }
+  return absl::OkStatus();
 }
 
 absl::Status SimilarItems(const Backend& backend, const v1::SimilarItemsRequest& request,
@@ -70,7 +75,12 @@ absl::Status SimilarItems(const Backend& backend, const v1::SimilarItemsRequest&
   ASSIGN_OR_RETURN(const engine::ListOptions options, DecodeListOptions(request));
   if (!request.has_items()) return InvalidArgument("items is missing; give ids");
   ASSIGN_OR_RETURN(const auto items, DecodeIds("items", request.items()));
-  return EncodeLists(*model, engine::SimilarItems(*model, items, options), response);
+  RETURN_IF_ERROR(EncodeLists(*model, engine::SimilarItems(*model, items, options), response));
+  if (request.with_subjects()) {
+    auto item = items.begin();
+    for (v1::Ranking& list : *response.mutable_results()) list.set_item(item++->ToString());
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Forget(const Backend& backend, const v1::ForgetRequest& request,
@@ -97,7 +107,10 @@ absl::Status Forget(const Backend& backend, const v1::ForgetRequest& request,
 absl::Status UpdateItems(const Backend& backend, const v1::UpdateItemsRequest& request,
                          v1::UpdateItemsResponse& response, const PendingCall& call) {
   RETURN_IF_ERROR(engine::CheckItems(request.items()));
-  const auto prepare = [&request](const engine::Binding& binding, const kvstore::ReadView& view) {
+  const auto prepare = [&request, &response](
+                           const engine::Binding& binding,
+                           const kvstore::ReadView& view) -> absl::StatusOr<kvstore::WriteBatch> {
+    RETURN_IF_ERROR(engine::CountKnownItems(binding, view, request.items(), response));
     return engine::PrepareUpdateItems(binding, view, request.items());
   };
   return Write(backend, request, response, prepare, call);

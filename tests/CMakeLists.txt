@@ -15,6 +15,8 @@ endfunction()
 
 add_layer_test(status status/text_test.cc)
 add_layer_test(proto proto/json_test.cc proto/weight_test.cc)
+add_layer_test(tabular tabular/events_test.cc tabular/numbers_test.cc tabular/tags_test.cc
+  tabular/times_test.cc)
 add_layer_test(kvstore
   kvstore/contents_test.cc
   kvstore/disk/checkpoint_test.cc
@@ -69,9 +71,8 @@ add_layer_test(service service/dispatcher_test.cc service/request_budget_test.cc
   service/service_test.cc)
 add_layer_test(cli
   cli/formats/formats_test.cc
+  cli/read/catalogue_test.cc
   cli/read/ids_test.cc
-  cli/read/item_reader_test.cc
-  cli/read/numbers_test.cc
   cli/read/row_reader_test.cc
   fuzz/seeded_test.cc
   fuzz/targets.cc)

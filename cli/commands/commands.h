@@ -53,6 +53,7 @@ struct Target {
   std::string server = "127.0.0.1:7070";
   std::string model;
   uint64_t min_version = 0;  // Only for `score`, `recommend` and `similar`.
+  bool exact_ids = false;    // For those and `forget`.
   bool json = false;
   int retry_seconds = 20;  // How long a server that has gone away is waited for.
   Credentials credentials;

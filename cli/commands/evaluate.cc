@@ -1,154 +1,132 @@
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <map>
-#include <span>
+#include <fmt/core.h>
+
+#include <optional>
 
 #include "cli/client.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/evaluate_ranks.h"
+#include "cli/files.h"
 #include "cli/output.h"
 #include "cli/rows.h"
 #include "status/errors.h"
-#include "status/text.h"
 
 namespace factord::cli {
 namespace {
 
 constexpr size_t kBatchRows = 8192;
 
-struct Outcome {
-  float score;
-  float label;
-};
-using Outcomes = std::vector<Outcome>;
-
-template <typename Term>
-double Mean(const Outcomes& outcomes, const Term& term) {
-  double sum = 0;
-  for (const auto& [score, label] : outcomes) sum += term(double{score}, double{label});
-  return sum / static_cast<double>(outcomes.size());
-}
-
-double Rmse(const Outcomes& outcomes) {
-  return std::sqrt(
-      Mean(outcomes, [](double score, double label) { return std::pow(score - label, 2); }));
-}
-
-double Mae(const Outcomes& outcomes) {
-  return Mean(outcomes, [](double score, double label) { return std::abs(score - label); });
-}
-
-double LogLoss(const Outcomes& outcomes) {
-  return Mean(outcomes, [](double score, double label) {
-    const double chance = std::clamp(score, 1e-7, 1 - 1e-7);
-    return -label * std::log(chance) - (1 - label) * std::log1p(-chance);
-  });
-}
-
-// The chance that a positive row outscores a negative one, with a tie as half. NaN if all
-// rows are of one class.
-double Auc(const Outcomes& outcomes) {
-  std::map<float, std::pair<double, double>> counts;  // By score: negatives and positives.
-  for (const auto& [score, label] : outcomes) {
-    counts[score].first += 1 - label;
-    counts[score].second += label;
-  }
-  double negatives = 0;
-  double positives = 0;
-  double wins = 0;
-  for (const auto& [score, count] : counts) {
-    wins += count.second * (negatives + count.first / 2);
-    negatives += count.first;
-    positives += count.second;
-  }
-  return wins / (negatives * positives);
-}
-
+// A field of the reply, which has its baseline's beside it.
 struct Measure {
-  std::string_view title;
-  std::string_view key;
-  std::string_view baseline_key;
-  double (*of)(const Outcomes&);
+  const char* title;
+  std::string field;
 };
 
-// The last two are for the logistic loss.
-constexpr std::array<Measure, 4> kMeasures = {
-    {{"RMSE", "rmse", "baseline_rmse", Rmse},
-     {"MAE", "mae", "baseline_mae", Mae},
-     {"LOG LOSS", "log_loss", "baseline_log_loss", LogLoss},
-     {"AUC", "auc", "baseline_auc", Auc}}};
+// If no user is left to judge, there is no nDCG either.
+bool Ranks(const v1::EvaluateResponse& result) { return !result.has_rmse(); }
 
-struct Evaluation {
-  bool logistic = false;
-  Outcomes model;
-  Outcomes baseline;
-  size_t fallbacks = 0;
-};
-
-// Every row counts, unknown ids too. Scores are clipped to the training labels' range.
-absl::Status AddBatch(const Client& client, const v1::Model& model, const Batch& batch,
-                      Evaluation& evaluation) {
-  v1::ScoreRequest request;
-  request.set_model(model.name());
-  FillInputs(batch, request);
-  ASSIGN_OR_RETURN(const auto response, client.Call<v1::ScoreResponse>(request));
-  if (response.scores_size() != std::ssize(batch.labels)) {
-    return FailedPrecondition(
-        "the model gives several scores for each row, and a file has one label");
-  }
-  const v1::LabelSummary& seen = model.labels();
-  for (int i = 0; i < response.scores_size(); ++i) {
-    const float label = evaluation.logistic && batch.labels[i] == -1 ? 0 : batch.labels[i];
-    if (evaluation.logistic && (label < 0 || label > 1)) {
-      return InvalidArgument("a label is {}, and the logistic loss takes -1, or 0 to 1", label);
-    }
-    if (response.sources(i) == v1::SOURCE_FALLBACK) ++evaluation.fallbacks;
-    if (seen.count() == 0) {  // Its rows were learned elsewhere.
-      evaluation.model.push_back({response.scores(i), label});
-      continue;
-    }
-    evaluation.model.push_back({std::clamp(response.scores(i), seen.min(), seen.max()), label});
-    evaluation.baseline.push_back({static_cast<float>(seen.mean()), label});
-  }
-  return absl::OkStatus();
+std::vector<Measure> MeasuresOf(const v1::EvaluateResponse& result) {
+  if (Ranks(result)) return {{"NDCG@10", "ndcg"}, {"RECALL@20", "recall"}};
+  if (!result.has_log_loss()) return {{"RMSE", "rmse"}, {"MAE", "mae"}};
+  return {{"RMSE", "rmse"}, {"MAE", "mae"}, {"LOG LOSS", "log_loss"}, {"AUC", "auc"}};
 }
 
-void Print(const Evaluation& evaluation, const Target& target) {
-  const auto& [logistic, model, baseline, fallbacks] = evaluation;
-  std::vector<std::pair<std::string_view, std::string>> members = {
-      {"rows", std::to_string(model.size())}, {"fallback_rows", std::to_string(fallbacks)}};
-  TextTable table = {{""}, {target.model}, {"mean baseline"}};
-  const auto add = [&](std::string_view key, size_t row, double value) {
-    members.emplace_back(key, std::isnan(value) ? "null" : fmt::format("{}", value));
-    table[row].push_back(std::isnan(value) ? "none" : fmt::format("{:.4f}", value));
+std::optional<double> ValueOf(const v1::EvaluateResponse& result, const std::string& name) {
+  const auto* field = v1::EvaluateResponse::descriptor()->FindFieldByName(name);
+  const auto& fields = *v1::EvaluateResponse::GetReflection();
+  return fields.HasField(result, field) ? std::optional(fields.GetDouble(result, field))
+                                        : std::nullopt;
+}
+
+void PrintResultAsJson(const v1::EvaluateResponse& result) {
+  std::vector<std::pair<std::string, std::string>> members;
+  const auto add_count = [&](const char* name, uint64_t count) {
+    members.emplace_back(name, std::to_string(count));
   };
-  for (const Measure& measure : std::span(kMeasures).first(logistic ? 4 : 2)) {
-    table[0].emplace_back(measure.title);
-    add(measure.key, 1, measure.of(model));
-    add(measure.baseline_key, 2, measure.of(baseline));
+  add_count("rows", result.rows());
+  add_count("judged_rows", result.judged_rows());
+  add_count("fallback_rows", result.fallback_rows());
+  if (Ranks(result)) {
+    add_count("users", result.users());
+    add_count("unknown_users", result.unknown_users());
+    add_count("users_without_rows", result.users_without_rows());
+    add_count("unknown_user_rows", result.unknown_user_rows());
+    add_count("no_interest_rows", result.no_interest_rows());
+    add_count("seen_rows", result.seen_rows());
+    add_count("unavailable_rows", result.unavailable_rows());
   }
-  if (target.json) return PrintJsonObject(members);
+  for (const Measure& measure : MeasuresOf(result)) {
+    for (const std::string& name : {measure.field, "baseline_" + measure.field}) {
+      const std::optional<double> value = ValueOf(result, name);
+      members.emplace_back(name, value ? fmt::format("{}", *value) : "null");
+    }
+  }
+  PrintJsonObject({members.begin(), members.end()});
+}
+
+// Such as "; left out 3 already seen, 1 unavailable".
+std::string LeftOut(std::initializer_list<std::pair<uint64_t, const char*>> causes) {
+  std::string text;
+  for (const auto& [count, cause] : causes) {
+    if (count > 0)
+      text += fmt::format("{} {} {}", text.empty() ? "; left out" : ",", Grouped(count), cause);
+  }
+  return text;
+}
+
+void PrintResult(const std::string& model, const v1::EvaluateResponse& result) {
+  TextTable table = {{""}, {model}, {Ranks(result) ? "popularity baseline" : "mean baseline"}};
+  const auto cell = [&](const std::string& name) {
+    const std::optional<double> value = ValueOf(result, name);
+    return value ? fmt::format("{:.4f}", *value) : "none";
+  };
+  for (const Measure& measure : MeasuresOf(result)) {
+    table[0].emplace_back(measure.title);
+    table[1].push_back(cell(measure.field));
+    table[2].push_back(cell("baseline_" + measure.field));
+  }
   PrintTable(table);
-  fmt::print("{} rows, {} of them with an unknown id\n", Grouped(model.size()), Grouped(fallbacks));
+  if (!Ranks(result)) {
+    return fmt::print("{}, {} of them with an unknown id\n", Counted(result.rows(), "row"),
+                      Grouped(result.fallback_rows()));
+  }
+  fmt::print("judged {}{}\n", Counted(result.users(), "user"),
+             LeftOut({{result.unknown_users(), "unknown"},
+                      {result.users_without_rows(), "with no row to judge"}}));
+  fmt::print("judged {} of {}{}\n", Grouped(result.judged_rows()), Counted(result.rows(), "row"),
+             LeftOut({{result.unknown_user_rows(), "of unknown users"},
+                      {result.seen_rows(), "already in the history"},
+                      {result.unavailable_rows(), "of unavailable items"},
+                      {result.no_interest_rows(), "that show no interest"}}));
+  if (result.fallback_rows() > 0)
+    fmt::print("items that the model does not know are misses, in {}\n",
+               Counted(result.fallback_rows(), "row"));
+}
+
+absl::Status UploadRows(const Client& client, const Target& target, const ReadOptions& file,
+                        v1::EvaluateResponse& result) {
+  ASSIGN_OR_RETURN(RowReader reader, RowReader::Open(file));
+  ASSIGN_OR_RETURN(const v1::Model model, GetModel(client, target.model));
+  RETURN_IF_ERROR(ReadFor(model.spec(), reader));
+  v1::EvaluateRequest request;
+  request.mutable_header()->set_model(model.name());
+  return client.Upload(request, result, [&]() -> absl::StatusOr<bool> {
+    ASSIGN_OR_RETURN(const Batch batch, reader.Next(kBatchRows));
+    FillRows(batch, *request.mutable_chunk());
+    return batch.size() > 0;
+  });
 }
 
 }  // namespace
 
 absl::Status Evaluate(const Target& target, const ReadOptions& file) {
-  ASSIGN_OR_RETURN(RowReader reader, RowReader::Open(file));
   const Client client(target);
-  ASSIGN_OR_RETURN(const v1::Model model, GetModel(client, target.model));
-  if (std::ranges::none_of(model.tables(), &v1::Table::rows)) {
-    return FailedPrecondition("model {} has learned from no rows yet; fit or train it first",
-                              Quoted(target.model));
+  v1::EvaluateResponse result;
+  RETURN_IF_ERROR(client.Retry(CanReadTwice(file.path),
+                               [&] { return UploadRows(client, target, file, result); }));
+  if (target.json) {
+    PrintResultAsJson(result);
+  } else {
+    PrintResult(target.model, result);
   }
-  RETURN_IF_ERROR(ReadFor(model.spec(), reader));
-  if (model.spec().task() == v1::TASK_RANK) return EvaluateRanks(client, target, reader);
-  Evaluation evaluation{.logistic = model.spec().loss() == v1::LOSS_LOGISTIC};
-  RETURN_IF_ERROR(reader.ForEachBatch(
-      kBatchRows, [&](const Batch& batch) { return AddBatch(client, model, batch, evaluation); }));
-  Print(evaluation, target);
   return absl::OkStatus();
 }
 

@@ -52,13 +52,15 @@ absl::StatusOr<v1::ModelSpec> SettleSpec(const Client& client, const RowReader& 
   return settled;
 }
 
-absl::StatusOr<v1::Job> Upload(const Client& client, v1::FitHeader& header,
-                               const ReadOptions& file) {
+// `taken` gets the file's columns.
+absl::StatusOr<v1::Job> Upload(const Client& client, v1::FitHeader& header, const ReadOptions& file,
+                               std::string& taken) {
   std::optional<RowReader> reader;
   if (!file.path.empty()) {
     ASSIGN_OR_RETURN(reader, RowReader::Open(file));
     ASSIGN_OR_RETURN(const v1::ModelSpec spec, SettleSpec(client, *reader, file, header));
     RETURN_IF_ERROR(ReadForLearning(spec, *reader));
+    taken = reader->DescribeColumns();
     if (const std::string columns = reader->DescribeFeatures(); !columns.empty()) {
       fmt::print(stderr, "factord: taking {}; --categories and --quantities choose otherwise\n",
                  columns);
@@ -130,7 +132,7 @@ absl::StatusOr<v1::Job> Follow(const Client& client, v1::Job job) {
   return job;
 }
 
-void PrintSummary(const v1::Job& job) {
+void PrintSummary(const v1::Job& job, const std::string& taken) {
   const v1::FitProgress& progress = job.progress();
   const std::string ids = progress.users() == 0
                               ? fmt::format("with {} features", Grouped(progress.features()))
@@ -140,6 +142,13 @@ void PrintSummary(const v1::Job& job) {
                      {progress.users() == 0 ? "rows" : "pairs",
                       fmt::format("{}, {}", Grouped(progress.rows()), ids)},
                      {"epochs", std::to_string(progress.epochs())}};
+  if (!taken.empty()) table.insert(table.begin() + 1, {"columns", taken});
+  if (progress.zero_rows() > 0)
+    table.push_back({"left out", Counted(progress.zero_rows(), "row") + " with the label 0"});
+  if (progress.cancelled_pairs() > 0) {
+    table.push_back({"left out", Counted(progress.cancelled_pairs(), "pair") +
+                                     " whose labels sum to 0 or less"});
+  }
   if (progress.clamped_labels() > 0) table.push_back(OutliersLine(progress.clamped_labels()));
   if (progress.has_als()) {
     const std::string choice =
@@ -171,10 +180,13 @@ absl::Status Fit(const Target& target, const ReadOptions& file, const SpecOption
 
   const Client client(target);
   v1::Job started;
+  std::string taken;
   RETURN_IF_ERROR(client.Retry(file.path.empty() || CanReadTwice(file.path), [&] {
-    ASSIGN_OR_RETURN(started, Upload(client, header, file));
+    ASSIGN_OR_RETURN(started, Upload(client, header, file, taken));
     return absl::OkStatus();
   }));
+  if (!taken.empty() && (target.json || options.detach))
+    fmt::print(stderr, "factord: took {}\n", taken);
   if (options.detach) {
     if (target.json) return PrintJson(started);
     fmt::print("job {} is fitting {}\n", started.id(), started.model());
@@ -182,7 +194,7 @@ absl::Status Fit(const Target& target, const ReadOptions& file, const SpecOption
   }
   ASSIGN_OR_RETURN(const v1::Job job, Follow(client, started));
   if (target.json) return PrintJson(job);
-  PrintSummary(job);
+  PrintSummary(job, taken);
   return absl::OkStatus();
 }
 

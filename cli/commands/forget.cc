@@ -12,13 +12,16 @@ absl::Status Forget(const Target& target, const std::vector<std::string>& users,
                     const std::vector<std::string>& items) {
   v1::ForgetRequest request;
   request.set_model(target.model);
-  if (!users.empty()) RETURN_IF_ERROR(FillTextIds("--user", users, *request.mutable_users()));
-  if (!items.empty()) RETURN_IF_ERROR(FillTextIds("--item", items, *request.mutable_items()));
+  if (!users.empty())
+    RETURN_IF_ERROR(FillTextIds("--user", users, target.exact_ids, *request.mutable_users()));
+  if (!items.empty())
+    RETURN_IF_ERROR(FillTextIds("--item", items, target.exact_ids, *request.mutable_items()));
   ASSIGN_OR_RETURN(const auto response, Client(target).Call<v1::ForgetResponse>(request));
   if (response.pairs() + response.rows() == 0)
-    fmt::print(stderr,
-               "factord: the model has no pair or row of these; check the ids, which an fm has as "
-               "the features user=ID and item=ID\n");
+    fmt::print(
+        stderr,
+        "factord: the model has no pair or row of these; check the ids, which an fm has as "
+        "the features user=ID and item=ID, and give --exact-ids if it has one such as 42.0\n");
   if (target.json) return PrintJson(response);
 
   TextTable table = {{"model", fmt::format("{}, version {}", target.model, response.version())},

@@ -84,13 +84,14 @@ struct Summary {
 };
 
 void PrintAsJson(const RowReader& reader, const Summary& summary) {
-  const Columns& columns = reader.columns();
+  const tabular::EventColumns& columns = reader.columns();
   const auto json_if = [](bool present, auto value) {
     return present ? fmt::format("{}", value) : "null";
   };
   const bool table = !reader.is_libsvm();
   const bool labelled = reader.has_labels();
   const RecordReader& records = reader.records();
+  const Fields& header = records.preview().header;
   const bool separated = records.format() == TextFormat::kTable;
   const std::string& text = records.layout().separator;
   const std::string separator = IsUtf8(text) ? text : Printable(text);
@@ -103,30 +104,35 @@ void PrintAsJson(const RowReader& reader, const Summary& summary) {
        {"label_max", json_if(labelled, summary.highest)},
        {"features", std::to_string(summary.features.size())},
        {"bad_rows", std::to_string(records.bad_rows())},
+       {"rows_without_user", std::to_string(records.rows_left_out(kNoUser))},
+       {"rows_without_item", std::to_string(records.rows_left_out(kNoItem))},
+       {"rows_of_totals", std::to_string(records.rows_left_out(kTotals))},
        {"format", separated ? R"("table")"
                   : table   ? R"("jsonl")"
                             : R"("libsvm")"},
        {"encoding", proto::JsonString(Printable(records.lines().encoding()))},
        {"gzip", records.lines().is_gzip() ? "true" : "false"},
        {"separator", json_if(separated, proto::JsonString(separator))},
-       {"header", separated && !columns.header.empty() ? "true" : "false"},
+       {"header", separated && !header.empty() ? "true" : "false"},
        {"user_column", json_if(table, columns.user + 1)},
        {"item_column", json_if(table, columns.item + 1)},
-       {"label_column", json_if(columns.label.has_value(), columns.label.value_or(0) + 1)}});
+       {"label_column", json_if(columns.label.has_value(), columns.label.value_or(0) + 1)},
+       {"time_column", columns.time.empty() ? "null" : std::to_string(columns.time[0] + 1)}});
 }
 
 void PrintAsTable(const RowReader& reader, const Summary& summary) {
   const RecordReader& records = reader.records();
-  const Columns& columns = reader.columns();
+  const tabular::EventColumns& columns = reader.columns();
+  const Fields& header = records.preview().header;
   const auto place = [&](size_t column) {
     return fmt::format(", in column {}{}", column + 1,
-                       columns.header.empty() ? "" : " (" + columns.header[column] + ")");
+                       header.empty() ? "" : " (" + header[column] + ")");
   };
   TextTable table = {
       {"encoding", records.lines().encoding() + (records.lines().is_gzip() ? ", in gzip" : "")}};
   if (records.format() == TextFormat::kTable) {
     table.push_back({"separator", NameOfSeparator(records.layout().separator)});
-    table.push_back({"header", columns.header.empty() ? "no" : "yes"});
+    table.push_back({"header", header.empty() ? "no" : "yes"});
   } else {
     table.push_back({"format", reader.is_libsvm() ? "libsvm" : "JSON Lines"});
   }
@@ -141,6 +147,7 @@ void PrintAsTable(const RowReader& reader, const Summary& summary) {
   table.push_back({"users", Grouped(summary.users.size()) + place(columns.user)});
   table.push_back({"items", Grouped(summary.items.size()) + place(columns.item)});
   table.push_back({"labels", columns.label ? summary.Labels() + place(*columns.label) : "none"});
+  if (!columns.time.empty()) table.push_back({"times", "yes" + place(columns.time[0])});
   PrintTable(table);
   if (summary.features.empty()) return;
   fmt::print("An fm finds {} features in it, taking {}.\n", Grouped(summary.features.size()),

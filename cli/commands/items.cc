@@ -1,7 +1,7 @@
 #include "cli/client.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
-#include "cli/read/item_reader.h"
+#include "cli/read/catalogue.h"
 #include "proto/item_limits.h"
 #include "status/errors.h"
 #include "status/text.h"
@@ -9,7 +9,7 @@
 namespace factord::cli {
 namespace {
 
-v1::Item ItemOf(ItemRow row) {
+v1::Item ItemOf(ItemDetails row) {
   v1::Item item;
   item.set_id(std::move(row.id));
   if (row.title) item.set_title(*std::move(row.title));
@@ -21,58 +21,77 @@ v1::Item ItemOf(ItemRow row) {
   return item;
 }
 
-// The whole file, so that a bad row changes nothing.
-absl::StatusOr<std::vector<v1::UpdateItemsRequest>> ReadItems(const std::string& model,
-                                                              ItemReader& reader) {
-  constexpr size_t kBatchItems = 16384;
+// All are checked first, so that a bad item changes nothing.
+absl::StatusOr<std::vector<v1::UpdateItemsRequest>> RequestsFor(const std::string& model,
+                                                                Catalogue& catalogue) {
+  constexpr int kMostItems = 16384;
+  constexpr size_t kMostBytes = 1 << 20;
   std::vector<v1::UpdateItemsRequest> requests;
-  while (true) {
-    ASSIGN_OR_RETURN(std::vector<ItemRow> rows, reader.Next(kBatchItems));
-    if (rows.empty()) return requests;
-    v1::UpdateItemsRequest& request = requests.emplace_back();
-    request.set_model(model);
-    for (ItemRow& row : rows) {
-      const v1::Item& item = *request.add_items() = ItemOf(std::move(row));
-      if (const absl::Status status = proto::CheckDetails(item); !status.ok()) {
-        return Within(fmt::format("{}, item {}", reader.records().name(), Quoted(item.id())),
-                      status);
-      }
+  size_t bytes = kMostBytes;
+  for (ItemDetails& details : catalogue.items) {
+    if (bytes >= kMostBytes || requests.back().items_size() == kMostItems) {
+      requests.emplace_back().set_model(model);
+      bytes = 0;
     }
+    const v1::Item& item = *requests.back().add_items() = ItemOf(std::move(details));
+    if (const absl::Status status = proto::CheckDetails(item); !status.ok())
+      return Within(fmt::format("{}, item {}", catalogue.name, Quoted(item.id())), status);
+    bytes += item.ByteSizeLong();
   }
+  return requests;
+}
+
+struct Loaded {
+  void Add(size_t sent, const v1::UpdateItemsResponse& response) {
+    items += sent;
+    version = response.version();
+    known += response.known_items();
+    counted = counted && response.has_known_items();
+    if (near_miss.empty()) near_miss = response.near_miss();
+  }
+
+  size_t items = 0;
+  uint64_t version = 0;
+  size_t known = 0;
+  bool counted = true;  // Not if the model has no items, or a request had to be sent again.
+  std::string near_miss;
+};
+
+void PrintLoaded(const Target& target, const Catalogue& catalogue, const Loaded& loaded) {
+  const std::string known =
+      fmt::format("{} of {} ids", Grouped(loaded.known), Grouped(loaded.items));
+  if (!loaded.near_miss.empty())
+    fmt::print(stderr, "factord: the model knows {}; {}\n", known, Printable(loaded.near_miss));
+  if (target.json) {
+    return PrintJsonObject({{"items", std::to_string(loaded.items)},
+                            {"rows", std::to_string(catalogue.rows)},
+                            {"known_items", loaded.counted ? std::to_string(loaded.known) : "null"},
+                            {"version", fmt::format("\"{}\"", loaded.version)}});
+  }
+  const std::string merged = catalogue.rows > loaded.items
+                                 ? fmt::format(", merged from {} rows", Grouped(catalogue.rows))
+                                 : "";
+  TextTable table = {{"model", fmt::format("{}, version {}", target.model, loaded.version)},
+                     {"items", Grouped(loaded.items) + merged},
+                     {"read", catalogue.columns}};
+  if (loaded.counted) table.push_back({"known", known});
+  PrintTable(table);
 }
 
 }  // namespace
 
 absl::Status Items(const Target& target, const ReadOptions& file) {
-  ASSIGN_OR_RETURN(ItemReader reader, ItemReader::Open(file));
-  if (reader.records().layout().header.empty() && file.columns.empty()) {
-    fmt::print(
-        stderr,
-        "factord: {} has no header, so it is read as id, title and tags; availability needs one\n",
-        reader.records().name());
-  }
-  ASSIGN_OR_RETURN(const auto requests, ReadItems(target.model, reader));
+  ASSIGN_OR_RETURN(Catalogue catalogue, ReadCatalogue(file));
+  ASSIGN_OR_RETURN(const auto requests, RequestsFor(target.model, catalogue));
   const Client client(target);
-  size_t items = 0;
-  uint64_t version = 0;
+  Loaded loaded;
   for (const v1::UpdateItemsRequest& request : requests) {
     const auto response = client.Call<v1::UpdateItemsResponse>(request);
-    if (!response.ok()) {
-      return items == 0
-                 ? response.status()
-                 : Within(fmt::format("stopped after {} items", Grouped(items)), response.status());
-    }
-    items += request.items_size();
-    version = response->version();
+    if (!response.ok() && loaded.items == 0) return response.status();
+    RETURN_IF_ERROR(Within("stopped after " + Counted(loaded.items, "item"), response.status()));
+    loaded.Add(request.items_size(), *response);
   }
-  if (target.json) {
-    PrintJsonObject(
-        {{"items", std::to_string(items)}, {"version", fmt::format("\"{}\"", version)}});
-  } else {
-    PrintTable({{"model", fmt::format("{}, version {}", target.model, version)},
-                {"items", Grouped(items)},
-                {"read", reader.DescribeColumns()}});
-  }
+  PrintLoaded(target, catalogue, loaded);
   return absl::OkStatus();
 }
 

@@ -16,9 +16,12 @@ absl::StatusOr<Request> ListRequest(const Target& target, const ListOptions& opt
   request.set_min_version(target.min_version);
   request.set_k(options.k);
   request.set_with_titles(true);
+  request.set_with_subjects(true);
   if (!options.candidates.empty())
-    RETURN_IF_ERROR(FillTextIds("--candidate", options.candidates, *request.mutable_candidates()));
-  RETURN_IF_ERROR(FillTextIds("--exclude", options.exclude, *request.mutable_exclude()));
+    RETURN_IF_ERROR(FillTextIds("--candidate", options.candidates, target.exact_ids,
+                                *request.mutable_candidates()));
+  RETURN_IF_ERROR(
+      FillTextIds("--exclude", options.exclude, target.exact_ids, *request.mutable_exclude()));
   for (const auto* tags : {&options.require_tags, &options.exclude_tags}) {
     for (const std::string& tag : *tags)
       RETURN_IF_ERROR(Within("a tag", kvstore::CheckIdText(tag)));
@@ -60,8 +63,10 @@ void PrintRankings(const google::protobuf::RepeatedPtrField<v1::Ranking>& result
 absl::Status Recommend(const Target& target, const ListOptions& options) {
   ASSIGN_OR_RETURN(auto request, ListRequest<v1::RecommendRequest>(target, options));
   if (!options.subjects.empty())
-    RETURN_IF_ERROR(FillTextIds("a user", options.subjects, *request.mutable_users()));
-  RETURN_IF_ERROR(FillTextIds("--recent", options.recent, *request.mutable_recent()));
+    RETURN_IF_ERROR(
+        FillTextIds("a user", options.subjects, target.exact_ids, *request.mutable_users()));
+  RETURN_IF_ERROR(
+      FillTextIds("--recent", options.recent, target.exact_ids, *request.mutable_recent()));
   request.set_include_seen(options.include_seen);
   ASSIGN_OR_RETURN(const auto response, Client(target).Call<v1::RecommendResponse>(request));
   if (target.json) return PrintJson(response);
@@ -71,7 +76,8 @@ absl::Status Recommend(const Target& target, const ListOptions& options) {
 
 absl::Status Similar(const Target& target, const ListOptions& options) {
   ASSIGN_OR_RETURN(auto request, ListRequest<v1::SimilarItemsRequest>(target, options));
-  RETURN_IF_ERROR(FillTextIds("an item", options.subjects, *request.mutable_items()));
+  RETURN_IF_ERROR(
+      FillTextIds("an item", options.subjects, target.exact_ids, *request.mutable_items()));
   ASSIGN_OR_RETURN(const auto response, Client(target).Call<v1::SimilarItemsResponse>(request));
   if (target.json) return PrintJson(response);
   PrintRankings(response.results(), "LIKE", options.subjects);

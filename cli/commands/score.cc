@@ -11,17 +11,12 @@ absl::Status Score(const Target& target, const std::string& user,
   const Client client(target);
   ASSIGN_OR_RETURN(const v1::Model model, GetModel(client, target.model));
   Batch batch;
-  RETURN_IF_ERROR(Within("the user", kvstore::CheckIdText(user)));
-  batch.users.Add(kvstore::Id(user));
-  for (const std::string& item : items) {
-    RETURN_IF_ERROR(Within("an item", kvstore::CheckIdText(item)));
-    batch.items.Add(kvstore::Id(item));
-  }
+  ASSIGN_OR_RETURN(batch.users, ParseIds("the user", {user}, target.exact_ids));
+  ASSIGN_OR_RETURN(batch.items, ParseIds("an item", items, target.exact_ids));
   if (model.spec().kind() == v1::KIND_FM) {
-    ASSIGN_OR_RETURN(const FeatureColumns columns,
-                     FeatureColumns::Choose({.count = 2, .item = 1}, {}, {}));
-    for (const std::string& item : items) {
-      ASSIGN_OR_RETURN(const Features row, columns.FeaturesOf(batch.users[0], kvstore::Id(item)));
+    const FeatureColumns columns = FeatureColumns::ForPairs();
+    for (size_t i = 0; i < items.size(); ++i) {
+      ASSIGN_OR_RETURN(const Features row, columns.FeaturesOf(batch.users[0], batch.items[i]));
       batch.features.AddRow(row);
     }
   }

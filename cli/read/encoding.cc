@@ -3,7 +3,6 @@
 #include <absl/strings/str_replace.h>
 #include <iconv.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdint>
@@ -15,18 +14,12 @@ namespace factord::cli {
 
 using namespace std::string_view_literals;
 
-std::string WideEncoding(std::string_view head) {
+std::string MarkedEncoding(std::string_view head) {
   if (head.starts_with("\xff\xfe\0\0"sv)) return "UTF-32LE";
   if (head.starts_with("\0\0\xfe\xff"sv)) return "UTF-32BE";
   if (head.starts_with("\xff\xfe")) return "UTF-16LE";
   if (head.starts_with("\xfe\xff")) return "UTF-16BE";
-  // Digits, separators and line ends each have a zero byte, always on the same side.
-  head = head.substr(0, 1024);
-  std::array<size_t, 2> zeros = {};
-  for (size_t i = 0; i < head.size(); ++i) zeros[i % 2] += head[i] == '\0' ? 1 : 0;
-  const auto [fewer, more] = std::minmax(zeros[0], zeros[1]);
-  if (more < 2 || more * 16 < head.size() || fewer * 2 > more) return "";
-  return zeros[1] > zeros[0] ? "UTF-16LE" : "UTF-16BE";
+  return head.starts_with("\xef\xbb\xbf") ? "UTF-8" : "";
 }
 
 absl::Status CheckIsText(std::string_view head) {

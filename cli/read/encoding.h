@@ -11,11 +11,11 @@
 
 namespace factord::cli {
 
-// As many bytes as WideEncoding needs.
+// As many bytes as MarkedEncoding needs.
 inline constexpr size_t kEncodingMarkBytes = 4;
 
-// The name of the UTF-16 or UTF-32 that a file's first bytes show, or empty.
-std::string WideEncoding(std::string_view head);
+// The encoding that a byte-order mark at a file's start names, or empty.
+std::string MarkedEncoding(std::string_view head);
 
 // Tells what a file is, if its first bytes are those of a well-known format that is no text.
 absl::Status CheckIsText(std::string_view head);

@@ -5,10 +5,10 @@
 
 #include <tuple>
 
-#include "cli/read/numbers.h"
 #include "kvstore/id.h"
 #include "status/errors.h"
 #include "status/text.h"
+#include "tabular/numbers.h"
 
 namespace factord::cli {
 
@@ -27,24 +27,32 @@ void Features::AddRow(const Features& row) {
   weights.insert(weights.end(), row.weights.begin(), row.weights.end());
 }
 
-absl::StatusOr<FeatureColumns> FeatureColumns::Choose(const Columns& columns,
-                                                      const std::vector<std::string>& categories,
-                                                      const std::vector<std::string>& quantities) {
+FeatureColumns FeatureColumns::ForPairs() {
+  FeatureColumns pair;
+  pair.columns_ = {{Use::kUser, "user"}, {Use::kItem, "item"}};
+  return pair;
+}
+
+absl::StatusOr<FeatureColumns> FeatureColumns::Choose(const RecordReader& records,
+                                                      const tabular::EventColumns& columns,
+                                                      const Fields& categories,
+                                                      const Fields& quantities) {
+  const tabular::Preview& table = records.preview();
   FeatureColumns chosen;
-  std::vector<std::string> names;
-  for (size_t i = 0; i < columns.count; ++i) {
-    const bool named = !columns.header.empty() && !columns.header[i].empty();
-    names.push_back(named ? absl::AsciiStrToLower(columns.header[i]) : std::to_string(i + 1));
-    const bool taken = categories.empty() && named && !IsBookkeeping(names[i]);
+  for (size_t i = 0; i < table.width; ++i) {
+    const bool named = !table.header.empty() && !table.header[i].empty();
+    std::string name = named ? absl::AsciiStrToLower(table.header[i]) : std::to_string(i + 1);
+    const bool taken = categories.empty() && named && !tabular::IsBookkeeping(name);
     chosen.columns_.push_back(
-        {taken && columns.label != i ? Use::kCategory : Use::kNone, names[i]});
+        {taken && columns.label != i ? Use::kCategory : Use::kNone, std::move(name)});
   }
   for (const auto& [flag, list, use] : {std::tuple("--categories", &categories, Use::kCategory),
                                         std::tuple("--quantities", &quantities, Use::kQuantity)}) {
     for (const std::string& wanted : *list) {
-      ASSIGN_OR_RETURN(const size_t i, FindColumn(flag, names, wanted));
+      ASSIGN_OR_RETURN(const size_t i, table.Find(flag, wanted));
       if (i == columns.label) return InvalidArgument("{} has {}, the label", flag, Quoted(wanted));
       chosen.columns_[i].use = use;
+      chosen.columns_[i].mark = records.MarkOf(i);
     }
   }
   chosen.columns_[columns.user] = {Use::kUser, "user"};
@@ -54,7 +62,7 @@ absl::StatusOr<FeatureColumns> FeatureColumns::Choose(const Columns& columns,
 
 std::string FeatureColumns::Describe() const {
   std::string text;
-  for (const auto& [use, name] : columns_) {
+  for (const auto& [use, name, mark] : columns_) {
     if (use != Use::kCategory && use != Use::kQuantity) continue;
     text += fmt::format("{}{} as a {}", text.empty() ? "" : ", ", Quoted(name),
                         use == Use::kCategory ? "category" : "quantity");
@@ -63,11 +71,12 @@ std::string FeatureColumns::Describe() const {
 }
 
 absl::Status FeatureColumns::AddField(const Column& column, std::string_view field,
-                                      DecimalMark mark, Features& features) {
+                                      Features& features) {
   if (field.empty()) return absl::OkStatus();
   if (column.use == Use::kQuantity) {
-    ASSIGN_OR_RETURN(const float quantity,
-                     ParseFinite("in column " + Quoted(column.name) + ",", field, mark));
+    ASSIGN_OR_RETURN(
+        const float quantity,
+        tabular::ParseFinite("in column " + Quoted(column.name) + ",", field, column.mark));
     return features.Add(column.name, quantity);
   }
   const std::vector<std::string> values =
@@ -79,14 +88,14 @@ absl::Status FeatureColumns::AddField(const Column& column, std::string_view fie
 }
 
 absl::StatusOr<Features> FeatureColumns::FeaturesOf(kvstore::Id user, kvstore::Id item,
-                                                    FieldViews fields, DecimalMark mark) const {
+                                                    FieldViews fields) const {
   Features features;
   for (size_t i = 0; i < columns_.size(); ++i) {
-    const auto& [use, name] = columns_[i];
+    const auto& [use, name, mark] = columns_[i];
     if (use == Use::kUser || use == Use::kItem) {
       RETURN_IF_ERROR(features.Add(name + "=" + (use == Use::kUser ? user : item).ToString(), 1));
     } else if (use != Use::kNone) {
-      RETURN_IF_ERROR(AddField(columns_[i], fields[i], mark, features));
+      RETURN_IF_ERROR(AddField(columns_[i], fields[i], features));
     }
   }
   return features;

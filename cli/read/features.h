@@ -7,8 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "cli/read/columns.h"
 #include "cli/read/ids.h"
+#include "cli/read/record_reader.h"
+#include "tabular/events.h"
 
 namespace factord::cli {
 
@@ -30,13 +31,16 @@ class FeatureColumns {
  public:
   // The lists hold header names or positions from 1. With no `categories`, a header's other
   // columns are all taken, but for times and indexes.
-  static absl::StatusOr<FeatureColumns> Choose(const Columns& columns,
-                                               const std::vector<std::string>& categories,
-                                               const std::vector<std::string>& quantities);
+  static absl::StatusOr<FeatureColumns> Choose(const RecordReader& records,
+                                               const tabular::EventColumns& columns,
+                                               const Fields& categories, const Fields& quantities);
+
+  // For a row that is only a user and an item.
+  static FeatureColumns ForPairs();
 
   // `fields` is read for the categories and the quantities alone.
-  absl::StatusOr<Features> FeaturesOf(kvstore::Id user, kvstore::Id item, FieldViews fields = {},
-                                      DecimalMark mark = DecimalMark::kUnknown) const;
+  absl::StatusOr<Features> FeaturesOf(kvstore::Id user, kvstore::Id item,
+                                      FieldViews fields = {}) const;
 
   std::string Describe() const;
 
@@ -46,10 +50,10 @@ class FeatureColumns {
   struct Column {
     Use use = Use::kNone;
     std::string name;
+    tabular::DecimalMark mark = tabular::DecimalMark::kLikelyPoint;
   };
 
-  static absl::Status AddField(const Column& column, std::string_view field, DecimalMark mark,
-                               Features& features);
+  static absl::Status AddField(const Column& column, std::string_view field, Features& features);
 
   std::vector<Column> columns_;
 };

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "cli/read/line_reader.h"
+#include "tabular/numbers.h"
+
 namespace factord::cli {
 namespace {
 
@@ -35,19 +38,27 @@ size_t Splitter::FieldEnd(std::string_view rest) const {
 }
 
 // Leaves `rest` at the separator after the field, or as it was if that fails.
-Split Splitter::TakeQuoted(std::string_view& rest, std::string_view& field) {
+Split Splitter::TakeQuoted(std::string_view& rest, std::string_view& field, bool backslashes) {
   const size_t start = unescaped_.size();
-  std::string_view tail = rest;
+  const auto fail = [&](Split split) {
+    unescaped_.resize(start);
+    return split;
+  };
+  std::string_view tail = rest.substr(1);
   while (true) {
-    const size_t quote = tail.find('"', 1);
-    if (quote == std::string_view::npos) return Split::kOpenQuote;
-    unescaped_ += tail.substr(1, quote - 1);
-    tail.remove_prefix(quote + 1);
-    if (!tail.starts_with('"')) break;
-    unescaped_ += '"';
+    const size_t mark = backslashes ? tail.find_first_of(R"("\)") : tail.find('"');
+    if (mark == std::string_view::npos) return fail(Split::kOpenQuote);
+    unescaped_ += tail.substr(0, mark);
+    const bool backslash = tail[mark] == '\\';
+    tail.remove_prefix(mark + 1);
+    const bool escapes = backslash ? tail.starts_with('"') || tail.starts_with('\\')
+                                   : tail.starts_with('"') && !backslashes;
+    if (!escapes && !backslash) break;
+    unescaped_ += escapes ? tail.front() : '\\';
+    tail.remove_prefix(escapes ? 1 : 0);
   }
   const size_t end = FieldEnd(tail);
-  if (!WithoutTrailingSpaces(tail.substr(0, end)).empty()) return Split::kStrayText;
+  if (!WithoutTrailingSpaces(tail.substr(0, end)).empty()) return fail(Split::kStrayText);
   field = std::string_view(unescaped_).substr(start);
   rest = tail.substr(end);
   return Split::kWhole;
@@ -69,7 +80,8 @@ Split Splitter::Cut(std::string_view line, std::vector<std::string_view>& fields
   return Split::kWhole;
 }
 
-Split Splitter::CutByField(std::string_view line, std::vector<std::string_view>& fields) {
+Split Splitter::CutByField(std::string_view line, std::vector<std::string_view>& fields,
+                           bool stray_quotes) {
   fields.clear();
   unescaped_.clear();
   // So that it never moves under the fields that point into it.
@@ -81,12 +93,14 @@ Split Splitter::CutByField(std::string_view line, std::vector<std::string_view>&
     DropLeadingSpaces(rest);
     bool plain = !rest.starts_with('"');
     if (!plain) {
-      const size_t kept = unescaped_.size();
-      const Split split = TakeQuoted(rest, field);
+      const size_t quote = rest.find('"', 1);
+      const bool escaped = quote != std::string_view::npos && rest[quote - 1] == '\\';
+      Split split = TakeQuoted(rest, field, escaped);
+      if (escaped && split != Split::kWhole) split = TakeQuoted(rest, field, false);  // "C:\"
       plain = split != Split::kWhole;
-      const bool forgiven = separator_ == "::" || (lax && split == Split::kStrayText);
+      const bool forgiven =
+          stray_quotes || separator_ == "::" || (lax && split == Split::kStrayText);
       if (plain && !forgiven) return split;
-      if (plain) unescaped_.resize(kept);
     }
     if (plain) {
       const size_t end = FieldEnd(rest);
@@ -96,6 +110,52 @@ Split Splitter::CutByField(std::string_view line, std::vector<std::string_view>&
     if (rest.empty()) return Split::kWhole;
     rest.remove_prefix(separator_.size());
   }
+}
+
+std::vector<bool> Splitter::ShapeOf(std::string_view line) const {
+  std::vector<bool> numbers;
+  while (true) {
+    const size_t end = FieldEnd(line);
+    numbers.push_back(tabular::ParseNumber(line.substr(0, end)).has_value());
+    if (end == line.size()) return numbers;
+    line.remove_prefix(end + separator_.size());
+  }
+}
+
+std::optional<size_t> Splitter::CutOpenRow(std::string_view line, const LinesBelow& below,
+                                           std::vector<std::string_view>& fields) {
+  constexpr size_t kMostLines = 1000;
+  joined_ = line;
+  const size_t first_size = joined_.size();
+  const std::vector<bool> shape = ShapeOf(joined_);
+  Split split = Split::kOpenQuote;
+  size_t lines = 0;
+  size_t filled = 0;
+  size_t as_wide = 0;
+  size_t alike = 0;
+  while (split == Split::kOpenQuote && lines < kMostLines && joined_.size() <= kMaxLineBytes) {
+    const std::string* const next = below(lines);
+    if (next == nullptr) break;
+    ++lines;
+    joined_.append("\n").append(*next);
+    if (next->find('"') != std::string::npos) split = Cut(joined_, fields);
+    if (IsBlankRow(*next) && split == Split::kOpenQuote) continue;
+    const std::vector<bool> other = ShapeOf(*next);
+    ++filled;
+    as_wide += other.size() == shape.size() ? 1 : 0;
+    alike += other == shape ? 1 : 0;
+  }
+  // Two quotes that are text, as in `"Heroes` and `12" mix`, must not swallow the rows between
+  // them.
+  const bool tabs = separator_ == "\t";
+  const bool telling = filled > 1 || std::count(shape.begin(), shape.end(), true) > 0;
+  const bool own_rows =
+      shape.size() > 1 && as_wide == filled && (tabs || (telling && 2 * alike > filled));
+  if (split == Split::kWhole && !own_rows) return lines;
+  if (split != Split::kWhole && !tabs) return std::nullopt;
+  joined_.resize(first_size);
+  CutByField(joined_, fields, /*stray_quotes=*/true);
+  return 0;
 }
 
 }  // namespace factord::cli

@@ -67,10 +67,7 @@ absl::StatusOr<kvstore::Id> ParseId(std::string_view text, bool exact) {
   if (text.empty()) return kvstore::CheckIdText(text);
   const kvstore::Id id(text);
   if (!id.is_text()) return id;
-  if (const absl::Status status = kvstore::CheckIdText(text); !status.ok()) {
-    if (IsUtf8(text)) return status;
-    return InvalidArgument("{}; --encoding names the file's encoding", MessageOf(status));
-  }
+  RETURN_IF_ERROR(kvstore::CheckIdText(text));
   if (exact) return id;
   return UndoFloat(id);
 }

@@ -17,6 +17,7 @@ namespace factord::cli {
 
 // Borrows `text`. Unless `exact`, an integer that was written as a float ("42.0", "4.2e+01") is
 // that integer, and one that lost digits on the way ("1.23457E+15") is an error.
+// python/factord/_ids.py does the same.
 absl::StatusOr<kvstore::Id> ParseId(std::string_view text, bool exact);
 
 // A shortcut past ParseId for the commonest ids: up to 18 digits, in canonical form. Else -1.

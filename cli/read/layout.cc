@@ -1,24 +1,27 @@
 #include "cli/read/layout.h"
 
-#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
-#include "cli/read/numbers.h"
 #include "cli/read/separator.h"
 #include "status/errors.h"
 #include "status/text.h"
+#include "tabular/numbers.h"
+#include "tabular/times.h"
+#include "tabular/words.h"
 
 namespace factord::cli {
 namespace {
 
+using tabular::IsNumber;
 using SampleRows = std::span<const SampleRow>;
 
 constexpr size_t kMostTitleRows = 50;
 
-bool IsValue(const std::string& field) { return IsNumber(field) || IsTime(field); }
+bool IsValue(const std::string& field) { return IsNumber(field) || tabular::IsTime(field); }
 
 size_t Filled(const Fields& fields) { return fields.size() - std::ranges::count(fields, ""); }
 
@@ -27,7 +30,7 @@ Fields WantedNames(const ReadOptions& options) {
   Fields names = options.columns;
   std::erase_if(names, [](const std::string& name) {
     size_t position = 0;
-    return absl::SimpleAtoi(name, &position);
+    return name.empty() || absl::SimpleAtoi(name, &position);
   });
   return names;
 }
@@ -35,7 +38,7 @@ Fields WantedNames(const ReadOptions& options) {
 bool HasNames(const Fields& row, const Fields& names) {
   return std::ranges::all_of(names, [&](const std::string& name) {
     return std::ranges::any_of(
-        row, [&](const std::string& field) { return absl::EqualsIgnoreCase(field, name); });
+        row, [&](const std::string& field) { return tabular::IsCalled(field, name); });
   });
 }
 
@@ -113,20 +116,32 @@ bool MayBeHeader(SampleRows rows) {
          });
 }
 
+// With no header, so many odd rows are no bad ones to skip.
+absl::Status CheckEven(SampleRows rows, const Sample& sample) {
+  constexpr size_t kFewestWidths = 4;
+  std::set<size_t> widths;
+  for (const SampleRow& row : rows) widths.insert(row.fields.size());
+  if (widths.size() < kFewestWidths || 2 * sample.support > rows.size()) return absl::OkStatus();
+  return InvalidArgument(
+      "its rows have up to {} fields, as if each listed a user's items, and a row has to be one "
+      "event; if so, save a row for each pair, and otherwise give --separator",
+      *widths.rbegin());
+}
+
 // The table begins with row `start`.
 Layout LayoutFrom(Sample sample, size_t start, bool has_header) {
-  Layout layout{.separator = sample.separator, .width = sample.width, .title_lines = start};
+  Layout layout{.table = {sample.width}, .separator = sample.separator, .title_lines = start};
   if (start > 0) layout.first_line = sample.rows[start - 1].end;
   if (has_header) {
     layout.first_line = sample.rows[start].end;
-    Fields& header = layout.header = std::move(sample.rows[start++].fields);
+    Fields& header = layout.table.header = std::move(sample.rows[start++].fields);
     while (header.size() > sample.width && header.back().empty()) header.pop_back();
-    layout.width = header.size();
+    layout.table.width = header.size();
   }
   for (SampleRow& row : std::span(sample.rows).subspan(start)) {
-    if (row.fields.size() < layout.width) continue;
-    row.fields.resize(layout.width);
-    layout.rows.push_back(std::move(row.fields));
+    if (row.fields.size() < layout.table.width) continue;
+    row.fields.resize(layout.table.width);
+    layout.table.rows.push_back(std::move(row.fields));
   }
   return layout;
 }
@@ -160,6 +175,7 @@ absl::StatusOr<Layout> FindTable(std::span<const std::string> lines, const std::
   }
   size_t start = 0;
   while (start < full && IsTitle(rows[start], sample)) ++start;
+  RETURN_IF_ERROR(CheckEven(rows.subspan(start), sample));
   const bool may_be_header = !options.header && MayBeHeader(rows.subspan(start));
   Layout layout = LayoutFrom(std::move(sample), start, false);
   layout.may_be_header = may_be_header;
@@ -173,12 +189,30 @@ std::string DeclaredSeparator(std::string_view line) {
   return IsBlankRow(line.substr(5)) ? std::string(1, line[4]) : "";
 }
 
+// How many lines lie above the entries of a Matrix Market file: its banner, its comments, and its
+// size, which would pass for an entry. None for any other file.
+absl::StatusOr<size_t> MatrixMarketLines(std::span<const std::string> lines) {
+  const auto banner = std::ranges::find_if(lines, [](const std::string& line) {
+    return line.find("%%") < 2 && tabular::PlainWord(line).starts_with("matrixmarket");
+  });
+  if (banner == lines.end()) return 0;
+  const std::string sort = tabular::PlainWord(*banner);
+  if (sort.find("coordinate") == std::string::npos || !sort.ends_with("general"))
+    return InvalidArgument(
+        "of Matrix Market files, only general ones of coordinates list every pair");
+  const auto size = std::find_if(banner, lines.end(), [](const std::string& line) {
+    return line.find('%') > 1 && !IsBlankRow(line);
+  });
+  return size - lines.begin() + (size == lines.end() ? 0 : 1);
+}
+
 }  // namespace
 
 absl::StatusOr<Layout> FindLayout(std::span<const std::string> lines, const ReadOptions& options,
                                   const NamesColumns& names_columns) {
   const std::string declared = DeclaredSeparator(lines[0]);
-  const size_t skipped = declared.empty() ? 0 : 1;
+  ASSIGN_OR_RETURN(size_t skipped, MatrixMarketLines(lines));
+  if (skipped == 0 && !declared.empty()) skipped = 1;
   const std::string separator =
       options.separator.empty() ? declared : SeparatorCalled(options.separator);
   ASSIGN_OR_RETURN(Layout layout,

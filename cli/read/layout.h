@@ -19,13 +19,11 @@ namespace factord::cli {
 using NamesColumns = std::function<bool(const Fields&)>;
 
 struct Layout {
+  tabular::Preview table;  // With the first rows.
   std::string separator;
-  size_t width = 0;
-  Fields header;               // Empty if there is none.
   size_t title_lines = 0;      // Those above the table, but for blank ones.
   size_t first_line = 0;       // The first after the header or the title, from 0.
   bool may_be_header = false;  // The first row is taken as data, though nothing shows that it is.
-  std::vector<Fields> rows;    // The first ones of `width` fields.
 };
 
 // From a file's first lines, of which the first is not blank. An error is about that line.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "cli/read/numbers.h"
 #include "status/errors.h"
 #include "status/text.h"
+#include "tabular/numbers.h"
 
 namespace factord::cli {
 namespace {
@@ -22,10 +22,11 @@ std::string_view TakeWord(std::string_view& rest) {
 bool IsLibsvmComment(std::string_view line) { return TakeWord(line).empty(); }
 
 bool LooksLikeLibsvm(std::string_view line) {
-  if (!ParseNumber(TakeWord(line))) return false;
+  if (!tabular::ParseNumber(TakeWord(line))) return false;
   const std::string_view first = TakeWord(line);
   const size_t colon = first.rfind(':');
-  if (colon == std::string_view::npos || !ParseNumber(first.substr(colon + 1))) return false;
+  if (colon == std::string_view::npos || !tabular::ParseNumber(first.substr(colon + 1)))
+    return false;
   // In a table the item may have a colon, but the label does not.
   const std::string_view second = TakeWord(line);
   return second.empty() || second.find(':') != std::string_view::npos;
@@ -33,15 +34,16 @@ bool LooksLikeLibsvm(std::string_view line) {
 
 absl::StatusOr<LibsvmRow> ParseLibsvm(std::string_view line) {
   LibsvmRow row;
-  ASSIGN_OR_RETURN(row.label, ParseFinite("the label", TakeWord(line), DecimalMark::kUnknown));
+  ASSIGN_OR_RETURN(row.label, tabular::ParseFinite("the label", TakeWord(line),
+                                                   tabular::DecimalMark::kLikelyPoint));
   for (std::string_view word = TakeWord(line); !word.empty(); word = TakeWord(line)) {
     const size_t colon = word.rfind(':');
     if (colon == std::string_view::npos) {
       return InvalidArgument("{} has no colon; a feature is NAME:WEIGHT", Quoted(word));
     }
     if (word.substr(0, colon) == "qid") continue;
-    ASSIGN_OR_RETURN(const float weight,
-                     ParseFinite("the weight", word.substr(colon + 1), DecimalMark::kUnknown));
+    ASSIGN_OR_RETURN(const float weight, tabular::ParseFinite("the weight", word.substr(colon + 1),
+                                                              tabular::DecimalMark::kLikelyPoint));
     RETURN_IF_ERROR(row.features.Add(word.substr(0, colon), weight));
   }
   return row;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 
 #include "status/errors.h"
 #include "status/text.h"
@@ -11,16 +10,12 @@ namespace factord::cli {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-constexpr const char* kWesternEncoding = "Windows-1252";
 
-bool IsAscii(std::string_view text) {
-  uint64_t bits = 0;
-  for (uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
-    std::memcpy(&word, text.data(), sizeof word);
-    bits |= word;
-  }
-  for (const char c : text) bits |= static_cast<uint8_t>(c);
-  return (bits & 0x8080808080808080) == 0;
+absl::Status NotIn(const std::string& encoding) {
+  return InvalidArgument(
+      "it is not {}; name the file's encoding, such as --encoding windows-1252 for Western "
+      "Europe's",
+      Printable(encoding));
 }
 
 // The first LF or CR from `start` on, or the text's size. The window keeps a file that has only
@@ -40,18 +35,16 @@ size_t LineEnd(std::string_view text, size_t start) {
 
 absl::StatusOr<LineReader> LineReader::Open(const std::string& path, const std::string& encoding) {
   ASSIGN_OR_RETURN(ByteReader bytes, ByteReader::Open(path));
-  LineReader reader(std::move(bytes));
-  std::string& head = reader.undecoded_;
+  std::string head;
   for (bool more = true; more && head.size() < kEncodingMarkBytes;) {
-    ASSIGN_OR_RETURN(more, Within(reader.name(), reader.bytes_.Read(head)));
+    ASSIGN_OR_RETURN(more, Within(bytes.name(), bytes.Read(head)));
   }
-  RETURN_IF_ERROR(Within(reader.name(), CheckIsText(head)));
-  reader.encoding_ = encoding.empty() ? WideEncoding(head) : encoding;
-  if (reader.encoding_.empty()) {
-    reader.encoding_ = "UTF-8";
-  } else {
-    ASSIGN_OR_RETURN(reader.decoder_, Decoder::From(reader.encoding_));
-  }
+  RETURN_IF_ERROR(Within(bytes.name(), CheckIsText(head)));
+  std::string name = MarkedEncoding(head);
+  if (name.empty()) name = encoding.empty() ? "UTF-8" : encoding;
+  ASSIGN_OR_RETURN(Decoder decoder, Decoder::From(name));
+  LineReader reader(std::move(bytes), std::move(name), std::move(decoder));
+  reader.undecoded_ = std::move(head);
   reader.fault_ = reader.Decode();
   return reader;
 }
@@ -61,41 +54,13 @@ absl::Status LineReader::Fill() {
   next_ = 0;
   ASSIGN_OR_RETURN(const bool more, bytes_.Read(undecoded_));
   RETURN_IF_ERROR(Decode());
-  if (!more && !undecoded_.empty()) {
-    return InvalidArgument("it ends inside a character of {}", Printable(encoding_));
-  }
+  if (!more && !undecoded_.empty()) return NotIn(encoding_);
   at_end_ = !more;
   return absl::OkStatus();
 }
 
 absl::Status LineReader::Decode() {
-  bool valid = true;
-  if (decoder_) {
-    valid = decoder_->Decode(undecoded_, buffer_);
-  } else {
-    buffer_ += undecoded_;
-    undecoded_.clear();
-  }
-  all_ascii_ = IsAscii(buffer_);
-  if (valid) return absl::OkStatus();
-  return InvalidArgument("it is not {}; --encoding names another", Printable(encoding_));
-}
-
-std::string_view LineReader::AsUtf8(std::string_view line) {
-  // Files that were joined have one at each start.
-  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-  if (decoder_ || IsAscii(line) || IsUtf8(line)) return line;
-  if (!fallback_) {
-    absl::StatusOr<Decoder> western = Decoder::From(kWesternEncoding);
-    if (!western.ok()) return line;
-    fallback_ = *std::move(western);
-  }
-  std::string bytes(line);
-  recoded_line_.clear();
-  if (!fallback_->Decode(bytes, recoded_line_)) return line;
-  if (first_guessed_line_ == 0) first_guessed_line_ = line_number_;
-  encoding_ = kWesternEncoding;
-  return recoded_line_;
+  return decoder_.Decode(undecoded_, buffer_) ? absl::OkStatus() : NotIn(encoding_);
 }
 
 absl::StatusOr<std::optional<std::string_view>> LineReader::Next(int patience) {
@@ -114,7 +79,8 @@ absl::StatusOr<std::optional<std::string_view>> LineReader::Next(int patience) {
       next_ += std::min(scanned_ + 1, rest.size());
       scanned_ = 0;
       ++line_number_;
-      return all_ascii_ ? line : AsUtf8(line);
+      // Files that were joined have a mark at each start.
+      return line.substr(line.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
     }
     if (!fault_.ok()) return Within(fmt::format("{}, line {}", name(), line_number_ + 1), fault_);
     if (at_end_ || (patience != kWaitForever && !bytes_.Ready(patience))) return std::nullopt;

@@ -1,16 +1,15 @@
 #ifndef FACTORD_CLI_READ_READ_OPTIONS_H_
 #define FACTORD_CLI_READ_READ_OPTIONS_H_
 
-#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-namespace factord::cli {
+#include "tabular/numbers.h"
+#include "tabular/times.h"
 
-// Settles what "1,234" and "1.234" mean. Other numbers show their own mark.
-enum class DecimalMark : uint8_t { kUnknown, kPoint, kComma };
+namespace factord::cli {
 
 // What is empty or absent here is learned from the file's first lines.
 struct ReadOptions {
@@ -20,9 +19,10 @@ struct ReadOptions {
   std::optional<bool> header;
   size_t skip_lines = 0;
   bool skip_bad_rows = false;
-  bool exact_ids = false;  // "42.0" and "1.2E+15" are ids like any other.
+  bool exact_ids = false;  // "42.0", "1.2E+15" and "NULL" are ids like any other.
 
-  // Header names or positions from 1: USER,ITEM[,LABEL] for rows, ITEM[,TITLE[,TAGS]] for items.
+  // Header names or positions from 1: USER,ITEM[,LABEL] for rows, and
+  // ITEM[,TITLE[,TAGS[,AVAILABLE]]] for items, where any but the first may be empty.
   std::vector<std::string> columns;
 
   // A pause in a pipe ends a batch, and the look at the first lines. Without this, the writer's
@@ -32,8 +32,12 @@ struct ReadOptions {
   // Told of guesses and skipped rows, a sentence at a time. May be null.
   std::function<void(const std::string&)> notify;
 
+  std::string tag_separator;  // For items alone.
+
   // The rest is for rows alone.
-  DecimalMark decimal_mark = DecimalMark::kUnknown;
+  std::optional<tabular::DecimalMark> decimal_mark;
+  std::string time;  // The column.
+  tabular::DateOrder date_order = tabular::DateOrder::kUnknown;
   std::optional<float> min_label;  // Rows below it are left out.
 
   // For a model that takes features: further columns of categories and of quantities.

@@ -1,14 +1,18 @@
 #include "cli/read/record_reader.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <iterator>
 #include <utility>
 
+#include "cli/output.h"
 #include "cli/read/ids.h"
 #include "cli/read/libsvm.h"
 #include "cli/read/separator.h"
 #include "status/errors.h"
 #include "status/text.h"
+#include "tabular/words.h"
 
 namespace factord::cli {
 namespace {
@@ -16,15 +20,10 @@ namespace {
 constexpr size_t kFirstLines = 250;
 constexpr size_t kFirstBytes = 256 << 10;
 constexpr int kLivePatience = 200;  // Milliseconds.
-constexpr size_t kMostLinesOfARow = 1000;
 
 // In libsvm and JSON Lines. A table's id may begin so.
 bool IsCommentLine(std::string_view line) {
   return IsLibsvmComment(line) || line.starts_with("//");
-}
-
-std::string Counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace
@@ -70,8 +69,10 @@ absl::StatusOr<std::vector<std::string>> RecordReader::ReadFirstLines() {
                            options_.skip_lines > 0 ? " below --skip-lines" : "");
   }
   if (first[0].find('\0') != std::string::npos) {
-    return InvalidArgument("{} has a NUL byte, so it is no text, or --encoding must say which",
-                           name());
+    return AtRow(InvalidArgument(
+        "it has a NUL byte, so it is no text, or not {}; name the file's encoding, such as "
+        "--encoding utf-16le or --encoding windows-1252",
+        Printable(lines_.encoding())));
   }
   return first;
 }
@@ -82,7 +83,7 @@ absl::Status RecordReader::LearnLayout(std::span<const std::string> first,
   RETURN_IF_ERROR(AtRow(layout.status()));
   layout_ = *std::move(layout);
   splitter_ = Splitter(layout_.separator);
-  if (!layout_.header.empty()) row_line_ += layout_.first_line - 1;
+  if (!layout_.table.header.empty()) row_line_ += layout_.first_line - 1;
   if (layout_.title_lines > 0) {
     Note(fmt::format("passing over {} above the table in {}", Counted(layout_.title_lines, "line"),
                      name()));
@@ -100,13 +101,13 @@ absl::Status RecordReader::LearnKeys(std::span<const std::string> first) {
   absl::Status first_fault;
   for (const std::string& line : first) {
     const absl::Status status = json_->Parse(line, fields_);
-    if (status.ok()) layout_.rows.emplace_back(fields_.begin(), fields_.end());
+    if (status.ok()) layout_.table.rows.emplace_back(fields_.begin(), fields_.end());
     first_fault.Update(status);
   }
-  if (layout_.rows.empty()) return AtRow(first_fault);
-  layout_.header = json_->keys();
-  layout_.width = layout_.header.size();
-  for (Fields& row : layout_.rows) row.resize(layout_.width);
+  if (layout_.table.rows.empty()) return AtRow(first_fault);
+  layout_.table.header = json_->keys();
+  layout_.table.width = layout_.table.header.size();
+  for (Fields& row : layout_.table.rows) row.resize(layout_.table.width);
   return absl::OkStatus();
 }
 
@@ -127,12 +128,10 @@ absl::StatusOr<bool> RecordReader::Next(bool holding_rows) {
     absl::Status status;
     if (format_ == TextFormat::kTable) {
       Split split = splitter_.Cut(*line, fields_);
-      if (split == Split::kOpenQuote) {
-        ASSIGN_OR_RETURN(split, CutWithMoreLines(*line));
-      }
+      if (split == Split::kOpenQuote) split = CutOpenRow(*line);
       // Files that were joined repeat their header.
-      if (split == Split::kWhole && std::ranges::equal(fields_, layout_.header)) continue;
-      if (split == Split::kWhole && fields_.size() == layout_.width) return true;
+      if (split == Split::kWhole && std::ranges::equal(fields_, layout_.table.header)) continue;
+      if (split == Split::kWhole && fields_.size() == layout_.table.width) return true;
       status = CheckRow(split);
     } else if (json_) {
       status = json_->Parse(*line, fields_);
@@ -144,22 +143,23 @@ absl::StatusOr<bool> RecordReader::Next(bool holding_rows) {
   }
 }
 
-absl::StatusOr<Split> RecordReader::CutWithMoreLines(std::string_view line) {
-  joined_lines_ = line;
-  std::vector<std::string> taken;
-  Split split = Split::kOpenQuote;
-  while (split == Split::kOpenQuote && taken.size() < kMostLinesOfARow &&
-         joined_lines_.size() <= kMaxLineBytes) {
-    ASSIGN_OR_RETURN(const std::optional<std::string_view> more, NextLine(kWaitForever));
-    if (!more) break;
-    joined_lines_.append("\n").append(taken.emplace_back(*more));
-    if (more->find('"') != std::string_view::npos) split = splitter_.Cut(joined_lines_, fields_);
+Split RecordReader::CutOpenRow(std::string_view line) {
+  const auto below = [this](size_t n) -> const std::string* {
+    if (n == unread_.size()) {
+      // An error is final, so it comes again in its turn.
+      const std::optional<std::string_view> next = lines_.Next().value_or(std::nullopt);
+      if (!next) return nullptr;
+      unread_.emplace_back(*next);
+    }
+    return &unread_[n];
+  };
+  const std::optional<size_t> more = splitter_.CutOpenRow(line, below, fields_);
+  if (!more || !CheckRow(Split::kWhole).ok()) {
+    fields_.clear();
+    return Split::kOpenQuote;
   }
-  if (split == Split::kWhole && CheckRow(split).ok()) return split;
-  unread_.insert(unread_.begin(), std::make_move_iterator(taken.begin()),
-                 std::make_move_iterator(taken.end()));
-  fields_.clear();
-  return Split::kOpenQuote;
+  unread_.erase(unread_.begin(), unread_.begin() + *more);
+  return Split::kWhole;
 }
 
 absl::Status RecordReader::CheckRow(Split split) const {
@@ -167,13 +167,13 @@ absl::Status RecordReader::CheckRow(Split split) const {
   if (split == Split::kStrayText) {
     return InvalidArgument("text follows the closing quote of field {}", fields_.size());
   }
-  if (fields_.size() >= layout_.width &&
-      std::ranges::all_of(fields().subspan(layout_.width), &std::string_view::empty)) {
+  if (fields_.size() >= layout_.table.width &&
+      std::ranges::all_of(fields().subspan(layout_.table.width), &std::string_view::empty)) {
     return absl::OkStatus();
   }
   return InvalidArgument("it has {}, and {} {} (split by {})", Counted(fields_.size(), "field"),
-                         layout_.header.empty() ? "other rows have" : "the header has",
-                         layout_.width, Printable(NameOfSeparator(layout_.separator)));
+                         layout_.table.header.empty() ? "other rows have" : "the header has",
+                         layout_.table.width, Printable(NameOfSeparator(layout_.separator)));
 }
 
 absl::StatusOr<kvstore::Id> RecordReader::IdIn(size_t column, std::string_view what) const {
@@ -182,6 +182,33 @@ absl::StatusOr<kvstore::Id> RecordReader::IdIn(size_t column, std::string_view w
   }
   if (const int64_t id = ShortInteger(fields_[column]); id >= 0) return kvstore::Id(id);
   return Within(what, ParseId(fields_[column], options_.exact_ids));
+}
+
+bool RecordReader::LacksId(size_t column) const {
+  const std::string_view field = fields_[column];
+  if (field.empty()) return true;
+  return !absl::ascii_isdigit(field[0]) && !options_.exact_ids && tabular::IsMissing(field);
+}
+
+absl::StatusOr<std::vector<std::optional<size_t>>> RecordReader::GivenColumns() const {
+  std::vector<std::optional<size_t>> columns;
+  for (const std::string& name : options_.columns) {
+    std::optional<size_t> column;
+    if (!name.empty()) {
+      ASSIGN_OR_RETURN(column, preview().Find("--columns", name));
+      if (std::ranges::count(columns, column) > 0)
+        return InvalidArgument("--columns has {} twice", preview().NameOf(*column));
+    }
+    columns.push_back(column);
+  }
+  return columns;
+}
+
+tabular::DecimalMark RecordReader::MarkOf(size_t column) const {
+  if (options_.decimal_mark) return *options_.decimal_mark;
+  const auto mark = tabular::MarkOf(preview().ValuesOf(column), layout_.separator == ";");
+  return json_ && mark == tabular::DecimalMark::kUnknown ? tabular::DecimalMark::kLikelyPoint
+                                                         : mark;
 }
 
 absl::Status RecordReader::AtRow(const absl::Status& status) const {
@@ -197,21 +224,37 @@ absl::Status RecordReader::Reject(const absl::Status& fault) {
   return absl::OkStatus();
 }
 
+size_t RecordReader::rows_left_out(std::string_view cause) const {
+  const auto found = left_out_.find(cause);
+  return found == left_out_.end() ? 0 : found->second;
+}
+
+std::string RecordReader::CausesOfLeavingOut() const {
+  std::string causes;
+  for (const auto& [cause, rows] : left_out_)
+    causes += fmt::format("{}{} {}", causes.empty() ? "" : ", ", Grouped(rows), cause);
+  return causes;
+}
+
 void RecordReader::Mention(bool at_end) {
-  if (lines_.first_guessed_line() > 0 && !std::exchange(encoding_noted_, true)) {
-    Note(fmt::format(
-        "line {} of {} is not UTF-8, so taking such lines as {}; --encoding names another",
-        lines_.first_guessed_line(), name(), lines_.encoding()));
-  }
-  if (at_end && bad_rows_ > 0 && !std::exchange(bad_rows_noted_, true)) {
-    Note(fmt::format("skipped {} of {}; the first is {}", Counted(bad_rows_, "bad row"), name(),
-                     first_fault_));
+  if (at_end && !std::exchange(end_noted_, true)) {
+    size_t left_out = 0;
+    for (const auto& [cause, rows] : left_out_) left_out += rows;
+    if (left_out > 0)
+      Note(fmt::format("left out {} of {}: {}", Counted(left_out, "row"), name(),
+                       CausesOfLeavingOut()));
+    if (bad_rows_ > 0) {
+      Note(fmt::format("skipped {} of {}; the first is {}", Counted(bad_rows_, "bad row"), name(),
+                       first_fault_));
+    }
   }
   if (options_.notify) std::ranges::for_each(notices_, options_.notify);
   notices_.clear();
 }
 
 absl::Status RecordReader::NoRows() const {
+  if (!left_out_.empty())
+    return InvalidArgument("no row of {} is left: it has {}", name(), CausesOfLeavingOut());
   if (bad_rows_ == 0) return InvalidArgument("{} has a header and no rows", name());
   return InvalidArgument("every row of {} is bad; the first is {}", name(), first_fault_);
 }

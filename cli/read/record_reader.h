@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -37,6 +38,13 @@ class RecordReader {
 
   // For JSON Lines, the header is the keys of the first lines.
   const Layout& layout() const { return layout_; }
+  const tabular::Preview& preview() const { return layout_.table; }
+
+  // The positions of --columns, and nothing for an empty entry.
+  absl::StatusOr<std::vector<std::optional<size_t>>> GivenColumns() const;
+
+  // That of the flags, or else what the column's first values show.
+  tabular::DecimalMark MarkOf(size_t column) const;
 
   // Null for other formats.
   const JsonLines* json() const { return json_.get(); }
@@ -51,12 +59,19 @@ class RecordReader {
   // The id in a column of the present row. `what` is for the error.
   absl::StatusOr<kvstore::Id> IdIn(size_t column, std::string_view what) const;
 
+  // Whether that field is empty or, without --exact-ids, a word for "missing".
+  bool LacksId(size_t column) const;
+
   // Says that a status is about the present row or, before Next, about the header.
   absl::Status AtRow(const absl::Status& status) const;
 
   // The present row is bad. That is the error to stop with, or OK if such rows are skipped.
   absl::Status Reject(const absl::Status& fault);
   size_t bad_rows() const { return bad_rows_; }
+
+  // The present row is sound, but of no use. `cause` follows a count, as "with no user" does.
+  void LeaveOut(std::string_view cause) { ++left_out_[cause]; }
+  size_t rows_left_out(std::string_view cause) const;
 
   // Notices wait for Mention, so that a file that is refused gets only its error.
   void Note(std::string notice) { notices_.push_back(std::move(notice)); }
@@ -75,9 +90,12 @@ class RecordReader {
 
   absl::StatusOr<std::optional<std::string_view>> NextLine(int patience);
 
-  // Cuts a row whose quotes span lines. If that fails, the further lines are read again.
-  absl::StatusOr<Split> CutWithMoreLines(std::string_view line);
+  // Cuts a row whose quotes may span lines. Any that it does not take are read again.
+  Split CutOpenRow(std::string_view line);
   absl::Status CheckRow(Split split) const;
+
+  // Such as "3 with no user, 1 with no item".
+  std::string CausesOfLeavingOut() const;
 
   LineReader lines_;
   ReadOptions options_;
@@ -88,15 +106,14 @@ class RecordReader {
 
   std::deque<std::string> unread_;  // Taken from lines_, and yet to come from NextLine.
   std::string reread_line_;
-  std::string joined_lines_;
   std::vector<std::string_view> fields_;
   size_t row_line_ = 0;
 
   size_t bad_rows_ = 0;
   std::string first_fault_;
   std::vector<std::string> notices_;
-  bool encoding_noted_ = false;
-  bool bad_rows_noted_ = false;
+  std::map<std::string_view, size_t> left_out_;  // By cause.
+  bool end_noted_ = false;
 };
 
 }  // namespace factord::cli

@@ -1,70 +1,86 @@
 #include "cli/read/row_reader.h"
 
-#include <set>
 #include <utility>
 
+#include "cli/files.h"
 #include "cli/read/libsvm.h"
-#include "cli/read/numbers.h"
 #include "status/errors.h"
 #include "status/text.h"
+#include "tabular/numbers.h"
+#include "tabular/words.h"
 
 namespace factord::cli {
 namespace {
 
-absl::Status CheckNoTotals(FieldViews fields) {
-  const std::string name = PlainName(std::string(fields[0]));
-  if (name != "total" && name != "totals" && name != "grandtotal" && name != "sum")
-    return absl::OkStatus();
-  return InvalidArgument("{} marks a row of totals", Quoted(fields[0]));
+absl::Status WithAdvice(const absl::Status& guess) {
+  if (guess.ok()) return guess;
+  return InvalidArgument("{}; name the columns with --columns USER,ITEM[,LABEL]", MessageOf(guess));
 }
 
 }  // namespace
 
 absl::StatusOr<RowReader> RowReader::Open(const ReadOptions& options) {
   ASSIGN_OR_RETURN(RecordReader records,
-                   RecordReader::Open(options, NamesUserAndItem, /*may_be_libsvm=*/true));
+                   RecordReader::Open(options, tabular::NamesUserAndItem, /*may_be_libsvm=*/true));
   RowReader reader(std::move(records));
   if (reader.is_libsvm()) return reader;
-  absl::StatusOr<Columns> columns = ChooseColumns(reader.records_.layout(), options.columns);
-  RETURN_IF_ERROR(reader.records_.AtRow(columns.status()));
-  reader.columns_ = *std::move(columns);
-  reader.mark_ = options.decimal_mark;
-  if (reader.mark_ == DecimalMark::kUnknown) reader.mark_ = reader.MarkOfFirstRows();
-  reader.NoteGuesses();
+  RETURN_IF_ERROR(reader.records_.AtRow(reader.ChooseColumns()));
   if (options.min_label) RETURN_IF_ERROR(Within("--min-label", reader.RequireLabels()));
   return reader;
 }
 
-DecimalMark RowReader::MarkOfFirstRows() const {
-  if (!columns_.label) return DecimalMark::kUnknown;
-  std::set<DecimalMark> marks;
-  for (const Fields& row : records_.layout().rows) marks.insert(MarkOf(row[*columns_.label]));
-  marks.erase(DecimalMark::kUnknown);
-  return marks.size() == 1 ? *marks.begin() : DecimalMark::kUnknown;
+absl::Status RowReader::ChooseColumns() {
+  const tabular::Preview& table = records_.preview();
+  ASSIGN_OR_RETURN(const std::vector<std::optional<size_t>> entries, records_.GivenColumns());
+  std::vector<size_t> given;
+  for (const std::optional<size_t> entry : entries) given.push_back(entry.value_or(table.width));
+  const absl::StatusOr<tabular::EventColumns> chosen =
+      given.empty() ? tabular::ChooseEventColumns(table) : tabular::GivenEventColumns(table, given);
+  RETURN_IF_ERROR(WithAdvice(chosen.status()));
+  columns_ = *chosen;
+  if (!options().time.empty()) {
+    ASSIGN_OR_RETURN(const size_t time, table.Find("--time", options().time));
+    if (time == columns_.label && !columns_.label_by_name) columns_.label.reset();
+    if (columns_.time.empty() || columns_.time[0] != time) columns_.time = {time};
+  }
+  if (columns_.label) mark_ = records_.MarkOf(*columns_.label);
+  if (columns_.guessed || columns_.no_label) {
+    records_.Note(fmt::format("guessing at {}, and taking {}{}; --columns chooses others", name(),
+                              DescribeColumns(), WhyNoLabel()));
+  }
+  if (!columns_.user_by_place) return absl::OkStatus();
+  tabular::UserGuess guess(table, columns_.user);
+  if (!options().live || CanReadTwice(options().path)) {
+    user_guess_ = std::move(guess);
+    return absl::OkStatus();
+  }
+  // A pipe's rows are learned as they come, so its first ones have to do.
+  for (const Fields& row : table.rows) guess.Add(row[columns_.user]);
+  return WithAdvice(guess.Check(/*more=*/true));
 }
 
-void RowReader::NoteGuesses() {
-  const Fields& header = columns_.header;
-  if (columns_.guessed) {
-    records_.Note(
-        fmt::format("by the {} of {}, taking user {}, item {} and {}; --columns chooses others",
-                    records_.json() == nullptr ? "header" : "keys", name(),
-                    Quoted(header[columns_.user]), Quoted(header[columns_.item]),
-                    columns_.label ? "label " + Quoted(header[*columns_.label]) : "no label"));
-  }
-  const auto& rows = records_.layout().rows;
-  if (columns_.no_label && !rows[0][*columns_.no_label].empty()) {
-    records_.Note(
-        fmt::format("taking column {} of {} as no label, since it holds the like of {}; --columns "
-                    "can choose it",
-                    *columns_.no_label + 1, name(), Quoted(rows[0][*columns_.no_label])));
-  }
+std::string RowReader::DescribeColumns() const {
+  if (is_libsvm()) return "a label and features, as libsvm";
+  const tabular::Preview& table = records_.preview();
+  return fmt::format("user {}, item {} and {}", table.NameOf(columns_.user),
+                     table.NameOf(columns_.item),
+                     columns_.label ? "label " + table.NameOf(*columns_.label) : "no label");
+}
+
+void RowReader::KeepLatestRatings() {
+  if (!columns_.time.empty()) latest_ratings_.emplace(records_, columns_.time);
 }
 
 absl::Status RowReader::RequireLabels() const {
   if (has_labels()) return absl::OkStatus();
-  return InvalidArgument("{} has no label column; if it has one, use --columns USER,ITEM,LABEL",
-                         name());
+  return InvalidArgument("{} has no label column{}; if it has one, use --columns USER,ITEM,LABEL",
+                         name(), WhyNoLabel());
+}
+
+std::string RowReader::WhyNoLabel() const {
+  if (!columns_.no_label) return "";
+  return fmt::format(", since {} has gaps or holds something else",
+                     records_.preview().NameOf(*columns_.no_label));
 }
 
 absl::Status RowReader::UseFeatures(const Fields& categories, const Fields& quantities) {
@@ -75,36 +91,53 @@ absl::Status RowReader::UseFeatures(const Fields& categories, const Fields& quan
   }
   ASSIGN_OR_RETURN(
       feature_columns_,
-      Within(name(), FeatureColumns::Choose(columns_, chosen ? options().categories : categories,
-                                            chosen ? options().quantities : quantities)));
+      Within(name(),
+             FeatureColumns::Choose(records_, columns_, chosen ? options().categories : categories,
+                                    chosen ? options().quantities : quantities)));
   return absl::OkStatus();
 }
 
+// An error stops the file, unless it is a bad row that is to be skipped.
 absl::Status RowReader::AddRow(FieldViews fields, Batch& batch) {
+  if (tabular::IsTotal(fields[0]) && !options().exact_ids) {
+    records_.LeaveOut(kTotals);
+  } else if (records_.LacksId(columns_.user)) {
+    records_.LeaveOut(kNoUser);
+  } else if (records_.LacksId(columns_.item)) {
+    records_.LeaveOut(kNoItem);
+  } else if (const absl::Status status = AddEvent(fields, batch); !status.ok()) {
+    // Such as clicks below purchases that have a value, which are not to be skipped.
+    const bool gap = columns_.label && tabular::IsMissing(fields[*columns_.label]);
+    if (!gap) return records_.Reject(status);
+    return records_.Reject(InvalidArgument("{}; --columns {},{} reads every row, with no label",
+                                           MessageOf(status), columns_.user + 1,
+                                           columns_.item + 1));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RowReader::AddEvent(FieldViews fields, Batch& batch) {
   ASSIGN_OR_RETURN(const kvstore::Id user, records_.IdIn(columns_.user, "the user"));
   ASSIGN_OR_RETURN(const kvstore::Id item, records_.IdIn(columns_.item, "the item"));
-  if (only_integers_first_ && (columns_.user < columns_.item ? user : item).is_text()) {
-    // Sums of ids would pass for ids.
-    if (rows_kept_ + rows_left_out_ > 0 && !options().exact_ids)
-      RETURN_IF_ERROR(CheckNoTotals(fields));
-    only_integers_first_ = false;
-  }
   float label = 0;
   if (columns_.label) {
-    ASSIGN_OR_RETURN(label, ParseFinite("the label", fields[*columns_.label], mark_));
+    ASSIGN_OR_RETURN(label, tabular::ParseFinite("the label", fields[*columns_.label], mark_));
   }
-  if (label < 0 && labels_are_strengths_ && label >= options().min_label.value_or(label)) {
-    return InvalidArgument(
-        "the label is {}, and a model that ranks takes no negative ones, so give --min-label 0",
-        label);
+  if (user_guess_) {
+    user_guess_->Add(fields[columns_.user]);
+    if (user_guess_->is_confirmed()) user_guess_.reset();
   }
+  if (latest_ratings_) {
+    ASSIGN_OR_RETURN(const bool replaced, latest_ratings_->IsReplaced(user, item, fields));
+    if (replaced) {
+      records_.LeaveOut("rated again at a later time");
+      return absl::OkStatus();
+    }
+  }
+  if (!Keeps(label)) return absl::OkStatus();
   if (feature_columns_) {
-    ASSIGN_OR_RETURN(const Features features,
-                     feature_columns_->FeaturesOf(user, item, fields, mark_));
-    if (!Keeps(label)) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Features features, feature_columns_->FeaturesOf(user, item, fields));
     batch.features.AddRow(features);
-  } else if (!Keeps(label)) {
-    return absl::OkStatus();
   }
   if (columns_.label) batch.labels.push_back(label);
   batch.users.Add(user);
@@ -121,10 +154,9 @@ absl::Status RowReader::AddLibsvmRow(std::string_view line, Batch& batch) {
 }
 
 bool RowReader::Keeps(float label) {
-  const std::optional<float>& least = options().min_label;
-  const bool kept = !least || label >= *least;
-  ++(kept ? rows_kept_ : rows_left_out_);
-  return kept;
+  if (label >= options().min_label.value_or(label)) return true;
+  records_.LeaveOut("below --min-label");
+  return false;
 }
 
 absl::Status RowReader::Fill(Batch& batch, size_t most) {
@@ -133,12 +165,12 @@ absl::Status RowReader::Fill(Batch& batch, size_t most) {
   while (batch.size() < most && batch.features.ids.size() < kMostFeatures) {
     ASSIGN_OR_RETURN(const bool more, records_.Next(/*holding_rows=*/batch.size() > 0));
     if (!more) break;
-    const FieldViews fields = records_.fields();
-    const absl::Status status =
-        is_libsvm() ? AddLibsvmRow(fields[0], batch) : AddRow(fields, batch);
-    if (status.ok()) continue;
-    const absl::Status totals = CheckNoTotals(fields);
-    RETURN_IF_ERROR(records_.Reject(totals.ok() ? status : totals));
+    if (!is_libsvm()) {
+      RETURN_IF_ERROR(AddRow(records_.fields(), batch));
+    } else if (const absl::Status status = AddLibsvmRow(records_.fields()[0], batch);
+               !status.ok()) {
+      RETURN_IF_ERROR(records_.Reject(status));
+    }
   }
   return absl::OkStatus();
 }
@@ -146,12 +178,13 @@ absl::Status RowReader::Fill(Batch& batch, size_t most) {
 absl::StatusOr<Batch> RowReader::Next(size_t most) {
   Batch batch;
   if (fault_.ok()) fault_ = Fill(batch, most);
-  if (batch.size() == 0) RETURN_IF_ERROR(fault_);
-  if (rows_kept_ + rows_left_out_ == 0) return records_.NoRows();
-  if (rows_kept_ == 0) {
-    return InvalidArgument("all {} rows of {} are below --min-label", rows_left_out_, name());
-  }
-  records_.Mention(/*at_end=*/batch.size() == 0);
+  const bool at_end = batch.size() == 0;
+  any_rows_ = any_rows_ || !at_end;
+  if (at_end) RETURN_IF_ERROR(fault_);
+  if (!any_rows_) return records_.NoRows();
+  if (at_end && user_guess_) RETURN_IF_ERROR(Within(name(), WithAdvice(user_guess_->Check())));
+  // A file that is about to be refused gets only its error.
+  if (fault_.ok() && (at_end || !user_guess_)) records_.Mention(at_end);
   return batch;
 }
 

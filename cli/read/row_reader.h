@@ -9,11 +9,13 @@
 #include <string>
 #include <vector>
 
-#include "cli/read/columns.h"
 #include "cli/read/features.h"
 #include "cli/read/ids.h"
+#include "cli/read/latest_ratings.h"
 #include "cli/read/read_options.h"
 #include "cli/read/record_reader.h"
+#include "tabular/events.h"
+#include "tabular/guesses.h"
 
 namespace factord::cli {
 
@@ -28,6 +30,11 @@ struct Batch {
   size_t size() const { return std::max(users.size(), features.sizes.size()); }
 };
 
+// Why rows are left out.
+inline constexpr std::string_view kNoUser = "with no user";
+inline constexpr std::string_view kNoItem = "with no item";
+inline constexpr std::string_view kTotals = "of totals";
+
 // Streams the (user, item, label) rows of a table or of JSON Lines, or the rows of a libsvm
 // file. Errors name the file and the line.
 class RowReader {
@@ -38,13 +45,16 @@ class RowReader {
   const RecordReader& records() const { return records_; }
   const std::string& name() const { return records_.name(); }
   bool is_libsvm() const { return records_.format() == TextFormat::kLibsvm; }
-  const Columns& columns() const { return columns_; }
+  const tabular::EventColumns& columns() const { return columns_; }
+
+  // Such as `user "customer", item "sku" and no label`.
+  std::string DescribeColumns() const;
 
   bool has_labels() const { return is_libsvm() || columns_.label; }
   absl::Status RequireLabels() const;
 
-  // From here on, a row with a negative label is a bad one, unless --min-label leaves it out.
-  void TakeLabelsAsStrengths() { labels_are_strengths_ = true; }
+  // From here on, a row is left out if a row above it has the same pair and a later time.
+  void KeepLatestRatings();
 
   // Whether its options name columns of features.
   bool chooses_features() const {
@@ -54,6 +64,8 @@ class RowReader {
   // From here on a table's rows have features too, as a libsvm file's always do. The lists
   // stand in for options that name no columns.
   absl::Status UseFeatures(const Fields& categories = {}, const Fields& quantities = {});
+
+  bool has_features() const { return is_libsvm() || feature_columns_; }
 
   // What UseFeatures took from a table besides the user and the item. Empty if nothing.
   std::string DescribeFeatures() const {
@@ -71,25 +83,25 @@ class RowReader {
 
   const ReadOptions& options() const { return records_.options(); }
 
-  void NoteGuesses();
-  DecimalMark MarkOfFirstRows() const;
+  absl::Status ChooseColumns();
+  std::string WhyNoLabel() const;
 
   absl::Status Fill(Batch& batch, size_t most);
+  absl::Status AddEvent(FieldViews fields, Batch& batch);
   absl::Status AddRow(FieldViews fields, Batch& batch);
   absl::Status AddLibsvmRow(std::string_view line, Batch& batch);
 
-  // Whether a row with this label is wanted. Counts it either way.
+  // Whether a row with this label is wanted. Counts it if not.
   bool Keeps(float label);
 
   RecordReader records_;
-  Columns columns_;
-  DecimalMark mark_ = DecimalMark::kUnknown;
+  tabular::EventColumns columns_;
+  tabular::DecimalMark mark_ = tabular::DecimalMark::kLikelyPoint;
+  std::optional<tabular::UserGuess> user_guess_;  // Until it is confirmed.
+  std::optional<LatestRatings> latest_ratings_;
   std::optional<FeatureColumns> feature_columns_;
   absl::Status fault_;  // Reported once the rows before it have been.
-  size_t rows_kept_ = 0;
-  size_t rows_left_out_ = 0;
-  bool labels_are_strengths_ = false;
-  bool only_integers_first_ = true;  // In the first column, so far.
+  bool any_rows_ = false;
 };
 
 }  // namespace factord::cli

@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "cli/read/numbers.h"
+#include "tabular/numbers.h"
 
 namespace factord::cli {
 namespace {
@@ -32,7 +32,8 @@ bool HasOutsideQuotes(std::string_view line, std::string_view separator) {
 // Such as "ann 7 4,5".
 bool EndsInDecimalComma(std::string_view line) {
   const size_t space = line.rfind(' ');
-  return line.find(' ') != space && line.find(',') > space && IsNumber(line.substr(space + 1));
+  return line.find(' ') != space && line.find(',') > space &&
+         tabular::IsNumber(line.substr(space + 1));
 }
 
 }  // namespace
@@ -67,14 +68,15 @@ Sample Sample::Cut(std::span<const std::string> lines, const std::string& separa
     if (IsBlankRow(lines[line])) continue;
     std::string text = lines[line];
     Split split = splitter.Cut(text, fields);
-    for (; split == Split::kOpenQuote && end < lines.size(); ++end) {
-      text.append("\n").append(lines[end]);
-      if (lines[end].find('"') != std::string::npos) split = splitter.Cut(text, fields);
+    if (split == Split::kOpenQuote) {
+      const auto below = [&](size_t n) {
+        return line + 1 + n < lines.size() ? &lines[line + 1 + n] : nullptr;
+      };
+      const std::optional<size_t> more = splitter.CutOpenRow(text, below, fields);
+      if (more) split = Split::kWhole;
+      while (end <= line + more.value_or(0)) text += lines[end++];
     }
-    if (split != Split::kWhole) {
-      fields.clear();
-      end = line + 1;
-    }
+    if (split != Split::kWhole) fields.clear();
     const SampleRow& row =
         sample.rows.emplace_back(SampleRow{line, end, {fields.begin(), fields.end()}});
     if (fields.size() < 2 || row.is_comment() || !HasOutsideQuotes(text, separator)) continue;

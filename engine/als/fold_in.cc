@@ -4,9 +4,11 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "engine/als/row_folder.h"
+#include "engine/history.h"
 #include "engine/labels.h"
 #include "kvstore/assign.h"
 #include "kvstore/distinct_ids.h"
@@ -144,26 +146,46 @@ class Folding {
     return new_item ? SolveItem(pair) : absl::OkStatus();
   }
 
+  // An event of negative strength. Its item's row stays as it is until a refit.
+  absl::Status Subtract(const Link& event) {
+    if (history_ == nullptr || !ValueOf(event)) return absl::OkStatus();
+    const Link pair = AddPair(event);
+    return HistoryExplainsRows(binding_.spec, statistics_) ? SolveUser(pair) : absl::OkStatus();
+  }
+
   // Returns the number of new pairs.
-  absl::StatusOr<size_t> Write(WriteBatch& batch) const {
+  absl::StatusOr<size_t> Write(WriteBatch& batch) {
+    for (const Id user : emptied_users_) rows_.users.erase(user);
+    if (!emptied_users_.empty()) {
+      for (const char* table : {kUserWeight, kUserBias})
+        batch.deletions.push_back({table, {emptied_users_.begin(), emptied_users_.end()}});
+    }
     RETURN_IF_ERROR(WriteRows(view_, kUserSide, rows_.users, batch));
     RETURN_IF_ERROR(WriteRows(view_, kItemSide, rows_.items, batch));
     if (history_ == nullptr) return 0;
+    const auto is_new = [&](const Link& pair) { return !history_->Find(pair.source, pair.target); };
     batch.links = Flatten(pairs_);
+    std::erase_if(batch.links, [&](const Link& pair) { return pair.removed && is_new(pair); });
     batch.backlinks = Flatten(item_pairs_);
-    return std::ranges::count_if(
-        batch.links, [&](const Link& pair) { return !history_->Find(pair.source, pair.target); });
+    return std::ranges::count_if(batch.links, is_new);
   }
 
  private:
+  // That of the event's pair so far, if there is such a pair.
+  std::optional<float> ValueOf(const Link& event) const {
+    const auto own = pairs_.find(event.source);
+    if (own == pairs_.end() || !own->second.contains(event.target))
+      return history_->Find(event.source, event.target);
+    const Link& pair = own->second.at(event.target);
+    return pair.removed ? std::nullopt : std::optional(pair.value);
+  }
+
   // Returns the pair as it stands after the event.
   Link AddPair(Link event) {
     if (history_ == nullptr) return event;
-    const auto [pair, first] = pairs_[event.source].try_emplace(event.target, event);
     if (binding_.spec.task() == v1::TASK_RANK)
-      event.value +=
-          first ? history_->Find(event.source, event.target).value_or(0) : pair->second.value;
-    return pair->second = event;
+      event = WithStrength(ValueOf(event).value_or(0), event);
+    return pairs_[event.source][event.target] = event;
   }
 
   absl::StatusOr<RowFolder::Row> RowOf(const SideNames& side, const RowFolder::Rows& newer,
@@ -199,6 +221,12 @@ class Folding {
     Pairs pairs = {{pair.target, pair.value}};
     if (before.empty() && history_ != nullptr)
       pairs = PairsAfter(history_, pair.source, pairs_.at(pair.source));
+    if (pairs.empty()) {
+      emptied_users_.insert(pair.source);
+      rows_.users[pair.source] = RowFolder::Row(binding_.spec.factors() + 1);
+      return absl::OkStatus();
+    }
+    emptied_users_.erase(pair.source);
     ASSIGN_OR_RETURN(RowFolder::Row row, before.empty()
                                              ? for_users_->Solve(pairs)
                                              : for_users_->Nudge(std::move(before), pairs));
@@ -243,6 +271,7 @@ class Folding {
   Changes pairs_;
   Changes item_pairs_;
   IdMap<size_t> added_users_;
+  std::set<Id> emptied_users_;  // They have lost their last pair, and so lose their rows.
 };
 
 // An item that is in use must not expire, though its row stays as it is.
@@ -289,14 +318,24 @@ absl::Status FoldIn(const Binding& binding, const ReadView& view, std::span<cons
                     float mean, EventJudge& judge, Statistics& statistics, WriteBatch& batch) {
   Folding folding(binding, view, statistics, mean);
   RETURN_IF_ERROR(folding.Open(events));
-  const std::vector<bool> solves = SolvesAfter(events, judge);
-  for (size_t i = 0; i < events.size(); ++i) {
-    RETURN_IF_ERROR(judge.Observe(i, folding.rows()));
-    RETURN_IF_ERROR(folding.Learn(events[i], solves[i]));
+  const auto subtracts = [&](const Link& event) {
+    return binding.spec.task() == v1::TASK_RANK && event.value < 0;
+  };
+  std::vector<Link> examples;
+  std::ranges::remove_copy_if(events, std::back_inserter(examples), subtracts);
+  const std::vector<bool> solves = SolvesAfter(examples, judge);
+  size_t example = 0;
+  for (const Link& event : events) {
+    if (subtracts(event)) {
+      RETURN_IF_ERROR(folding.Subtract(event));
+      continue;
+    }
+    RETURN_IF_ERROR(judge.Observe(example, folding.rows()));
+    RETURN_IF_ERROR(folding.Learn(event, solves[example++]));
   }
   ASSIGN_OR_RETURN(const size_t new_pairs, folding.Write(batch));
   statistics.set_new_pairs(statistics.new_pairs() + new_pairs);
-  return RenewItems(view, events, folding.rows().items, batch);
+  return RenewItems(view, examples, folding.rows().items, batch);
 }
 
 absl::Status FoldOutOfUsers(const Binding& binding, const ReadView& view, WriteBatch& batch) {

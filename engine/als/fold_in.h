@@ -26,7 +26,8 @@ size_t MostEventsToFoldIn(const v1::ModelSpec& spec);
 
 // Adds to `batch` the events' history, their users' rows and those of their new items. The events
 // are judged and learned in turn, so the result is that of sending them one by one. It counts the
-// new pairs in the statistics. `mean` is the model's once the batch is applied.
+// new pairs in the statistics. `mean` is the model's once the batch is applied. The judge lacks the
+// events that subtract.
 absl::Status FoldIn(const Binding& binding, const kvstore::ReadView& view,
                     std::span<const kvstore::Link> events, float mean, EventJudge& judge,
                     Statistics& statistics, kvstore::WriteBatch& batch);

@@ -33,6 +33,7 @@ struct Start {
   std::optional<OldRows> old_rows;  // If the fit learns from the history.
   bool history_has_events = false;  // Every one that the model has taken, and the fit learns them.
   bool history_has_labels = false;  // As it will be.
+  size_t cancelled_pairs = 0;
 };
 
 // A copy, since the old model takes writes again as soon as the fit is asked to stop.
@@ -114,27 +115,20 @@ absl::StatusOr<Start> StartFrom(const Contents& old, FitTask& task) {
 
   task.backlog->EraseFrom(task.rows);
   RETURN_IF_ERROR(AddHistory(old, start, task));
+  if (binding.spec.task() == v1::TASK_RANK) start.cancelled_pairs = RemoveCancelled(task.rows);
+  if (start.cancelled_pairs + task.zero_rows > 0) {
+    start.history_has_labels = false;  // As ratings, it would lack the lowest.
+    if (task.size() == 0) return NoInterest();
+  }
   if (task.size() == 0) return NothingToFit();
   start.item_details.Add(old.blobs());
   RETURN_IF_ERROR(CopyFrozenTables(old, start, task.memory));
   return start;
 }
 
-// Its history may be one of ratings.
-absl::Status CheckAllStrengths(const kvstore::Links& rows) {
-  for (kvstore::Slot user = 0; user < rows.sources().size(); ++user) {
-    for (const auto& [item, label] : rows.EdgesFrom(user)) {
-      if (label < 0)
-        return Within("in the history, which --replace drops", CheckStrengths({&label, 1}));
-    }
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<Contents> Solve(const Solving& solving, const FitTask& task) {
   if (task.rows.size() == 0) return FitByGradient(solving, task.named_rows);
   const v1::ModelSpec& spec = solving.binding.spec;
-  if (spec.task() == v1::TASK_RANK) RETURN_IF_ERROR(CheckAllStrengths(task.rows));
   const PairRows pairs(task.rows);
   if (spec.solver() == v1::SOLVER_ALS) return FitByAls(solving, pairs);
   return spec.task() == v1::TASK_RANK ? RankByGradient(solving, pairs)
@@ -166,7 +160,10 @@ absl::StatusOr<Contents> Learn(const Start& start, FitTask& task, const FitObser
   };
   v1::FitProgress last;
   const FitObserver remember = [&](const v1::FitProgress& progress) {
-    return observer(last = progress);
+    last = progress;
+    last.set_zero_rows(task.zero_rows);
+    last.set_cancelled_pairs(start.cancelled_pairs);
+    return observer(last);
   };
   const bool validates = BeatsBaseline(start.old_statistics.validation()) && !task.force;
   ASSIGN_OR_RETURN(Contents contents, Solve({start.blueprint.binding, untrained, remember,

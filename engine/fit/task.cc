@@ -17,6 +17,12 @@ absl::Status NothingToFit() {
       "users and items has");
 }
 
+absl::Status NoInterest() {
+  return InvalidArgument(
+      "there is nothing to fit: to rank, a label is a strength of interest, and no pair has one "
+      "above 0; to predict the labels, use the task rate");
+}
+
 absl::Status FitTask::CheckRows(const Binding& binding) const {
   if (size() == 0) return absl::OkStatus();
   if (binding.spec.task() != task)
@@ -38,7 +44,6 @@ absl::Status FitTask::Add(const Inputs& chunk) {
   const auto items = chunk.ids(kItems);
   const auto labels = chunk.values(kLabels);
   RETURN_IF_ERROR(CheckLabels(labels));
-  if (task == v1::TASK_RANK) RETURN_IF_ERROR(CheckStrengths(labels));
   if (size() + labels.size() > kMaxFitRows) {
     return ResourceExhausted("a Fit takes at most {} rows", kMaxFitRows);
   }
@@ -55,7 +60,10 @@ absl::Status FitTask::Add(const Inputs& chunk) {
     }
     using Repeats = kvstore::Links::Repeats;
     const size_t if_all_new = rows.size() + labels.size();
-    rows.Write(EventsOf(chunk), task == v1::TASK_RANK ? Repeats::kAdd : Repeats::kReplace);
+    std::vector<kvstore::Link> events = EventsOf(chunk);
+    if (task == v1::TASK_RANK)
+      zero_rows += std::erase_if(events, [](const auto& event) { return event.value == 0; });
+    rows.Write(events, task == v1::TASK_RANK ? Repeats::kAdd : Repeats::kReplace);
     if (task == v1::TASK_RANK && rows.size() < if_all_new) has_labels = false;
   } else {
     if (rows.size() > 0) return InvalidArgument("its inputs differ from those of the first chunk");
@@ -85,7 +93,7 @@ absl::Status FitTask::Check(const Catalog& catalog) {
     ASSIGN_OR_RETURN(const kvstore::ReadView view, (*found)->store().Read());
     history = view.sizes().links;
   }
-  if (size() + history == 0) return NothingToFit();
+  if (size() + history == 0) return zero_rows > 0 ? NoInterest() : NothingToFit();
   return catalog.memory().CheckRoom((size() + history) * sizeof(Example));
 }
 

@@ -28,6 +28,7 @@ struct FitTask {
   kvstore::RequestKey key;
   v1::Task task = v1::TASK_RATE;  // What the rows were totalled for.
   bool has_labels = true;         // No value in `rows` is a sum of strengths, or a default.
+  size_t zero_rows = 0;           // Left out, since a strength of 0 is no interest.
   bool automatic = false;
   size_t threads = 1;
   std::shared_ptr<Backlog> backlog;
@@ -53,6 +54,7 @@ struct FitTask {
 };
 
 absl::Status NothingToFit();
+absl::Status NoInterest();
 
 }  // namespace factord::engine
 

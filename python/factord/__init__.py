@@ -1,5 +1,7 @@
 """The client of factord, a server that trains and serves sparse recommendation models."""
 
+from importlib import metadata
+
 from factord import v1
 from factord._arrays import Bags
 from factord._local import local
@@ -26,6 +28,8 @@ from factord.errors import (
     Unimplemented,
     WrongRound,
 )
+
+__version__ = metadata.version("factord")
 
 __all__ = [
     "Aborted",

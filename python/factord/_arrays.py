@@ -1,19 +1,15 @@
 """Between arrays and the bulk data of messages."""
 
-import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from factord import v1
+from factord._ids import Ids, as_array, as_ids
 from factord.errors import InvalidArgument
 
 Floats = NDArray[np.float32]
-Ids = ArrayLike | Sequence[int | str]
-
-_INT64 = np.iinfo(np.int64)
 
 
 class Bags(NamedTuple):
@@ -22,29 +18,6 @@ class Bags(NamedTuple):
     ids: Ids
     sizes: ArrayLike
     weights: ArrayLike | None = None
-
-
-def as_array(data: Any) -> NDArray[Any]:
-    """Left to itself, NumPy would make floats of some lists of ids, and trim some strings."""
-    return np.asarray(data) if hasattr(data, "__array__") else np.array(data, dtype=object)
-
-
-def as_ids(ids: Ids) -> NDArray[Any]:
-    """A vector of int64, or one of str if any id is no int64. No id ever passes through a float."""
-    array = as_array(ids)
-    if array.ndim > 1:
-        raise InvalidArgument(f"the ids have the shape {array.shape}; give a vector")
-    if array.dtype.kind == "i" or array.size == 0:
-        return array.reshape(-1).astype("<i8", copy=False)
-    values = array.reshape(-1).tolist()
-    wrong = [v for v in values if isinstance(v, bool) or not isinstance(v, int | np.integer | str)]
-    if any(isinstance(value, float) and math.isnan(value) for value in wrong):
-        raise InvalidArgument("an id is missing; drop such rows, and make the ids integers again")
-    if wrong:
-        raise InvalidArgument(f"an id is {wrong[0]!r}; ids are integers or strings")
-    if all(not isinstance(v, str) and _INT64.min <= int(v) <= _INT64.max for v in values):
-        return np.array(values, dtype="<i8")
-    return np.array([str(value) for value in values], dtype=object)
 
 
 def as_floats(values: ArrayLike) -> Floats:
@@ -90,6 +63,26 @@ def bags_of(matrix: Any) -> Bags:
     """The rows of a SciPy matrix, whose column numbers are the ids."""
     rows = matrix.tocsr()
     return Bags(rows.indices, np.diff(rows.indptr), rows.data)
+
+
+def count_examples(data: Any) -> int:
+    """Of any input."""
+    if isinstance(data, Bags):
+        return len(np.asarray(data.sizes))
+    shape = data.shape if hasattr(data, "shape") else as_array(data).shape
+    return int(shape[0]) if shape else 1
+
+
+def some_examples(data: Any, part: slice) -> Any:
+    """Of any input. One that has a single entry goes with every part."""
+    if part == slice(None) or count_examples(data) == 1:
+        return data
+    if not isinstance(data, Bags):
+        return data.tocsr()[part] if hasattr(data, "tocsr") else as_array(data)[part]
+    sizes = np.asarray(data.sizes)
+    entries = slice(sizes[: part.start].sum(), sizes[: part.stop].sum())
+    weights = None if data.weights is None else as_floats(data.weights)[entries]
+    return Bags(as_array(data.ids)[entries], sizes[part], weights)
 
 
 def encode_input(name: str, data: Any) -> v1.Input:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from factord import v1
-from factord._arrays import Ids, as_floats, as_ids, encode_rows
+from factord._arrays import as_floats, encode_rows
 from factord._connection import Connection, new_request_id
+from factord._ids import Ids, as_ids
 from factord._specs import Placement, model_spec, placement_of
 from factord.errors import InvalidArgument
 

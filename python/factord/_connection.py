@@ -14,9 +14,9 @@ from google.protobuf.message import Message
 from factord import errors, v1
 from factord._credentials import AnyPath, Credentials
 
-_MAX_MESSAGE_BYTES = 64 << 20
+MAX_MESSAGE_BYTES = 64 << 20
 _REQUEST_ID_SECONDS = 540  # A little less than the server keeps an id for.
-_SERVICES = ("ModelService", "KvStoreService", "CheckpointService")
+_SERVICES = ("ModelService", "KvStoreService", "CheckpointService", "TabularService")
 
 _Result = TypeVar("_Result")
 _Self = TypeVar("_Self", bound="Connection")
@@ -57,11 +57,14 @@ class Connection:
         cert: AnyPath | None = None,
         key: AnyPath | None = None,
         server_name: str | None = None,
+        exact_ids: bool = False,
     ) -> None:
         """Connects on the first call.
 
         `address` defaults to $FACTORD_SERVER, or 127.0.0.1:7070. If the server goes away, a call
         tries again for `retry_seconds`, and no write is applied twice. `timeout` bounds each try.
+
+        `exact_ids` takes users and items such as "42.0" and "NULL" as they are written.
 
         The rest default to $FACTORD_TOKEN, $FACTORD_CA and so on. `ca`, `cert` and `key` are paths
         of PEM files, and imply TLS unless `tls` is False.
@@ -71,12 +74,13 @@ class Connection:
         self.address = address or os.environ.get("FACTORD_SERVER") or "127.0.0.1:7070"
         self.retry_seconds = retry_seconds
         self.timeout = timeout
+        self.exact_ids = exact_ids
         self._reached = self._closed = False
         self._credentials = Credentials.resolve(token, tls, ca, cert, key, server_name)
         self._channel = self._credentials.open_channel(
             self.address,
             [
-                ("grpc.max_receive_message_length", _MAX_MESSAGE_BYTES),
+                ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
                 ("grpc.enable_http_proxy", 0),  # Or even loopback would go to one.
                 ("grpc.initial_reconnect_backoff_ms", 100),
                 ("grpc.max_reconnect_backoff_ms", 1000),
@@ -98,7 +102,8 @@ class Connection:
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy, as in another process, makes its own connection."""
-        make = functools.partial(type(self), **dataclasses.asdict(self._credentials))
+        credentials = dataclasses.asdict(self._credentials)
+        make = functools.partial(type(self), exact_ids=self.exact_ids, **credentials)
         return make, (self.address, self.retry_seconds, self.timeout)
 
     def call(self, request: Message) -> Any:

@@ -1,9 +1,8 @@
-"""Fitting, and the jobs that do it."""
+"""Fitting, the jobs that do it, and measuring the result."""
 
 import os
-import subprocess
+import sys
 import time
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,8 +12,8 @@ from tqdm.auto import tqdm
 
 from factord import errors, v1
 from factord._connection import Connection, new_request_id
-from factord._fit_data import chunks_of
-from factord._program import find_program
+from factord._fit_data import Chunks, events_of, feature_chunks, pair_chunks
+from factord._program import run_on_file
 from factord._specs import model_spec
 
 
@@ -26,6 +25,7 @@ class Jobs(Connection):
         labels: ArrayLike | None = None,
         *,
         columns: Sequence[Any] | None = None,
+        encoding: str | None = None,
         replace: bool = False,
         force: bool = False,
         wait: bool = True,
@@ -37,9 +37,9 @@ class Jobs(Connection):
 
         `data` is a DataFrame, a path, a tuple of users, items and perhaps labels, or a SciPy
         matrix with a row for each user. With `labels`, that matrix has a row of features for each,
-        and the model is an fm. `columns` names the user, the item and any label. `force`
-        publishes a result that is worse than the present model. The other keywords are those of
-        `create_model`.
+        and the model is an fm. `columns` names the user, the item and any label, and `encoding`
+        is a file's. `force` publishes a result that is worse than the present model. The other
+        keywords are those of `create_model`.
         """
         header = v1.FitHeader(
             model=model,
@@ -48,21 +48,56 @@ class Jobs(Connection):
             force=force,
             request_id=request_id or new_request_id(),
         )
-        if labels is not None:
-            if not hasattr(data, "tocsr"):
-                raise errors.InvalidArgument("labels go with a SciPy sparse matrix of features")
-            if not header.spec.HasField("kind") and not self._has_graph(model, header.spec):
-                header.spec.kind = v1.KIND_FM
-        if isinstance(data, str | os.PathLike):
+        taken = ""
+        if isinstance(data, str | os.PathLike) and labels is None:
             if request_id:
                 raise errors.InvalidArgument("a fit from a file chooses its own request_id")
-            job = self._send_file(header, os.path.abspath(data), columns)
+            command = (
+                ["fit", "--detach", "--spec=-"] + ["--replace"] * replace + ["--force"] * force
+            )
+            patch = json_format.MessageToJson(header.spec)
+            reply, taken = run_on_file(
+                self, command, model, data, columns=columns, encoding=encoding, stdin=patch
+            )
+            job = json_format.Parse(reply, v1.Job(), ignore_unknown_fields=True)
+        elif labels is not None:
+            chunks = feature_chunks(data, labels)
+            if not header.spec.HasField("kind") and not self._spec_after(header).HasField("graph"):
+                header.spec.kind = v1.KIND_FM
+            job = self._start_fit(header, chunks)
+        elif data is not None:
+            events = events_of(self, data, columns, lambda: _rates(self._spec_after(header)))
+            job, taken = self._start_fit(header, pair_chunks(events)), events.columns
         else:
-            chunks = chunks_of(data, columns, labels)
-            job = self._upload(
-                v1.FitRequest(header=header), lambda: (v1.FitRequest(chunk=c) for c in chunks())
-            ).job
+            job = self._start_fit(header, lambda: iter(()))
+        if taken and progress:
+            print(taken, file=sys.stderr)
         return self.wait_for_job(job.id, progress=progress) if wait else job
+
+    def evaluate(
+        self,
+        model: str,
+        data: Any,
+        labels: ArrayLike | None = None,
+        *,
+        columns: Sequence[Any] | None = None,
+        encoding: str | None = None,
+    ) -> v1.EvaluateResponse:
+        """Measures the model on rows that it has not learned, which are given as to `fit`."""
+        if isinstance(data, str | os.PathLike) and labels is None:
+            reply, _ = run_on_file(
+                self, ["evaluate"], model, data, columns=columns, encoding=encoding
+            )
+            return json_format.Parse(reply, v1.EvaluateResponse(), ignore_unknown_fields=True)
+        if labels is None:
+            chunks = pair_chunks(events_of(self, data, columns, rates=lambda: False))
+        else:
+            chunks = feature_chunks(data, labels)
+        result: v1.EvaluateResponse = self._upload(
+            v1.EvaluateRequest(header=v1.EvaluateHeader(model=model)),
+            lambda: (v1.EvaluateRequest(chunk=chunk) for chunk in chunks()),
+        )
+        return result
 
     def get_job(self, job: str) -> v1.Job:
         found: v1.Job = self.call(v1.GetJobRequest(id=job)).job
@@ -95,40 +130,20 @@ class Jobs(Connection):
             bar.update(1 - bar.n)
         return state
 
-    def _has_graph(self, model: str, patch: v1.ModelSpec) -> bool:
-        try:
-            spec = self.call(v1.GetModelRequest(model=model)).model.spec
-        except errors.NotFound:
-            spec = patch
-        return patch.HasField("graph") or spec.HasField("graph")
+    def _start_fit(self, header: v1.FitHeader, chunks: Chunks) -> v1.Job:
+        job: v1.Job = self._upload(
+            v1.FitRequest(header=header), lambda: (v1.FitRequest(chunk=c) for c in chunks())
+        ).job
+        return job
 
-    def _send_file(self, header: v1.FitHeader, path: str, columns: Sequence[Any] | None) -> v1.Job:
-        """Through the command, so that a file means the same here as there."""
-        os.stat(path)
-        self._reach()
-        command = [
-            find_program(),
-            "fit",
-            "--detach",
-            "--json",
-            "--spec=-",
-            f"--server={self.address}",
-        ]
-        command += [f"--retry={int(self.retry_seconds)}"]
-        command += ["--replace"] * header.replace + ["--force"] * header.force
-        if columns is not None:
-            command.append(f"--columns={','.join(map(str, columns))}")
-        result = subprocess.run(
-            [*command, "--", header.model, path],
-            input=json_format.MessageToJson(header.spec),
-            env=os.environ | self._credentials.variables(),
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
-        notices = [line.removeprefix("factord: ") for line in result.stderr.splitlines()]
-        if result.returncode != 0:
-            raise errors.JobFailed(notices[-1] if notices else "factord fit was killed")
-        for notice in notices:
-            warnings.warn(notice, stacklevel=3)
-        return json_format.Parse(result.stdout, v1.Job(), ignore_unknown_fields=True)
+    def _spec_after(self, header: v1.FitHeader) -> v1.ModelSpec:
+        try:
+            spec: v1.ModelSpec = self.call(v1.GetModelRequest(model=header.model)).model.spec
+        except errors.NotFound:
+            return header.spec
+        spec.MergeFrom(header.spec)
+        return spec
+
+
+def _rates(spec: v1.ModelSpec) -> bool:
+    return spec.task == v1.TASK_RATE or spec.HasField("graph")

@@ -8,10 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from factord import v1
-from factord._arrays import Floats, Ids, as_floats, encode_ids, encode_input
+from factord._arrays import (
+    Floats,
+    as_floats,
+    count_examples,
+    encode_ids,
+    encode_input,
+    some_examples,
+)
 from factord._connection import Connection
+from factord._events import events_of_arrays, events_of_frame
+from factord._frames import is_frame
+from factord._ids import Ids, check_lengths, tidy_ids
+from factord._parts import call_in_parts
 from factord._specs import model_spec
-from factord.errors import InvalidArgument
+from factord.errors import InvalidArgument, ResourceExhausted
+
+_LARGEST_LABEL = 1e15
 
 
 @dataclass(frozen=True)
@@ -31,15 +44,41 @@ class Trained:
     clamped_labels: int = 0  # The outliers, which count as the highest or lowest label so far.
 
 
-def _inputs(users: Ids | None, items: Ids | None, inputs: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        "users": None if users is None else encode_ids(users),
-        "items": None if items is None else encode_ids(items),
-        "inputs": [encode_input(name, data) for name, data in inputs.items()],
-    }
+class _Examples:
+    """The inputs of a Score or a Train."""
+
+    def __init__(self, ids: Mapping[str, NDArray[Any]], inputs: Mapping[str, Any]) -> None:
+        self._ids, self._inputs = ids, inputs
+        self._counts = {count_examples(data) for data in (*ids.values(), *inputs.values())}
+        self.count = max(self._counts, default=0)
+
+    def fields(self, part: slice) -> dict[str, Any]:
+        inputs = [
+            encode_input(name, some_examples(data, part)) for name, data in self._inputs.items()
+        ]
+        ids = {name: encode_ids(some_examples(ids, part)) for name, ids in self._ids.items()}
+        return ids | {"inputs": inputs}
+
+    def check(self, shared: bool) -> None:
+        """With `shared`, an input may have one entry for all."""
+        if len(self._counts - ({1} if shared else set())) > 1:
+            raise InvalidArgument(
+                f"the inputs have {sorted(self._counts)} entries; make them equal"
+            )
+        for ids in self._ids.values():
+            check_lengths(ids)
 
 
 class Models(Connection):
+    def _examples(
+        self, users: Ids | None, items: Ids | None, inputs: Mapping[str, Any] | None
+    ) -> _Examples:
+        given = {"users": users, "items": items}
+        ids = {
+            name: tidy_ids(ids, self.exact_ids) for name, ids in given.items() if ids is not None
+        }
+        return _Examples(ids, inputs or {})
+
     def create_model(self, model: str, *, request_id: str = "", **spec: Any) -> v1.Model:
         """The keywords are the fields of a ModelSpec, such as `kind="mf", factors=32`."""
         request = v1.CreateModelRequest(model=model, spec=model_spec(spec), request_id=request_id)
@@ -80,45 +119,81 @@ class Models(Connection):
         min_version: int = 0,
     ) -> Scores:
         """One user goes with many items, or lists of one length pair up."""
-        fields = _inputs(users, items, inputs or {})
-        reply = self.call(
-            v1.ScoreRequest(model=model, bucket=bucket, min_version=min_version, **fields)
-        )
-        scores = as_floats(list(reply.scores))
-        learned = np.array(list(reply.sources)) == v1.SOURCE_LEARNED
+        examples = self._examples(users, items, inputs)
+
+        def request_of(part: slice) -> v1.ScoreRequest:
+            fields = examples.fields(part)
+            return v1.ScoreRequest(model=model, bucket=bucket, min_version=min_version, **fields)
+
+        parts = call_in_parts(self, examples.count, request_of, lambda: examples.check(shared=True))
+        scores = as_floats([score for _, reply in parts for score in reply.scores])
+        learned = np.array([s for _, reply in parts for s in reply.sources]) == v1.SOURCE_LEARNED
         if len(scores) > len(learned):
             scores = scores.reshape(len(learned), -1)
-        return Scores(scores, np.where(learned, "learned", "fallback"), reply.version, reply.model)
+        first = parts[0][1]
+        return Scores(scores, np.where(learned, "learned", "fallback"), first.version, first.model)
 
     def train(
         self,
         model: str,
-        users: Ids | None = None,
+        users: Any = None,
         items: Ids | None = None,
         labels: ArrayLike = (),
         *,
+        columns: Sequence[Any] | None = None,
         inputs: Mapping[str, Any] | None = None,
         bucket: str = "",
         input_gradients: Sequence[str] = (),
         dry_run: bool = False,
         request_id: str = "",
     ) -> Trained:
-        """Learns from a batch of events. A model that ranks needs no labels."""
+        """Learns from a batch of events. A model that ranks needs no labels.
+
+        In place of `users`, `items` and `labels` it takes a DataFrame, as `fit` does.
+        """
         inputs = inputs or {}
-        request = v1.TrainRequest(
-            model=model,
-            labels=as_floats(labels).reshape(-1).tolist(),
-            bucket=bucket,
-            input_gradients=input_gradients,
-            dry_run=dry_run,
-            request_id=request_id,
-            **_inputs(users, items, inputs),
-        )
-        reply = self.call(request)
+        targets = as_floats(labels).reshape(-1)
+        if is_frame(users) and items is None:
+            if inputs or len(targets):
+                raise InvalidArgument("a DataFrame goes without labels and inputs; give columns=")
+            users, items, targets, _ = events_of_frame(
+                self, users, columns, lambda: self.get_model(model).spec.task == v1.TASK_RATE
+            )
+        elif not (users is None or items is None or inputs) and len(targets) <= count_examples(
+            users
+        ):
+            users, items, targets, _ = events_of_arrays(users, items, targets, exact=self.exact_ids)
+        examples = self._examples(users, items, inputs)
+
+        def check() -> None:
+            examples.check(shared=False)
+            if input_gradients:
+                raise ResourceExhausted("the batch is too large for one step's input_gradients")
+            if len(targets) % examples.count or not (np.abs(targets) <= _LARGEST_LABEL).all():
+                raise InvalidArgument(f"give each event its labels, within ±{_LARGEST_LABEL:g}")
+
+        def request_of(part: slice) -> v1.TrainRequest:
+            own = targets if part == slice(None) else targets.reshape(examples.count, -1)[part]
+            return v1.TrainRequest(
+                model=model,
+                labels=own.reshape(-1).tolist(),
+                bucket=bucket,
+                input_gradients=input_gradients,
+                dry_run=dry_run,
+                request_id=request_id,
+                **examples.fields(part),
+            )
+
+        parts = call_in_parts(self, examples.count, request_of, check)
+        last = parts[-1][1]
         gradients = {
             entry.name: as_floats(list(entry.matrix.values)).reshape(np.shape(inputs[entry.name]))
-            for entry in reply.input_gradients
+            for entry in last.input_gradients
         }
         return Trained(
-            reply.version, reply.loss, gradients, list(reply.rejections), reply.clamped_labels
+            last.version,
+            sum(reply.loss * (size / examples.count) for size, reply in parts),
+            gradients,
+            [rejection for _, reply in parts for rejection in reply.rejections],
+            sum(reply.clamped_labels for _, reply in parts),
         )

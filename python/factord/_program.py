@@ -1,7 +1,14 @@
-"""Finds the factord command, which the package does not contain."""
+"""The factord command, which the package does not contain."""
 
 import os
 import shutil
+import subprocess
+from collections.abc import Sequence
+from typing import Any
+
+from factord._connection import Connection
+from factord._events import warn
+from factord.errors import JobFailed
 
 
 def find_program() -> str:
@@ -13,3 +20,41 @@ def find_program() -> str:
             "the PATH or the program's path into FACTORD_PROGRAM"
         )
     return found
+
+
+def run_on_file(
+    client: Connection,
+    command: Sequence[str],
+    model: str,
+    path: str | os.PathLike[str],
+    *,
+    columns: Sequence[Any] | None,
+    encoding: str | None,
+    stdin: str = "",
+) -> tuple[str, str]:
+    """Has the command read a file, so that it means the same here as there.
+
+    Returns its JSON, and what it said of the columns that it took.
+    """
+    os.stat(path)
+    client._reach()
+    flags = ["--json", f"--server={client.address}", f"--retry={int(client.retry_seconds)}"]
+    flags += ["--exact-ids"] * client.exact_ids
+    flags += [] if columns is None else [f"--columns={','.join(map(str, columns))}"]
+    flags += [] if encoding is None else [f"--encoding={encoding}"]
+    result = subprocess.run(
+        [find_program(), *command, *flags, "--", model, os.path.abspath(path)],
+        input=stdin,
+        env=os.environ | client._credentials.variables(),
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    notices = [line.removeprefix("factord: ") for line in result.stderr.splitlines()]
+    if result.returncode != 0:
+        raise JobFailed(notices[-1] if notices else f"factord {command[0]} was killed")
+    taken = next((notice for notice in notices if notice.startswith("took ")), "")
+    for notice in notices:
+        if notice != taken:
+            warn(notice)
+    return result.stdout, taken

@@ -5,9 +5,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from factord import v1
-from factord._arrays import Floats, Ids, as_array, as_floats, as_ids, encode_ids, encode_input
+from factord._arrays import Floats, as_floats, encode_ids, encode_input
+from factord._catalogue import as_tags, check_items, item_of, items_of_frame
 from factord._connection import Connection
-from factord._specs import parse
+from factord._events import warn
+from factord._frames import is_frame
+from factord._ids import Ids, as_array, check_lengths, tidy_ids
+from factord._parts import call_in_parts
+from factord.errors import InvalidArgument
 
 Source = Literal["learned", "folded_in", "fallback"]
 _SOURCES: dict[int, Source] = {
@@ -27,42 +32,34 @@ class Ranking:
     model: str
 
 
-def _ids(**lists: Ids | None) -> dict[str, Any]:
-    return {name: None if ids is None else encode_ids(ids) for name, ids in lists.items()}
-
-
-def _tags(tags: str | Sequence[str]) -> list[str]:
-    return [tags] if isinstance(tags, str) else list(tags)
-
-
-def _rankings(reply: Any, subjects: Ids | None) -> Any:
-    rankings = [
-        Ranking(
-            list(result.items),
-            as_floats(list(result.scores)),
-            list(result.titles),
-            _SOURCES[result.source],
-            reply.version,
-            reply.model,
-        )
-        for result in reply.results
-    ]
-    return rankings[0] if subjects is None or as_array(subjects).ndim == 0 else rankings
-
-
-def _item(item: Mapping[str, Any] | v1.Item) -> v1.Item:
-    if isinstance(item, v1.Item):
-        return item
-    fields = dict(item)
-    if "id" in fields:
-        fields["id"] = str(as_ids([fields["id"]])[0])
-    if fields.get("tags") is not None:
-        fields["tags"] = _tags(fields["tags"])
-        fields.setdefault("remove_tags", not fields["tags"])
-    return parse(v1.Item(), fields)
-
-
 class Recommending(Connection):
+    def _ids(self, **lists: Ids | None) -> dict[str, Any]:
+        given = {name: ids for name, ids in lists.items() if ids is not None}
+        return {name: encode_ids(tidy_ids(ids, self.exact_ids)) for name, ids in given.items()}
+
+    def _rankings(self, request: Any, field: str, subjects: Ids | None) -> Any:
+        """Calls for the lists of some users or items, which `request` lacks."""
+        ids = tidy_ids(() if subjects is None else subjects, self.exact_ids)
+
+        def request_of(part: slice) -> Any:
+            if subjects is not None:
+                getattr(request, field).CopyFrom(encode_ids(ids[part]))
+            return request
+
+        rankings = [
+            Ranking(
+                list(result.items),
+                as_floats(list(result.scores)),
+                list(result.titles),
+                _SOURCES[result.source],
+                reply.version,
+                reply.model,
+            )
+            for _, reply in call_in_parts(self, len(ids), request_of)
+            for result in reply.results
+        ]
+        return rankings[0] if subjects is None or as_array(subjects).ndim == 0 else rankings
+
     def recommend(
         self,
         model: str,
@@ -85,17 +82,17 @@ class Recommending(Connection):
         request = v1.RecommendRequest(
             model=model,
             k=k,
-            require_tags=_tags(require_tags),
-            exclude_tags=_tags(exclude_tags),
+            require_tags=as_tags(require_tags),
+            exclude_tags=as_tags(exclude_tags),
             include_seen=include_seen,
             with_titles=with_titles,
             popular=popular,
             inputs=[encode_input(name, data) for name, data in (inputs or {}).items()],
             bucket=bucket,
             min_version=min_version,
-            **_ids(users=users, recent=recent, candidates=candidates, exclude=exclude),
+            **self._ids(recent=recent, candidates=candidates, exclude=exclude),
         )
-        return _rankings(self.call(request), users)
+        return self._rankings(request, "users", users)
 
     def similar_items(
         self,
@@ -114,21 +111,43 @@ class Recommending(Connection):
         request = v1.SimilarItemsRequest(
             model=model,
             k=k,
-            require_tags=_tags(require_tags),
-            exclude_tags=_tags(exclude_tags),
+            require_tags=as_tags(require_tags),
+            exclude_tags=as_tags(exclude_tags),
             with_titles=with_titles,
             min_version=min_version,
-            **_ids(items=items, candidates=candidates, exclude=exclude),
+            **self._ids(candidates=candidates, exclude=exclude),
         )
-        return _rankings(self.call(request), items)
+        return self._rankings(request, "items", items)
 
     def update_items(
-        self, model: str, items: Iterable[Mapping[str, Any] | v1.Item], *, request_id: str = ""
+        self,
+        model: str,
+        items: Iterable[Mapping[str, Any] | v1.Item] | Any,
+        *,
+        columns: Sequence[Any] | None = None,
+        request_id: str = "",
     ) -> int:
-        """An item has an `id`, and any of `title`, `tags` and `available`. Returns the version."""
-        changes = [_item(item) for item in items]
-        request = v1.UpdateItemsRequest(model=model, items=changes, request_id=request_id)
-        return int(self.call(request).version)
+        """An item has an `id`, and any of `title`, `tags` and `available`. Returns the version.
+
+        A DataFrame is read as `factord items` reads a file. `columns` names those four, or the
+        first few, with None for one that it lacks.
+        """
+        if is_frame(items):
+            changes = items_of_frame(self, items, columns)
+        else:
+            changes = [item_of(item, self.exact_ids) for item in items]
+
+        def request_of(part: slice) -> v1.UpdateItemsRequest:
+            return v1.UpdateItemsRequest(model=model, items=changes[part], request_id=request_id)
+
+        parts = call_in_parts(self, len(changes), request_of, lambda: check_items(changes))
+        replies = [reply for _, reply in parts]
+        known = sum(reply.known_items for reply in replies)
+        misses = [reply.near_miss for reply in replies if reply.near_miss]
+        counted = all(reply.HasField("known_items") for reply in replies)
+        if misses or (is_frame(items) and counted and known == 0):
+            warn("; ".join([f"the model knows {known:,} of {len(changes):,} ids", *misses[:1]]))
+        return int(replies[-1].version)
 
     def forget(
         self,
@@ -139,8 +158,27 @@ class Recommending(Connection):
         request_id: str = "",
     ) -> v1.ForgetResponse:
         """Erases users, or items, or with both the pairs that they make."""
-        lists = _ids(users=users, items=items)
-        reply: v1.ForgetResponse = self.call(
-            v1.ForgetRequest(model=model, request_id=request_id, **lists)
+        given = {"users": users, "items": items}
+        lists = {
+            name: tidy_ids(ids, self.exact_ids) for name, ids in given.items() if ids is not None
+        }
+        counts = {len(ids) for ids in lists.values()}
+
+        def check() -> None:
+            if len(counts) > 1:
+                raise InvalidArgument("users and items together name pairs, so make them equal")
+            for ids in lists.values():
+                check_lengths(ids)
+
+        def request_of(part: slice) -> v1.ForgetRequest:
+            fields: dict[str, Any] = {name: encode_ids(ids[part]) for name, ids in lists.items()}
+            return v1.ForgetRequest(model=model, request_id=request_id, **fields)
+
+        parts = call_in_parts(self, max(counts, default=0), request_of, check)
+        replies = [reply for _, reply in parts]
+        return v1.ForgetResponse(
+            version=replies[-1].version,
+            pairs=sum(reply.pairs for reply in replies),
+            rows=sum(reply.rows for reply in replies),
+            checkpoints=dict.fromkeys(name for reply in replies for name in reply.checkpoints),
         )
-        return reply

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from factord import v1
-from factord._arrays import Floats, Ids, decode_ids, decode_rows, encode_ids, encode_rows
+from factord._arrays import Floats, decode_ids, decode_rows, encode_ids, encode_rows
 from factord._connection import Connection
+from factord._ids import Ids
 from factord._specs import parse
 from factord.errors import InvalidArgument
 

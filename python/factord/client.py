@@ -5,7 +5,8 @@ from factord._jobs import Jobs
 from factord._models import Models
 from factord._recommending import Recommending
 from factord._tables import Tables
+from factord._tabular import Tabular
 
 
-class Client(Models, Recommending, Jobs, Tables, Checkpoints):
+class Client(Models, Recommending, Jobs, Tables, Checkpoints, Tabular):
     """A connection to a factord server, with a method for each RPC. Threads can share one."""

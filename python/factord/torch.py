@@ -12,8 +12,9 @@ import torch
 from numpy.typing import NDArray
 
 from factord import errors, v1
-from factord._arrays import Floats, as_array, as_floats, as_ids
+from factord._arrays import Floats, as_floats
 from factord._connection import new_request_id
+from factord._ids import as_array, as_ids
 from factord._specs import parse
 from factord._tables import Pulled, Pushed
 from factord.client import Client

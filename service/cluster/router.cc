@@ -47,7 +47,7 @@ class Router::RoutedUpload final : public Upload {
   absl::Status Add(const Message& request) override {
     if (!place_) {
       // A Fit that could not be published is refused before it has run.
-      RETURN_IF_ERROR(router_.catalog_.node()->valkey().CheckWritable());
+      if (writes()) RETURN_IF_ERROR(router_.catalog_.node()->valkey().CheckWritable());
       ASSIGN_OR_RETURN(place_, router_.Find(method_, request, origin_));
       if (!place_->is_here()) {
         upload_ = router_.peers_.OpenUpload({place_->address, origin_.authorization,
@@ -62,7 +62,8 @@ class Router::RoutedUpload final : public Upload {
 
   absl::Status Finish(Message& response) override {
     RETURN_IF_ERROR(upload_->Finish(response));
-    router_.board_.Post().IgnoreError();  // The caller may ask any node about a new job.
+    // The caller may ask any node about a new job.
+    if (writes()) router_.board_.Post().IgnoreError();
     return absl::OkStatus();
   }
 
@@ -70,6 +71,8 @@ class Router::RoutedUpload final : public Upload {
   bool is_forwarded() const override { return place_ && !place_->is_here(); }
 
  private:
+  bool writes() const { return method_.site == Site::kWriter; }
+
   Router& router_;
   const Method& method_;
   const Origin origin_;

@@ -17,7 +17,8 @@ ELSEWHERE = "192.0.2.1:0"  # Set aside for documentation, so nothing can listen 
 NEEDS = {
     None: "Check Watch ServerReflectionInfo ServerLive ServerReady",
     "read": "GetModel ListModels Score Recommend SimilarItems GetJob ListJobs Pull PullAll "
-    "ListCheckpoints ServerMetadata ModelReady ModelMetadata ModelInfer",
+    "ListCheckpoints ServerMetadata ModelReady ModelMetadata ModelInfer Evaluate ChooseColumns "
+    "ParseColumn",
     "write": "Train UpdateItems Assign Push PushPull Barrier",
     "admin": "CreateModel UpdateModel DeleteModel SetAlias Forget Fit CancelJob CreateTable "
     "UpdateTable DeleteRows SaveCheckpoint RestoreCheckpoint DeleteCheckpoint DownloadCheckpoint "

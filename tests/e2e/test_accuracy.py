@@ -20,7 +20,8 @@ def test_the_original_files_are_read_as_they_are(server, data, file, counts, mea
     facts = json.loads(run("inspect", data / file, "--json").stdout)
     assert (facts["rows"], facts["users"], facts["items"]) == counts
     assert facts["label_mean"] == pytest.approx(mean, abs=1e-4)
-    progress = server.json("fit", "m", data / file, "--epochs=1", "--factors=2")["progress"]
+    flags = ["--task=rate", "--epochs=1", "--factors=2"]  # To rank, a 0 would be left out.
+    progress = server.json("fit", "m", data / file, *flags)["progress"]
     assert (int(progress["rows"]), int(progress["users"]), int(progress["items"])) == counts
 
 

@@ -72,7 +72,6 @@ CASES = [
     (train(lables=[1]), "lables"),
     (score(users=ids(1, 2, 3)), "items has 2 entries and users has 3"),
     (score(model=""), 'model is ""'),
-    (train(labels=[1, -1]), "never negative"),
     (train(users=ids(*range(65537)), items=ids(*range(65537)), labels=[]), "folds in 65536"),
     (recommend(k=0), "k is 0"),
     (recommend(k=10001), "k is 10001"),

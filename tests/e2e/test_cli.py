@@ -55,6 +55,7 @@ def test_evaluate_clips_scores_and_counts_unknown_ids(server):
     assert server.json("evaluate", "m", "-", stdin="ann,a,2\nbo,c,4\n") == pytest.approx(
         {
             "rows": 2,
+            "judged_rows": 2,
             "fallback_rows": 1,
             "rmse": 5**0.5,
             "mae": 2,

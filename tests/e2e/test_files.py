@@ -6,11 +6,12 @@ import subprocess
 import time
 
 import pytest
-from harness import PROGRAM, TIMEOUT, complaint, environment, run
+from harness import PROGRAM, TIMEOUT, RpcError, complaint, environment, run
 
 NAMES = ("user", "item", "rating")
 ROWS = [("zoë", 42, 4.5), ("bo", 2**53, 1.0), ("bo", 2**53 + 1, 2.5), ("al", "042", 3.0)]
 ROWS += [("al", 42, 4.0)]
+SWAPPED = [(item, user, rating) for user, item, rating in ROWS]
 SUMMARY = {"rows": 5, "users": 3, "items": 4, "label_mean": 3, "label_min": 1, "label_max": 4.5}
 
 
@@ -35,9 +36,8 @@ FORMS = {
     "json lines": JSON_LINES,
     "json lines with a comment": "// from the shop\n" + JSON_LINES,
     "byte-order mark": CLEAN.encode("utf-8-sig"),
-    "latin-1": CLEAN.encode("latin-1"),
-    "utf-16le": CLEAN.encode("utf-16le"),
-    "utf-16be": CLEAN.encode("utf-16be"),
+    "guests and totals": CLEAN + ",42,1\nNULL,42,1\nbo,n/a,1\nTotal,168,18\n",
+    "typed header": table("\t", ("item:token", "user:token", "rating:float"), SWAPPED),
     "marked utf-16le": ("\ufeff" + CLEAN).encode("utf-16le"),
     "marked utf-16be": ("\ufeff" + JSON_LINES).encode("utf-16be"),
     "gzip of utf-16": gzip.compress(CLEAN.encode("utf-16")),
@@ -97,7 +97,10 @@ def test_characters_and_rows_may_span_buffers(inspect):
         ("a,1.23457E+15,1\n", "a spreadsheet has rounded", ["--exact-ids"]),
         ("a~b~1\n", "is one field", ["--separator", "~"]),
         ("a,b,c,d\n1,2,3,4\n", "cannot tell the user and the item", ["--columns", "a,b,d"]),
-        (b"a,\x81,1\n", "is not UTF-8", ["--encoding", "cp850"]),
+        ("a;b;1.234\n", 'line 1: the label "1.234" may have', ["--decimal-comma"]),
+        (CLEAN.encode("latin-1"), "line 2: it is not UTF-8", ["--encoding", "windows-1252"]),
+        (CLEAN.encode("utf-16be"), "line 2: it is not UTF-8", ["--encoding", "utf-16be"]),
+        ("a,b,1\n".encode("utf-16le"), "line 1: it has a NUL byte", ["--encoding", "utf-16le"]),
         (CLEAN + "al,7,n/a\n", 'line 7: the label "n/a"', ["--skip-bad-rows"]),
     ],
 )
@@ -115,10 +118,11 @@ def test_a_message_names_the_flag_that_settles_it(inspect, content, cause, flags
         (gzip.compress(CLEAN.encode()) + b"junk", "the gzip data is damaged"),
         (gzip.compress(b"a,b,1\n" + b"x" * 2**21), "line 2: it is longer than the limit"),
         (CLEAN.encode("utf-16") + b"\x00\xdc\n\x00", "line 7: it is not UTF-16LE"),
+        (CLEAN.encode() + b"caf\xe9,1,1\n", "--encoding windows-1252"),
         (b'[{"user": 1, "item": 2}]', "jq -c"),
         (b"PK\x03\x04", "save it as CSV"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_broken_file_is_no_bad_row_to_skip(inspect, content, cause):
     assert cause in complaint(inspect(content, "--skip-bad-rows"))
@@ -129,9 +133,9 @@ def test_a_broken_file_is_no_bad_row_to_skip(inspect, content, cause):
     [
         (CLEAN, None),
         (FORMS["title"], "passing over 2 lines above the table"),
-        (FORMS["latin-1"], "as Windows-1252; --encoding"),
+        (FORMS["guests and totals"], ": 1 of totals, 1 with no item, 2 with no user"),
         ("who,what\nann,tea\n", "--header or --no-header"),
-        ("ann,7,1365029107\n", "as no label"),
+        ("ann,7,1365029107\n", "no label, since column 3"),
     ],
 )
 def test_a_guess_is_mentioned(inspect, content, notice):
@@ -218,12 +222,79 @@ def test_a_shops_header_alone_is_said_to_have_no_rows():
     assert "no rows" in complaint(run("inspect", "-", stdin="Order,Email,SKU,Name,Quantity\n"))
 
 
+def test_fit_always_says_which_columns_it_took(server, ratings):
+    named = server.run("fit", "m", ratings, "--epochs=1", "--json").stderr
+    assert 'took user "user", item "item" and label "rating"' in named
+    placed = server.run("fit", "n", "-", "--epochs=1", stdin="ann,7\nbo,8\n").stdout
+    assert "user column 1, item column 2 and no label" in placed
+
+
+def test_a_wrong_user_column_is_refused_before_anything_is_learned(shop, tmp_path):
+    rows = "".join(f"{row % 2},u{row % 9},{row}\n" for row in range(40))
+    (tmp_path / "f").write_text(rows)
+    version = shop.model("shop")["version"]
+    for command in ("fit", "train"):
+        for file in (tmp_path / "f", "-"):
+            line = complaint(shop.run(command, "shop", file, stdin=rows))
+            assert "so it is not the user; name the columns with --columns" in line
+    assert shop.model("shop")["version"] == version
+    by_user = "".join(f"{row // 200},{row % 100},1\n" for row in range(600))
+    assert shop.json("train", "shop", "-", stdin=by_user)["rows"] == 600
+
+
 @pytest.mark.parametrize("command", ["fit", "train"])
-def test_a_return_is_a_bad_row_to_a_model_that_ranks(shop, command, tmp_path):
-    file = tmp_path / "returns.csv"
-    file.write_text("user,item,count\nann,1,2\nann,2,-1\n")
-    assert "line 3: the label is -1" in complaint(shop.run(command, "shop", file))
-    for flag in ("--skip-bad-rows", "--min-label=0"):
-        shop.output(command, "shop", file, flag)
-    assert shop.model("shop")["history_pairs"] == "1801"
-    shop.output("fit", "stars", file, "--task=rate")
+def test_the_later_of_two_ratings_wins(server, ratings, command):
+    server.output("fit", "m", ratings, "--task=rate", "--factors=4")
+    rows = "user,item,rating,when\nnew,2,1,3 May 2024\nnew,2,5,2 May 2024\n"
+    server.output(command, "m", "-", stdin=rows)
+    assert server.json("score", "m", "new", 2)["scores"][0] < 3
+
+
+def test_an_id_is_the_same_in_every_command(server):
+    rows = "".join(f"{user}.0,{item}.0\n" for user in (7, 8, 9) for item in range(user - 6, 6))
+    server.output("fit", "m", "-", stdin=rows)
+    (listed,) = server.json("recommend", "m", "9.0", "--exclude=1.0")["results"]
+    assert (listed["user"], listed["items"], listed["source"]) == ("9", ["2"], "SOURCE_LEARNED")
+    (alike,) = server.json("similar", "m", "1.0", "--candidate=2.0")["results"]
+    assert (alike["item"], alike["items"], alike["source"]) == ("1", ["2"], "SOURCE_LEARNED")
+    assert server.json("score", "m", "7.0", "1.0")["sources"] == ["SOURCE_LEARNED"]
+    for command in (["recommend", "m", "7.0"], ["similar", "m", "1.0"], ["score", "m", "7.0", 1]):
+        assert "fallback" in server.output(*command, "--exact-ids")
+    assert server.json("forget", "m", "--user=7.0", "--exact-ids")["pairs"] == "0"
+    assert server.json("forget", "m", "--user=7.0")["pairs"] == "5"
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("kind", ["mf", "fm"])
+def test_items_says_how_many_ids_the_model_knows(server, kind):
+    server.output("fit", "m", "-", f"--kind={kind}", stdin="ann,007,1\nbo,AB,2\ncy,9,3\n")
+    for ids, known, hint in [
+        ("007 AB 9 new", 3, ""),
+        ("7 9", 1, 'knows 1 of 2 ids; leading zeros differ: the model has "007", and not "7"'),
+        ("09", 0, "leading zeros differ"),
+        ("ab", 0, "letter case differs"),
+    ]:
+        rows = "id,title\n" + "".join(f"{item},x\n" for item in ids.split())
+        result = server.run("items", "m", "-", stdin=rows)
+        assert f"{known} of {len(ids.split())} ids" in result.stdout
+        assert hint in result.stderr if hint else result.stderr == ""
+
+
+def test_a_tag_of_any_row_of_an_item_excludes_it(shop):
+    shop.output("items", "shop", "-", stdin='id,tags\n1,"adult, summer"\n1,\n2,summer\n1,sale\n')
+    assert shop.json("recommend", "shop", "--require-tag=summer", "--exclude-tag=adult")["results"][
+        0
+    ]["items"] == ["2"]
+
+
+def test_the_rules_for_tables_refuse_bad_requests(server):
+    for rpc, request, cause in [
+        ("ChooseColumns", {}, "needs two"),
+        ("ChooseColumns", {"header": ["a"], "rows": [{"fields": ["1", "2"]}]}, "differ"),
+        ("ChooseColumns", {"header": ["a", "b"], "given": [0, 2]}, "positions"),
+        ("ChooseColumns", {"rows": [{}] * 1001}, "resource_exhausted"),
+        ("ParseColumn", {"values": ["1"]}, "type is missing"),
+        ("ParseColumn", {"type": "COLUMN_TYPE_TIME", "values": [""] * 65537}, "resource_exhausted"),
+    ]:
+        with pytest.raises(RpcError, match=cause):
+            server.call(rpc, **request)

@@ -20,11 +20,8 @@ def open_shop(server, place):
     )
     products = [f"SKU-{d}{n},Product {d}{n},department{d}\n" for d in range(3) for n in range(6)]
     (place / "products.csv").write_text("sku,name,category\n" + "".join(products))
-    assert "so give --min-label 0" in server.run("fit", "shop", place / "orders.csv").stderr
     spec = '{"factors": 3, "refit_growth": 0}'
-    fitted = server.run(
-        "fit", "shop", place / "orders.csv", "--min-label=0", "--spec=-", stdin=spec
-    )
+    fitted = server.run("fit", "shop", place / "orders.csv", "--spec=-", stdin=spec)
     assert 'user "Customer Email", item "SKU" and label "Quantity"' in fitted.stderr
     assert "pairs 240, from 60 users and 18 items" in " ".join(fitted.stdout.split())
     loaded = server.output("items", "shop", place / "products.csv")

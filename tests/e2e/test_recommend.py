@@ -288,7 +288,7 @@ def test_the_command_line_shows_titles_and_judges_a_ranking(shop, tmp_path):
 
     second = best(shop, "u0")[1]
     judged = shop.json(
-        "evaluate", "shop", "-", stdin=f"user,item\nu0,{second}\nu0,unknown\nstranger,1\n"
+        "evaluate", "shop", "-", stdin=f"user,item\nu0,{second}\nu0,unheard\nstranger,1\n"
     )
     assert (judged["users"], judged["unknown_users"], judged["recall"]) == (1, 1, 0.5)
     assert judged["ndcg"] == pytest.approx(0.6309 / 1.6309, abs=1e-4)

@@ -7,7 +7,7 @@
 #include "cli/formats/import_plan.h"
 #include "cli/formats/params.h"
 #include "cli/formats/safetensors.h"
-#include "cli/read/item_reader.h"
+#include "cli/read/catalogue.h"
 #include "cli/read/row_reader.h"
 #include "engine/checkpoints.h"
 #include "engine/restore.h"
@@ -156,15 +156,12 @@ bool RunCheckpoint(std::string_view input) {
 }
 
 absl::Status ReadAsItems(const cli::ReadOptions& options) {
-  ASSIGN_OR_RETURN(cli::ItemReader reader, cli::ItemReader::Open(options));
-  while (true) {
-    ASSIGN_OR_RETURN(const std::vector<cli::ItemRow> items, reader.Next(2));
-    if (items.empty()) return absl::OkStatus();
-    for (const cli::ItemRow& item : items) {
-      Must(kvstore::CheckIdText(item.id));
-      Require(IsUtf8(item.title.value_or("")), "a title is not UTF-8");
-    }
+  ASSIGN_OR_RETURN(const cli::Catalogue catalogue, cli::ReadCatalogue(options));
+  for (const cli::ItemDetails& item : catalogue.items) {
+    Must(kvstore::CheckIdText(item.id));
+    Require(IsUtf8(item.title.value_or("")), "a title is not UTF-8");
   }
+  return absl::OkStatus();
 }
 
 bool RunRows(std::string_view input) {
@@ -178,6 +175,7 @@ bool RunRows(std::string_view input) {
   absl::StatusOr<cli::RowReader> reader = cli::RowReader::Open(options);
   if (!Accepted(reader.status())) return false;
   if (input.size() % 2 == 0) Must(reader->UseFeatures());
+  if (!reader->has_features()) reader->KeepLatestRatings();
   return Accepted(reader->ForEachBatch(2, [](const cli::Batch& batch) {
     const cli::Features& features = batch.features;
     Require(batch.items.size() == batch.users.size(), "the columns differ in length");
@@ -196,10 +194,12 @@ std::vector<std::string> RowSeeds() {
   return {"user,item,rating\nann,\"a, \"\"b\"\"\",4.5\r\nbo,9,1e0\n",
           "# libsvm\n1 qid:2 3:0.5 a:1 # note\n-1\n",
           "user,item,rating,tags\n1,2,3,a|b\n4,5,6,\n",
+          "u,i,rating,date,tags\n1,2,3,31/01/24 8:06 PM +01:00,\"['a\\'',\\\"b\\\"]\"\n1,2,4,1 May "
+          "2024,\n",
           "1::2::3::978300760\n4::5::1::9\n",
           "\xef\xbb\xbfitem\tuser\n\xc3\xa9\t7\n\n8\t9",
           ("sep=;\nTitle\nuser;sku;rating;name;stock\n"
-           "caf\xe9;42.0;4,5;\"a\nb\";yes\n;;\n1e+05;2;1.234,5;c;0\n"),
+           "café;42.0;4,5;\"a\nb\";yes\n;;\n1e+05;2;1.234,5;c;0\n"),
           R"({"user":{"id":1},"item":"a","rating":4,"tags":["x",{"y":null}]})",
           "\xff\xfe"
           "a\0,\0b\0\n\0"s,

@@ -68,8 +68,8 @@ def test_a_job_can_be_left_running_and_cancelled(client):
 def test_bad_data_is_named_and_makes_no_model(client, frame, tmp_path):
     (tmp_path / "bad.csv").write_text("1,2,3\n4,5,six\n")
     for kind, message, data in [
-        (factord.InvalidArgument, "an id is 0.0", frame.astype(float)),
-        (factord.InvalidArgument, "an id is missing", frame.assign(userId=frame.userId.shift(-1))),
+        (factord.InvalidArgument, "an id is 0.5", frame.assign(userId=frame.userId + 0.5)),
+        (factord.InvalidArgument, "400 with no user", frame.assign(userId=np.nan)),
         (factord.InvalidArgument, "nan", frame.assign(rating=np.nan)),
         (factord.InvalidArgument, "give columns=", frame.rename(columns={"movieId": "date"})),
         (factord.InvalidArgument, "give columns=", frame[["userId", "rating"]].reset_index()),

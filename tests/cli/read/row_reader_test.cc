@@ -9,11 +9,13 @@ namespace {
 using testing::ElementsAre;
 
 // Each row as "user|item|label".
-absl::StatusOr<std::vector<std::string>> Read(const std::string& text, ReadOptions options = {}) {
+absl::StatusOr<std::vector<std::string>> Read(const std::string& text, ReadOptions options = {},
+                                              bool ratings = false) {
   const ScratchDirectory scratch;
   options.path = scratch.path() / "f.csv";
   WriteFile(options.path, text);
   ASSIGN_OR_RETURN(RowReader reader, RowReader::Open(options));
+  if (ratings) reader.KeepLatestRatings();
   std::vector<std::string> rows;
   RETURN_IF_ERROR(reader.ForEachBatch(3, [&](const Batch& batch) {
     for (size_t i = 0; i < batch.size(); ++i) {
@@ -101,6 +103,14 @@ TEST(RowReaderTest, TheSameRowsComeOfEveryLayout) {
            "Ratings\nann,007,4.5\nbo,9,1\n",
            "# item user rating\n007 ann 4.5\n9 bo 1\n",
            "ann 007 4,5\nbo 9 1,0\n",
+           "%%MatrixMarket matrix coordinate real general\n% note\n\n9 9 2\nann 007 4.5\nbo 9 1\n",
+           "user,item,rating\nann,007,4.5\nN/A,1,1\n\\N,1,1\nbo,,x\nbo,9,1\nGrand Total:,16,5.5\n",
+           "user,item,rating,note\nann,007,4.5,\"27\\\", \\\"matte\\\"\"\nbo,9,1,\"C:\\\"\n",
+           "user\titem\trating\tnote\nann\t007\t4.5\t\"open\nbo\t9\t1\t12\"\n",
+           "user\titem\trating\tnote\nann\t007\t4.5\t\"open\nbo\t9\t1\tx\n",
+           "user\titem\trating\tnote\nann\t007\t4.5\t\"two\nlines\"\nbo\t9\t1\tx\n",
+           "user,item,rating,note\nann,007,4.5,\"open\nbo,9,1,12\"\n",
+           "user,item,rating,note\nann,007,4.5,\"a\nb, c, d, e\"\nbo,9,1,x\n",
            "ann,007,4.5,a;b\nbo,9,1,c;d\n",
            "ann,007,4.5,\"a;b;c;d;e\"\nbo,9,1,\"a;b;c;d;e\"\n",
            "user,item,rating,\nann,007,4.5\nbo,9,1\n",
@@ -115,6 +125,8 @@ TEST(RowReaderTest, TheSameRowsComeOfEveryLayout) {
 
 TEST(RowReaderTest, QuotesKeepDelimitersSpacesAndQuotes) {
   EXPECT_THAT(Must(Read(R"(" a,b","say ""hi""",1)")), ElementsAre(R"( a,b|say "hi"|1)"));
+  EXPECT_THAT(Must(Read(R"("a\\","say \"hi\"",1)")), ElementsAre(R"(a\|say "hi"|1)"));
+  EXPECT_THAT(Must(Read(R"("a\""b",c\d,1)")), ElementsAre(R"(a\"b|c\d|1)"));
 }
 
 TEST(RowReaderTest, TimesTextAndIdsAreNoLabels) {
@@ -135,6 +147,7 @@ TEST(RowReaderTest, OptionsOverruleWhatTheFirstLinesSuggest) {
   EXPECT_THAT(Must(Read("a;b,c\n", {.separator = "comma"})), ElementsAre("a;b|c"));
   EXPECT_THAT(Must(Read("1,2,3\n4,5,6\n", {.skip_lines = 1})), ElementsAre("4|5|6"));
   EXPECT_THAT(Must(Read("1.0,1E+20\n", {.exact_ids = true})), ElementsAre("1.0|1E+20"));
+  EXPECT_THAT(Must(Read("Total,NA\n,x\n", {.exact_ids = true})), ElementsAre("Total|NA"));
   EXPECT_THAT(Must(Read("\xe9,b\n", {.encoding = "cp1251"})), ElementsAre("й|b"));
 }
 
@@ -158,7 +171,8 @@ TEST(RowReaderTest, ColumnsAreChosenByNameOrPosition) {
   const std::string text = "a,b,c,d\n1,2,3,4\n";
   EXPECT_THAT(Must(Read(text, {.columns = {"D", "a", "b"}})), ElementsAre("4|1|2"));
   EXPECT_THAT(Must(Read(text, {.columns = {"3", "2", "1"}})), ElementsAre("3|2|1"));
-  EXPECT_THAT(Read(text).status(), Fails(Code::kInvalidArgument, "name them with --columns"));
+  EXPECT_THAT(Read(text).status(),
+              Fails(Code::kInvalidArgument, "name the columns with --columns"));
   EXPECT_THAT(Read(text, {.columns = {"a", "e"}}).status(),
               Fails(Code::kInvalidArgument, R"(name "e")"));
   EXPECT_THAT(Read(text, {.columns = {"1", "5"}}).status(),
@@ -166,10 +180,43 @@ TEST(RowReaderTest, ColumnsAreChosenByNameOrPosition) {
   EXPECT_THAT(Read(text, {.columns = {"1", "a"}}).status(), Fails(Code::kInvalidArgument, "twice"));
 }
 
+TEST(RowReaderTest, OnlyAllRowsShowThatAColumnIsNotTheUser) {
+  std::string sorted;
+  std::string counted;
+  for (int row = 0; row < 600; ++row) {
+    sorted += fmt::format("{},x{},5\n", row / 300, row);
+    counted += fmt::format("{},x{},5\n", 2 * row, row % 7);
+  }
+  EXPECT_THAT(Read(sorted).status(),
+              Fails(Code::kInvalidArgument, R"(only the values "0" and "1")"));
+  EXPECT_THAT(Read(counted).status(), Fails(Code::kInvalidArgument, "counts the rows"));
+  EXPECT_EQ(Must(Read(sorted + "2,x,5\n")).size(), 601);
+  EXPECT_EQ(Must(Read(counted + "2,x,5\n")).size(), 601);
+  EXPECT_EQ(Must(Read(sorted, {.columns = {"1", "2"}})).size(), 600);
+  EXPECT_EQ(Must(Read("user,item,rating\n" + counted)).size(), 600);
+}
+
+TEST(RowReaderTest, ARatingIsLeftOutIfALaterOneLiesAboveIt) {
+  const auto read = [](const std::string& rows, const ReadOptions& options = {}) {
+    return Read("user,item,rating,date\n" + rows, options, /*ratings=*/true);
+  };
+  EXPECT_THAT(Must(read("a,x,1,1700000002\na,x,2,1700000001\na,y,3,5\na,x,4,1700000002\na,y,5,\n")),
+              ElementsAre("a|x|1", "a|y|3", "a|x|4"));
+  std::string twice = "a,x,1,01/02/2024\na,x,2,02/01/2024\n";
+  EXPECT_THAT(read(twice).status(),
+              Fails(Code::kInvalidArgument, "line 3: its pair is rated twice"));
+  EXPECT_THAT(Must(read(twice, {.date_order = tabular::DateOrder::kDayFirst})),
+              ElementsAre("a|x|1"));
+  EXPECT_EQ(Must(read("a,x,1,01/02/2024\na,y,2,some day\n")).size(), 2);
+  for (int row = 0; row < 300; ++row) twice += fmt::format("b,{},3,03/03/2024\n", row);
+  EXPECT_EQ(Must(read(twice + "c,x,3,13/03/2024\n")).size(), 302);
+  EXPECT_EQ(Must(read(twice + "c,x,3,03/13/2024\n")).size(), 303);
+}
+
 TEST(RowReaderTest, MinLabelLeavesOutLowerRows) {
   EXPECT_THAT(Must(Read("1,1,3.9\n1,2,4\n", {.min_label = 4})), ElementsAre("1|2|4"));
   EXPECT_THAT(Read("1,1,3\n", {.min_label = 4}).status(),
-              Fails(Code::kInvalidArgument, "all 1 rows"));
+              Fails(Code::kInvalidArgument, "it has 1 below --min-label"));
 }
 
 TEST(RowReaderTest, AFaultIsNamedWithItsLine) {
@@ -177,27 +224,28 @@ TEST(RowReaderTest, AFaultIsNamedWithItsLine) {
       {"1,2,3\r\n\r\n1,2\r\n", "f.csv, line 3: it has 2 fields, and other rows have 3"},
       {"1,2,3\n1,2,3,4\n", "line 2: it has 4 fields"},
       {"1,2,good\n1,2,3\n", R"(line 1: the label "good" is no finite number)"},
-      {"1,2,3\n1,2,nan\n", R"(line 2: the label "nan")"},
+      {"u,i,rating\n1,2,nan\n", R"(line 2: the label "nan")"},
       {"1,2,3\n1,2,1e99\n", R"(line 2: the label "1e99")"},
-      {"1,2,3\n1,2,\n", "line 2: the label is empty"},
-      {"1,2,3\n,2,3\n", "line 2: the user: an id is empty"},
-      {"1,2,3\n1,caf\x81,3\n", R"(line 2: the item: the id "caf\x81" is not UTF-8; --encoding)"},
+      {"u,i,rating\n1,2,\n", "line 2: the label is empty; --columns 1,2 reads every row"},
+      {"1,2,3\n1,caf\x81,3\n", "line 2: it is not UTF-8; name the file's encoding"},
       {"1,2,3\n1,\"2,3\n1,2,3\n", "line 2: a quote is opened and never closed"},
       {"1,2,3\n1,\"2\"x,3\n", "line 2: text follows the closing quote"},
       {"1,2\n1,2,3\n1,2,3\n", "line 1: it has 2 fields"},
       {"Title\n\nuser,item,rating\n1,2,4,5\n", "line 4: it has 4 fields, and the header has 3"},
       {"1,2,3\nuser,item,rating\n1,2,3\n", R"(line 2: the label "rating")"},
-      {"1,2,3\n4,5,6\nTotal,7,9\n", "line 3: \"Total\" marks a row of totals"},
-      {"a,b,3\nTotal,,3\n", "line 2: \"Total\" marks a row of totals"},
       {"{\"user\":1,\"item\":2}\n{\"user\":1,\n", "line 2: it is not one JSON object"},
-      {"{\"user\":1,\"item\":2}\n{\"user\":1}\n", "line 2: the item: an id is empty"},
-      {"{\"user\":1,\"item\":[2,3]}\n", "line 1: the item is a list"},
+      {"user,item\nNULL,1\n2,\n", "is left: it has 1 with no item, 1 with no user"},
+      {"a;x;1.250\na;y;3\n", R"(line 1: the label "1.250" may have)"},
+      {"a 1 2\nb 1 2 3\nc 4\nd 5 6 7 8\n", "as if each listed a user's items"},
+      {"%%MatrixMarket matrix coordinate real symmetric\n2 2 1\n2 1 5\n", "only general ones"},
+      {"{\"user\":1,\"item\":[2,3]}\n", R"(line 1: "item" holds lists)"},
+      {"{\"user\":1,\"item\":2}\n{\"user\":1,\"item\":[2]}\n", "line 2: the item is a list"},
       {"1,2,3\n" + std::string(kMaxLineBytes + 1, 'x'), "line 2: it is longer than the limit"},
       {"lonely\n", "line 1: \"lonely\" is one field"},
       {" \n", "f.csv is empty"},
       {"user,item,rating\n", "a header and no rows"},
       {"\x1f\x8b\x08", "gzip"},
-      {"\xff\xfeu", "inside a character of UTF-16LE"},
+      {"\xff\xfeu", "line 1: it is not UTF-16LE"},
   };
   for (const auto& [text, message] : cases) {
     EXPECT_THAT(Read(text).status(), Fails(Code::kInvalidArgument, message));

@@ -151,15 +151,13 @@ TEST_F(AlsTest, ARepeatAddsToAStrengthAndReplacesARating) {
   }
 }
 
-TEST_F(AlsTest, AStrongerEventCountsForMoreAndANegativeOneIsRefused) {
+TEST_F(AlsTest, AStrongerEventCountsForMoreAndANegativeOneTakesItBack) {
   Must(Run(Task(R"({"factors": 8})", Clubs())));
   Must(Train({Event(98, 0, 1), Event(98, 1, 30), Event(99, 0, 30), Event(99, 1, 1)}));
   EXPECT_THAT(Best(98, 3), AllInClub(1));
   EXPECT_THAT(Best(99, 3), AllInClub(0));
-  EXPECT_THAT(Train({Event(1, 1, -1)}), Fails(Code::kInvalidArgument, "never negative"));
-  Must(Run(Task(R"({"task": "TASK_RATE"})", {Event(1, 1, -1)})));
-  EXPECT_THAT(Run(Task(R"({"task": "TASK_RANK"})", {})),
-              Fails(Code::kInvalidArgument, "--replace"));
+  Must(Train({Event(99, 0, -30)}));
+  EXPECT_THAT(Best(99, 3), AllInClub(1));
 }
 
 TEST_F(AlsTest, AHugeHistoryIsSampledWithoutChangingItsMeaning) {

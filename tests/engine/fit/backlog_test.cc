@@ -106,7 +106,7 @@ TEST_F(BacklogTest, NoEventIsLostOrCountedTwiceHoweverItMeetsAFit) {
   EXPECT_THAT(History(), Contains(fmt::format("99>1={}", sent.load())));
 }
 
-TEST_F(BacklogTest, EventsCarryOverIntoAnotherSolverUnlessItWouldRefuseThem) {
+TEST_F(BacklogTest, EventsCarryOverIntoAnotherSolver) {
   const auto forced = [&](const char* patch) {
     FitTask task = Task(patch, {});
     task.force = true;
@@ -115,11 +115,6 @@ TEST_F(BacklogTest, EventsCarryOverIntoAnotherSolverUnlessItWouldRefuseThem) {
   Must(RunAround(forced(R"({"task": "TASK_RATE", "solver": "SOLVER_GRADIENT", "epochs": 1})"),
                  [&] { Must(Train({Event(99, 2, 5)})); }));
   EXPECT_TRUE(ScoresOf(99, {2}).known[0]);
-
-  Must(RunAround(forced(R"({"task": "TASK_RANK"})"), [&] {
-    EXPECT_THAT(Train({Event(98, 2, -1)}), Fails(Code::kAborted, "would refuse these events"));
-  }));
-  EXPECT_FALSE(ScoresOf(98, {2}).known[0]);
 }
 
 TEST_F(BacklogTest, WhatWaitsForAFitCountsTowardsTheMemoryLimit) {

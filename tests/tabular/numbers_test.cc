@@ -1,8 +1,8 @@
-#include "cli/read/numbers.h"
+#include "tabular/numbers.h"
 
 #include "tests/support/testing.h"
 
-namespace factord::cli {
+namespace factord::tabular {
 namespace {
 
 using enum DecimalMark;
@@ -18,7 +18,7 @@ TEST(NumbersTest, ANumberThatShowsItsMarkNeedsNoHint) {
                                                   {"1,234,567", 1234567},
                                                   {"1,5e1", 15},
                                                   {"TRUE", 1}}) {
-    for (const DecimalMark mark : {kUnknown, kPoint, kComma}) {
+    for (const DecimalMark mark : {kLikelyPoint, kUnknown, kPoint, kComma}) {
       EXPECT_EQ(Must(ParseFinite("x", text, mark)), value) << text;
     }
   }
@@ -28,9 +28,21 @@ TEST(NumbersTest, ThreeDigitsAfterAMarkDependOnTheHint) {
   EXPECT_EQ(Must(ParseFinite("x", "1,250", kComma)), 1.25);
   EXPECT_EQ(Must(ParseFinite("x", "1,250", kPoint)), 1250);
   EXPECT_EQ(Must(ParseFinite("x", "1.250", kComma)), 1250);
-  EXPECT_EQ(Must(ParseFinite("x", "1.250", kUnknown)), 1.25);
-  EXPECT_THAT(ParseFinite("x", "1,250", kUnknown).status(),
-              Fails(Code::kInvalidArgument, "--decimal-comma"));
+  EXPECT_EQ(Must(ParseFinite("x", "1.250", kLikelyPoint)), 1.25);
+  for (const auto& [text, mark] : {std::pair("1,250", kLikelyPoint), std::pair("1,250", kUnknown),
+                                   std::pair("1.250", kUnknown)}) {
+    EXPECT_THAT(ParseFinite("x", text, mark).status(),
+                Fails(Code::kInvalidArgument, "--decimal-comma"));
+  }
+}
+
+TEST(NumbersTest, AColumnShowsItsMarkOrLeavesItInDoubt) {
+  using Values = std::vector<std::string_view>;
+  EXPECT_EQ(MarkOf(Values{"1.250", "3", "0.5"}), kPoint);
+  EXPECT_EQ(MarkOf(Values{"1.250", "1.250.000"}), kComma);
+  EXPECT_EQ(MarkOf(Values{"1.250", "4.000"}), kLikelyPoint);
+  EXPECT_EQ(MarkOf(Values{"1.250", "4.000"}, /*semicolons=*/true), kUnknown);
+  EXPECT_EQ(MarkOf(Values{"1.250", "17"}), kUnknown);
 }
 
 TEST(NumbersTest, MarksInOtherPlacesMakeNoNumber) {
@@ -42,4 +54,4 @@ TEST(NumbersTest, MarksInOtherPlacesMakeNoNumber) {
 }
 
 }  // namespace
-}  // namespace factord::cli
+}  // namespace factord::tabular

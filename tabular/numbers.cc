@@ -1,4 +1,4 @@
-#include "cli/read/numbers.h"
+#include "tabular/numbers.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
@@ -11,7 +11,7 @@
 #include "status/errors.h"
 #include "status/text.h"
 
-namespace factord::cli {
+namespace factord::tabular {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
@@ -48,7 +48,7 @@ std::optional<float> ParseLocal(std::string_view text, DecimalMark mark) {
   const std::optional<float> comma = ParseWithMark(text, ',');
   if (comma && mark == DecimalMark::kComma) return comma;
   const std::optional<float> point = ParseWithMark(text, '.');
-  if (comma && point && *comma != *point && mark == DecimalMark::kUnknown) return std::nullopt;
+  if (comma && point && *comma != *point && mark != DecimalMark::kPoint) return std::nullopt;
   if (point || comma) return point ? point : comma;
   if (absl::EqualsIgnoreCase(std::string(text), "true")) return 1;
   if (absl::EqualsIgnoreCase(std::string(text), "false")) return 0;
@@ -67,13 +67,15 @@ std::optional<float> ParseNumber(std::string_view text) {
 }
 
 absl::StatusOr<float> ParseFinite(std::string_view what, std::string_view text, DecimalMark mark) {
-  std::optional<float> number = mark == DecimalMark::kComma ? std::nullopt : ParseNumber(text);
+  const bool may_be_thousands = (mark == DecimalMark::kComma || mark == DecimalMark::kUnknown) &&
+                                text.size() > 4 && text[text.size() - 4] == '.';
+  std::optional<float> number = may_be_thousands ? std::nullopt : ParseNumber(text);
   if (!number) number = ParseLocal(text, mark);
   if (number && std::isfinite(*number)) return *number;
   if (text.empty()) return InvalidArgument("{} is empty", what);
   if (!number && IsNumber(text)) {
     return InvalidArgument(
-        "{} {} may have a decimal comma or a comma between thousands; give --decimal-comma or "
+        "{} {} may have a decimal mark or a mark between thousands; give --decimal-comma or "
         "--decimal-point",
         what, Quoted(text));
   }
@@ -84,21 +86,20 @@ bool IsNumber(std::string_view text) {
   return ParseWithMark(text, '.') || ParseWithMark(text, ',');
 }
 
-DecimalMark MarkOf(std::string_view text) {
-  const bool point = ParseWithMark(text, '.').has_value();
-  if (point == ParseWithMark(text, ',').has_value()) return DecimalMark::kUnknown;
-  return point ? DecimalMark::kPoint : DecimalMark::kComma;
-}
-
-bool IsTime(std::string_view text) {
-  if (const std::optional<float> number = ParseLocal(text, DecimalMark::kPoint)) {
-    constexpr float kEarliestUnixTime = 1e8;  // In 1973.
-    const bool day = text.size() == 8 && (text.starts_with("19") || text.starts_with("20")) &&
-                     *number > 1e7 && text.substr(4, 2) <= "12" && text.substr(6) <= "31";
-    return day || (*number >= kEarliestUnixTime && std::isfinite(*number));
+DecimalMark MarkOf(std::span<const std::string_view> values, bool semicolons) {
+  bool points = false;
+  bool commas = false;
+  bool integers = false;
+  for (const std::string_view value : values) {
+    const bool point = ParseWithMark(value, '.').has_value();
+    const bool comma = ParseWithMark(value, ',').has_value();
+    points = points || (point && !comma);
+    commas = commas || (comma && !point);
+    integers = integers || (point && value.find_first_of(".,") == kNone);
   }
-  return text.size() >= 5 && absl::ascii_isdigit(text[0]) && text.find_first_of("-/:.") <= 4 &&
-         text.find_first_not_of("0123456789-/:.+ TZUCAPM") == kNone && !IsNumber(text);
+  if (points != commas) return points ? DecimalMark::kPoint : DecimalMark::kComma;
+  // Beside "3" and "17", or where commas are kept for decimals, "1.250" may well be a count.
+  return integers || semicolons ? DecimalMark::kUnknown : DecimalMark::kLikelyPoint;
 }
 
-}  // namespace factord::cli
+}  // namespace factord::tabular

@@ -1,4 +1,4 @@
-#include "cli/read/item_reader.h"
+#include "cli/read/catalogue.h"
 
 #include <absl/strings/str_join.h>
 
@@ -16,26 +16,24 @@ absl::StatusOr<std::vector<std::string>> ReadItems(const std::string& text,
   const ScratchDirectory scratch;
   options.path = scratch.path() / "items";
   WriteFile(options.path, text);
-  ASSIGN_OR_RETURN(ItemReader reader, ItemReader::Open(options));
+  ASSIGN_OR_RETURN(const Catalogue catalogue, ReadCatalogue(options));
   std::vector<std::string> rows;
-  while (true) {
-    ASSIGN_OR_RETURN(const std::vector<ItemRow> items, reader.Next(2));
-    if (items.empty()) return rows;
-    for (const ItemRow& item : items) {
-      std::string& row = rows.emplace_back(item.id);
-      if (item.title) row += " <" + *item.title + ">";
-      if (item.tags) row += " [" + absl::StrJoin(*item.tags, "+") + "]";
-      if (item.available) row += *item.available ? " yes" : " no";
-    }
+  for (const ItemDetails& item : catalogue.items) {
+    std::string& row = rows.emplace_back(item.id);
+    if (item.title) row += " <" + *item.title + ">";
+    if (item.tags) row += " [" + absl::StrJoin(*item.tags, "+") + "]";
+    if (item.available) row += *item.available ? " yes" : " no";
   }
+  return rows;
 }
 
-TEST(ItemReaderTest, TheSameItemsComeOfEveryLayout) {
+TEST(CatalogueTest, TheSameItemsComeOfEveryLayout) {
   for (const char* text : {
            "movieId,title,genres\n007,\"\"\"Up\"\", Née\",A|B\n9,Z,(no genres listed)\n",
+           "id,name,tags\n007,\"\\\"Up\\\", Née\",\"A, B\"\nNULL,x,y\n9,Z,\n",
+           "item_id:token\ttitle:token_seq\tclass:token_seq\n007\t\"Up\", Née\tA B\n9\tZ\t\n",
            "007::\"Up\", Née::A|B\n9::Z::\n",
-           "Stock list\nCategory;Artist;Name;ID\nA | B;x;\"\"\"Up\"\", N\xe9"
-           "e\";007\n;y;Z;9.0\n",
+           "Stock list\nCategory;Artist;Name;ID\nA | B;x;\"\"\"Up\"\", Née\";007\n;y;Z;9.0\n",
            "{\"sku\":\"007\",\"name\":\"\\\"Up\\\", Née\",\"tags\":[\"A\",\"B\"]}\n"
            "{\"sku\":9,\"name\":\"Z\",\"tags\":[]}\n",
        }) {
@@ -43,24 +41,38 @@ TEST(ItemReaderTest, TheSameItemsComeOfEveryLayout) {
   }
 }
 
-TEST(ItemReaderTest, WhatAFileDoesNotSayIsAbsent) {
+TEST(CatalogueTest, WhatAFileDoesNotSayIsAbsent) {
   EXPECT_THAT(Must(ReadItems("sku,title,in_stock\na,,No\nb,B,12\nc,C,\n")),
               ElementsAre("a no", "b <B> yes", "c <C>"));
 }
 
-TEST(ItemReaderTest, AKeyCountsHoweverLateItFirstComes) {
+TEST(CatalogueTest, TheRowsOfAnIdAreMerged) {
+  EXPECT_THAT(
+      Must(ReadItems("id,title,tags,stock\n1,,a,0\n2,Two,,0\n1.0,One,b|a,3\n1,Uno,,0\n2,,,\n")),
+      ElementsAre("1 <One> [a+b] yes", "2 <Two> [] no"));
+}
+
+TEST(CatalogueTest, ACommaInATagStaysIfTheFileOrAFlagSaysSo) {
+  EXPECT_THAT(Must(ReadItems(R"({"id":1,"tags":["a, b"]})")), ElementsAre("1 [a, b]"));
+  EXPECT_THAT(Must(ReadItems("id;tags\n1;a, b\n", {.tag_separator = "|"})),
+              ElementsAre("1 [a, b]"));
+}
+
+TEST(CatalogueTest, AKeyCountsHoweverLateItFirstComes) {
   std::string text;
   for (int i = 0; i < 300; ++i) text += "{\"id\":1,\"tags\":\"a\"}\n";
   EXPECT_EQ(Must(ReadItems(text + R"({"id":2,"available":false})")).back(), "2 no");
 }
 
-TEST(ItemReaderTest, ColumnsAreChosenByNameOrPosition) {
+TEST(CatalogueTest, ColumnsAreChosenByNameOrPosition) {
   const std::string text = "ref,label,genres,available\n1,One,a,true\n";
   EXPECT_THAT(Must(ReadItems(text, {.columns = {"ref", "2"}})), ElementsAre("1 <One> yes"));
   EXPECT_THAT(ReadItems(text).status(), Fails(Code::kInvalidArgument, "--columns ITEM"));
+  EXPECT_THAT(Must(ReadItems("sku,left\na,0\n", {.columns = {"sku", "", "", "left"}})),
+              ElementsAre("a no"));
 }
 
-TEST(ItemReaderTest, ABadRowStopsItOrIsSkipped) {
+TEST(CatalogueTest, ABadRowStopsItOrIsSkipped) {
   const std::string text = "id,available\n1,soon\n2,yes\n";
   EXPECT_THAT(ReadItems(text).status(),
               Fails(Code::kInvalidArgument, R"(line 2: the availability "soon")"));

@@ -1,0 +1,167 @@
+#include "cli/read/catalogue.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "cli/read/record_reader.h"
+#include "status/errors.h"
+#include "status/text.h"
+#include "tabular/catalogue.h"
+#include "tabular/tags.h"
+
+namespace factord::cli {
+namespace {
+
+using enum tabular::ItemPart;
+
+class CatalogueReader {
+ public:
+  explicit CatalogueReader(RecordReader records) : records_(std::move(records)) {}
+
+  absl::StatusOr<Catalogue> Read() {
+    RETURN_IF_ERROR(records_.AtRow(ChooseColumns()));
+    while (true) {
+      ASSIGN_OR_RETURN(const bool more, records_.Next(/*holding_rows=*/false));
+      if (!more) break;
+      if (records_.json() != nullptr) ChooseAmongNewKeys();
+      if (const absl::Status status = AddRow(); !status.ok())
+        RETURN_IF_ERROR(records_.Reject(status));
+    }
+    if (catalogue_.items.empty()) return records_.NoRows();
+    RETURN_IF_ERROR(Within(records_.name(), AddTags()));
+    records_.Mention(/*at_end=*/true);
+    catalogue_.name = records_.name();
+    catalogue_.columns = DescribeColumns();
+    return std::move(catalogue_);
+  }
+
+ private:
+  const Fields& header() const {
+    return records_.json() == nullptr ? records_.preview().header : records_.json()->keys();
+  }
+
+  absl::Status ChooseColumns() {
+    constexpr const char* kAdvice =
+        "name the columns with --columns ITEM[,TITLE[,TAGS[,AVAILABLE]]]";
+    ASSIGN_OR_RETURN(const std::vector<std::optional<size_t>> given, records_.GivenColumns());
+    if (given.empty()) {
+      const absl::StatusOr<tabular::ItemColumns> chosen =
+          tabular::ChooseItemColumns(records_.preview());
+      if (!chosen.ok()) return InvalidArgument("{}; {}", MessageOf(chosen.status()), kAdvice);
+      columns_ = *chosen;
+      if (header().empty()) {
+        records_.Note(fmt::format(
+            "{} has no header, so it is read as id, title and tags; --columns chooses others",
+            records_.name()));
+      }
+      return absl::OkStatus();
+    }
+    std::ranges::copy(given, columns_.begin());
+    if (const std::optional<size_t> title = columns_[kTitlePart];
+        title && !header().empty() && tabular::NamesStock(header()[*title])) {
+      return InvalidArgument(
+          "--columns has {} as the title; give ITEM,,,AVAILABLE for availability alone",
+          Quoted(header()[*title]));
+    }
+    tabular::ChooseByName(header(), kAvailablePart, columns_);
+    return absl::OkStatus();
+  }
+
+  // A key such as "available" may first come far down. What --columns leaves out stays out.
+  void ChooseAmongNewKeys() {
+    if (std::exchange(keys_seen_, header().size()) == header().size()) return;
+    const size_t first = records_.options().columns.empty() ? kTitlePart : kAvailablePart;
+    for (size_t part = first; part < columns_.size(); ++part)
+      tabular::ChooseByName(header(), part, columns_);
+  }
+
+  // Nothing if the file has no such column, or this JSON object no such key.
+  std::optional<std::string_view> FieldOf(size_t part) const {
+    const std::optional<size_t> column = columns_[part];
+    const JsonLines* const json = records_.json();
+    if (!column || (json != nullptr && json->kind(*column) == JsonLines::Kind::kAbsent))
+      return std::nullopt;
+    return records_.fields()[*column];
+  }
+
+  absl::Status AddRow() {
+    const size_t id_column = columns_[kIdPart].value_or(0);
+    if (records_.LacksId(id_column)) {
+      records_.LeaveOut("with no id");
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(const kvstore::Id id, records_.IdIn(id_column, "the item"));
+    const std::string_view title = FieldOf(kTitlePart).value_or("");
+    const std::optional<std::string_view> tags = FieldOf(kTagsPart);
+    if (!IsUtf8(title) || !IsUtf8(tags.value_or(""))) return InvalidArgument("it is not Unicode");
+    ASSIGN_OR_RETURN(const std::optional<bool> available,
+                     tabular::ParseAvailable(FieldOf(kAvailablePart).value_or("")));
+
+    ++catalogue_.rows;
+    const auto [entry, first] = places_.try_emplace(id.ToString(), catalogue_.items.size());
+    if (first) catalogue_.items.push_back({entry->first});
+    ItemDetails& item = catalogue_.items[entry->second];
+    if (!item.title && !title.empty()) item.title = title;
+    item.available = std::max(item.available, available);
+    if (tags) {
+      const JsonLines* const json = records_.json();
+      const bool list =
+          json != nullptr && json->kind(columns_[kTagsPart].value_or(0)) == JsonLines::Kind::kList;
+      tag_fields_.emplace_back(entry->second, std::string(*tags) + (list ? "|" : ""));
+    }
+    return absl::OkStatus();
+  }
+
+  // Only the whole column shows what parts them.
+  absl::Status AddTags() {
+    const size_t column = columns_[kTagsPart].value_or(SIZE_MAX);
+    std::vector<std::string_view> values;
+    for (const auto& [place, field] : tag_fields_) values.push_back(field);
+    std::string separator = records_.options().tag_separator;
+    if (separator.empty())
+      separator = tabular::TagSeparatorOf(column < header().size() ? header()[column] : "", values);
+    for (const auto& [place, field] : tag_fields_) {
+      ItemDetails& item = catalogue_.items[place];
+      ASSIGN_OR_RETURN(Fields tags,
+                       Within("item " + Quoted(item.id), tabular::ParseTags(field, separator)));
+      Fields& all = item.tags ? *item.tags : item.tags.emplace();
+      for (std::string& tag : tags) {
+        constexpr size_t kPastAnyLimit = 1000;
+        if (all.size() < kPastAnyLimit && std::ranges::count(all, tag) == 0)
+          all.push_back(std::move(tag));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  std::string DescribeColumns() const {
+    constexpr std::array kParts = {"id", "title", "tags", "availability"};
+    const tabular::Preview names{.header = header()};
+    std::string text;
+    for (size_t part = 0; part < columns_.size(); ++part) {
+      if (const std::optional<size_t> column = columns_[part])
+        text += fmt::format("{}{} from {}", text.empty() ? "" : ", ", kParts[part],
+                            names.NameOf(*column));
+    }
+    return text;
+  }
+
+  RecordReader records_;
+  tabular::ItemColumns columns_;
+  size_t keys_seen_ = 0;
+  Catalogue catalogue_;
+  absl::flat_hash_map<std::string, size_t> places_;         // Of each id, among the items.
+  std::vector<std::pair<size_t, std::string>> tag_fields_;  // With such places.
+};
+
+}  // namespace
+
+absl::StatusOr<Catalogue> ReadCatalogue(const ReadOptions& options) {
+  ASSIGN_OR_RETURN(RecordReader records,
+                   RecordReader::Open(options, tabular::NamesItemColumns, /*may_be_libsvm=*/false));
+  return CatalogueReader(std::move(records)).Read();
+}
+
+}  // namespace factord::cli

@@ -1,0 +1,96 @@
+"""From dicts and data frames to items' details."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from factord import v1
+from factord._connection import Connection
+from factord._events import rows_to_keep
+from factord._frames import Frame, text_of
+from factord._ids import check_lengths, is_null, lacks_id, tidy_ids
+from factord._specs import parse
+from factord.errors import InvalidArgument
+
+_PARTS = ("item", "title", "tags", "available")
+_LONGEST_TITLE, _MOST_TAGS, _LONGEST_TAG = 1024, 64, 256
+
+
+def as_tags(tags: str | Sequence[str]) -> list[str]:
+    return [tags] if isinstance(tags, str) else list(tags)
+
+
+def item_of(item: Mapping[str, Any] | v1.Item, exact: bool) -> v1.Item:
+    if isinstance(item, v1.Item):
+        return item
+    fields = {name: value for name, value in item.items() if name == "id" or not is_null(value)}
+    if "id" in fields:
+        fields["id"] = str(tidy_ids([fields["id"]], exact)[0])
+    if "tags" in fields:
+        fields["tags"] = as_tags(fields["tags"])
+        fields.setdefault("remove_tags", not fields["tags"])
+    return parse(v1.Item(), fields)
+
+
+def check_items(items: Sequence[v1.Item]) -> None:
+    """The server's checks, for a call that is about to be split."""
+    check_lengths(np.array([item.id for item in items], dtype=object))
+    for item in items:
+        tags_fit = all(0 < len(tag.encode()) <= _LONGEST_TAG for tag in item.tags)
+        if len(item.title.encode()) > _LONGEST_TITLE or len(item.tags) > _MOST_TAGS or not tags_fit:
+            raise InvalidArgument(
+                f"item {item.id!r} is past the limits: a title of {_LONGEST_TITLE} bytes, and "
+                f"{_MOST_TAGS} tags of 1 to {_LONGEST_TAG}"
+            )
+
+
+def _positions(frame: Frame, columns: Sequence[Any] | None) -> dict[str, int]:
+    if columns is None:
+        chosen = frame.choose(catalogue=True)
+        present = {field.name: value for field, value in chosen.ListFields()}
+        return {"item": chosen.item} | {part: present[part] for part in _PARTS if part in present}
+    named = {part: name for part, name in zip(_PARTS, columns, strict=False) if name is not None}
+    if "item" not in named or len(columns) > len(_PARTS):
+        raise InvalidArgument(
+            f"columns is {list(columns)}; give an id, title, tags and availability"
+        )
+    return dict(zip(named, frame.positions_of(list(named.values())), strict=True))
+
+
+def _tags(frame: Frame, position: int, values: Any) -> list[list[str]]:
+    listed = [isinstance(value, list | tuple | set | np.ndarray) for value in values]
+    texts = [value for value, is_list in zip(values, listed, strict=True) if not is_list]
+    parsed = iter(frame.parse(position, texts, v1.COLUMN_TYPE_TAGS))
+    return [
+        [text for tag in value if (text := text_of(tag))] if is_list else next(parsed)
+        for value, is_list in zip(values, listed, strict=True)
+    ]
+
+
+def items_of_frame(client: Connection, data: Any, columns: Sequence[Any] | None) -> list[v1.Item]:
+    """An id gets its rows' first title and all their tags, and is available if any says so."""
+    frame = Frame(client, data)
+    positions = _positions(frame, columns)
+    ids = frame.column(positions["item"])
+    keep = rows_to_keep(len(ids), {"with no id": lacks_id(ids, client.exact_ids)})
+    values = {part: frame.column(position)[keep] for part, position in positions.items()}
+    merged: dict[str, v1.Item] = {}
+    names = map(str, tidy_ids(values["item"], client.exact_ids).tolist())
+    rows = [merged.setdefault(name, v1.Item(id=name)) for name in names]
+
+    for item, title in zip(rows, map(text_of, values.get("title", ())), strict=False):
+        if title.strip() and not item.title:
+            item.title = title.strip()
+    if "tags" in values:
+        for item, tags in zip(rows, _tags(frame, positions["tags"], values["tags"]), strict=True):
+            item.tags[:] = dict.fromkeys([*item.tags, *tags])
+            item.remove_tags = not item.tags
+    if "available" in values:
+        kind = v1.COLUMN_TYPE_AVAILABILITY
+        stocks = frame.parse(positions["available"], values["available"], kind)
+        for item, stock in zip(rows, stocks, strict=True):
+            if not math.isnan(stock):
+                item.available = item.available or stock > 0
+    return list(merged.values())

@@ -1,0 +1,105 @@
+"""A data frame, read by the rules that the server shares with the command line."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from factord import v1
+from factord._connection import Connection
+from factord._ids import as_array, is_null
+from factord.errors import InvalidArgument
+
+_PREVIEW_ROWS = 250  # From the start, and as many from the rest.
+_PREVIEW_FIELDS = 12_000
+_LONGEST_PREVIEW = 64
+_PARSED_VALUES = 50_000
+_PARSED_BYTES = 1 << 20
+
+
+def is_frame(data: Any) -> bool:
+    return hasattr(data, "columns")
+
+
+def text_of(value: Any) -> str:
+    """As a file would have it."""
+    if is_null(value):
+        return ""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def _preview_of(value: Any) -> str:
+    text = text_of(value).strip()
+    return text if len(text) <= _LONGEST_PREVIEW else text[: _LONGEST_PREVIEW - 1] + text[-1]
+
+
+def parse_column(
+    connection: Connection, name: str, values: Any, kind: "v1.ColumnType"
+) -> list[Any]:
+    """For each value its number, or its tags."""
+    texts = [text_of(value).strip() for value in values]
+    distinct = list(dict.fromkeys(texts))
+    calls = 1 + max(len(distinct) // _PARSED_VALUES, sum(map(len, distinct)) // _PARSED_BYTES)
+    parsed: dict[str, Any] = {}
+    # Each call gets an even sample, since its values have to show how the column is written.
+    for some in (distinct[first::calls] for first in range(calls)):
+        try:
+            reply = connection.call(v1.ParseColumnRequest(type=kind, name=name, values=some))
+        except InvalidArgument as refusal:
+            cause = re.sub("; give --.*", "; convert the column first", str(refusal))
+            raise InvalidArgument(f"in column {name!r}, {cause}") from None
+        results = reply.numbers or [list(tags.fields) for tags in reply.tags]
+        parsed |= zip(some, results, strict=True)
+    return [parsed[text] for text in texts]
+
+
+class Frame:
+    def __init__(self, connection: Connection, frame: Any) -> None:
+        index = getattr(getattr(frame, "index", None), "names", ())
+        if any(name is not None and name not in list(frame.columns) for name in index):
+            frame = frame.reset_index()  # A groupby leaves the ids there.
+        self._connection = connection
+        self._frame = frame
+        self.names = list(frame.columns)
+
+    def column(self, position: int, rows: Any = slice(None)) -> NDArray[Any]:
+        if hasattr(self._frame, "iloc"):
+            return as_array(self._frame.iloc[rows, position])
+        return np.asarray(as_array(self._frame[self.names[position]])[rows])
+
+    def choose(
+        self, given: Sequence[int] = (), *, catalogue: bool = False
+    ) -> v1.ChooseColumnsResponse:
+        """Asks the server which column is which."""
+        count = len(self._frame)
+        half = max(min(_PREVIEW_ROWS, _PREVIEW_FIELDS // (2 * len(self.names) or 1)), 1)
+        rows = np.arange(min(half, count))
+        if count > half:
+            rows = np.union1d(rows, np.linspace(half, count - 1, half).astype(int))
+        columns = [map(_preview_of, self.column(i, rows)) for i in range(len(self.names))]
+        numbered = self.names == list(range(len(self.names)))  # As with header=None.
+        request = v1.ChooseColumnsRequest(
+            header=[] if numbered else map(_preview_of, self.names),
+            rows=[v1.TextRow(fields=row) for row in zip(*columns, strict=True)],
+            catalogue=catalogue,
+            given=given,
+        )
+        try:
+            chosen: v1.ChooseColumnsResponse = self._connection.call(request)
+        except InvalidArgument as refusal:
+            raise InvalidArgument(f"{refusal}; give columns=") from None
+        return chosen
+
+    def positions_of(self, names: Sequence[Any]) -> list[int]:
+        if absent := [name for name in names if name not in self.names]:
+            raise InvalidArgument(f"columns has {absent}, and the frame has {self.names}")
+        if len(set(names)) < len(names):
+            raise InvalidArgument(f"columns is {list(names)}, which has one twice")
+        return [self.names.index(name) for name in names]
+
+    def parse(self, position: int, values: Any, kind: "v1.ColumnType") -> list[Any]:
+        return parse_column(self._connection, str(self.names[position]), values, kind)

@@ -1,0 +1,81 @@
+#include "tabular/catalogue.h"
+
+#include <algorithm>
+
+#include "status/errors.h"
+#include "status/text.h"
+#include "tabular/events.h"
+#include "tabular/numbers.h"
+#include "tabular/words.h"
+
+namespace factord::tabular {
+namespace {
+
+// How well a header names a part: the lower the better, and nothing if it does not.
+std::optional<size_t> RankAs(size_t part, std::string_view header) {
+  constexpr std::array<std::string_view, 4> kNames = {
+      "itemid item id sku",
+      "title name itemtitle itemname movietitle booktitle producttitle productname",
+      "tags genres categories tag genre category class",
+      "available instock isavailable availability stock"};
+  const std::string name = PlainName(header);
+  const std::optional<size_t> place = PlaceAmong(kNames[part], name);
+  if (place || part != kIdPart || !NamesItem(header)) return place;
+  // These come after "id", since an "artist" or an "artist_id" may be a track's.
+  return name.ends_with("id") ? 10 : 11;
+}
+
+bool HasDetails(const ItemColumns& columns) {
+  return columns[kTitlePart] || columns[kTagsPart] || columns[kAvailablePart];
+}
+
+ItemColumns ChooseByNames(const Fields& header) {
+  ItemColumns columns;
+  for (size_t part = 0; part < columns.size(); ++part) ChooseByName(header, part, columns);
+  return columns;
+}
+
+}  // namespace
+
+absl::StatusOr<ItemColumns> ChooseItemColumns(const Preview& table) {
+  ItemColumns columns = ChooseByNames(table.header);
+  if (table.header.empty()) {
+    for (size_t part = 0; part < std::min<size_t>(table.width, 3); ++part) columns[part] = part;
+  }
+  if (columns[kIdPart] && HasDetails(columns)) return columns;
+  return InvalidArgument("cannot tell {} among {}",
+                         columns[kIdPart] ? "a title, tags or availability" : "the item's id",
+                         QuotedList(table.header));
+}
+
+void ChooseByName(const Fields& header, size_t part, ItemColumns& columns) {
+  if (columns[part]) return;
+  size_t best = SIZE_MAX;
+  for (size_t column = 0; column < header.size(); ++column) {
+    const size_t rank = RankAs(part, header[column]).value_or(SIZE_MAX);
+    if (rank >= best || std::ranges::count(columns, column) > 0) continue;
+    best = rank;
+    columns[part] = column;
+  }
+}
+
+bool NamesItemColumns(const Fields& row) {
+  const ItemColumns columns = ChooseByNames(row);
+  return columns[kIdPart] && HasDetails(columns) && std::ranges::none_of(row, IsNumber);
+}
+
+bool NamesStock(std::string_view header) {
+  return RankAs(kAvailablePart, header) || PlaceAmong("quantity qty inventory", PlainName(header));
+}
+
+absl::StatusOr<std::optional<bool>> ParseAvailable(std::string_view field) {
+  if (IsMissing(field)) return std::nullopt;
+  if (const auto stock = ParseFinite("", field, DecimalMark::kPoint); stock.ok()) return *stock > 0;
+  const std::string word = PlainWord(field);
+  if (PlaceAmong("t yes y available instock", word)) return true;
+  if (PlaceAmong("f no n unavailable outofstock soldout", word)) return false;
+  return InvalidArgument("the availability {} is not true, false, yes, no or a count",
+                         Quoted(field));
+}
+
+}  // namespace factord::tabular

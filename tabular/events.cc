@@ -1,0 +1,275 @@
+#include "tabular/events.h"
+
+#include <algorithm>
+#include <array>
+
+#include "status/errors.h"
+#include "status/text.h"
+#include "tabular/guesses.h"
+#include "tabular/numbers.h"
+#include "tabular/tags.h"
+#include "tabular/times.h"
+#include "tabular/words.h"
+
+namespace factord::tabular {
+namespace {
+
+enum class Role { kUser, kItem, kLabel, kUnused, kUnknown };
+
+constexpr std::string_view kUserNames =
+    "u user username customer client buyer shopper visitor member account reviewer listener viewer";
+constexpr std::string_view kItemNames =
+    "i item movie film product artist track song book article sku isbn asin stockcode business "
+    "game video recipe anime";
+
+// In these, the likeliest come first.
+constexpr std::string_view kLabelNames = "rating label score stars overall count plays playcount";
+constexpr std::array<std::string_view, 3> kLabelWords = {"rating", "quantity", "qty"};
+constexpr std::string_view kVagueLabelNames = "value weight";  // They may be a parcel's.
+constexpr std::string_view kTimeNames = "timestamp datetime updatedat createdat ts time date";
+
+// The name without an ending that makes it an id, if it has one.
+std::string_view WithoutIdEnding(std::string_view name) {
+  for (const std::string_view ending : {"id", "no", "number", "code", "key"}) {
+    const size_t shortest = ending.size() + (ending == "id" ? 1 : 2);  // "uid", but not "uno".
+    if (name.ends_with(ending) && name.size() >= shortest)
+      return name.substr(0, name.size() - ending.size());
+  }
+  return name;
+}
+
+Role RoleOf(std::string_view header) {
+  const std::string name = PlainName(header);
+  for (const std::string_view stem : {std::string_view(name), WithoutIdEnding(name)}) {
+    if (PlaceAmong(kUserNames, stem)) return Role::kUser;
+    if (PlaceAmong(kItemNames, stem)) return Role::kItem;
+  }
+  if (PlaceAmong(kLabelNames, name) || PlaceAmong(kVagueLabelNames, name)) return Role::kLabel;
+  const bool unused = name.empty() || name == "index" || name == "unnamed0" ||
+                      PlaceAmong(kTimeNames, name) || name.ends_with("timestamp");
+  return unused ? Role::kUnused : Role::kUnknown;
+}
+
+// The column for a user or an item that has no id of its own, as in a shop's export: an email
+// address or a "Lineitem sku", or else a "Customer Name" or a "Product Title".
+std::optional<size_t> StandIn(Role role, const Fields& header) {
+  for (const std::string_view ending : {"email", "emailaddress", "sku", "name", "title"}) {
+    for (size_t column = 0; column < header.size(); ++column) {
+      const std::string name = PlainName(header[column]);
+      if (!name.ends_with(ending)) continue;
+      const std::string stem = name.substr(0, name.size() - ending.size());
+      Role named = stem.size() > 1 ? RoleOf(stem) : Role::kUnknown;
+      if (ending.starts_with("email") && stem.empty()) named = Role::kUser;
+      if (ending == "sku") named = Role::kItem;
+      if (named == role) return column;
+    }
+  }
+  return std::nullopt;
+}
+
+// An order may stand for its buyer, but none of these is what was bought.
+bool MayBeItem(const std::string& name) {
+  return !name.starts_with("order") && !name.starts_with("invoice") &&
+         !name.ends_with("quantity") && !name.ends_with("qty") && !name.ends_with("price");
+}
+
+bool MayBeLabel(const std::string& name) {
+  const bool is_id = WithoutIdEnding(name) != name && !name.ends_with("paid") && name != "bid";
+  return !is_id && !name.ends_with("date") && !name.ends_with("price") &&
+         !PlaceAmong("id year store shop", name);
+}
+
+bool IsLabel(std::string_view value) { return ParseFinite("", value, DecimalMark::kPoint).ok(); }
+
+// Fills in the columns, from the surest to the least sure.
+class Chooser {
+ public:
+  explicit Chooser(const Preview& table) : table_(table) {}
+
+  absl::StatusOr<EventColumns> ByPlace() {
+    chosen_ = {.user = 0, .item = 1, .user_by_place = true};
+    if (table_.width < 2) return InvalidArgument("it has one column, and a row needs two");
+    RETURN_IF_ERROR(CheckIds(/*item_by_place=*/true));
+    if (table_.width > 2) (HoldsLabels(2) && !HasGaps(2) ? chosen_.label : chosen_.no_label) = 2;
+    return chosen_;
+  }
+
+  absl::StatusOr<EventColumns> ByHeader() {
+    for (size_t column = 0; column < table_.width; ++column) {
+      const Role role = RoleOf(table_.header[column]);
+      if (role == Role::kUnknown) unknown_.push_back(column);
+      if (role == Role::kLabel) labels_.push_back(column);
+    }
+    std::optional<size_t> user = FindId(Role::kUser);
+    std::optional<size_t> item = FindId(Role::kItem);
+    const bool item_by_place = !item;
+    chosen_.user_by_place = !user;
+    if (user && !item) RETURN_IF_ERROR(CheckOneEventARow(table_, *user));
+    if (!user || !item) FillGaps(user, item);
+    if (!user || !item) {
+      return InvalidArgument("cannot tell the user and the item among {}",
+                             QuotedList(table_.header));
+    }
+    chosen_.user = *user;
+    chosen_.item = *item;
+    RETURN_IF_ERROR(CheckIds(item_by_place));
+    ChooseLabel();
+    return chosen_;
+  }
+
+ private:
+  std::string NameAt(size_t column) const { return PlainName(table_.header[column]); }
+
+  std::optional<size_t> FindId(Role role) {
+    const Fields& header = table_.header;
+    const auto named = std::ranges::count(header, role, RoleOf);
+    chosen_.guessed = chosen_.guessed || named != 1;
+    if (named > 0) return std::ranges::find(header, role, RoleOf) - header.begin();
+    const std::optional<size_t> column = StandIn(role, header);
+    return column && std::erase(unknown_, *column) > 0 ? column : std::nullopt;
+  }
+
+  // With the other columns in order, but only where that leaves no doubt: after the ids, at most
+  // one may be left that could be either an id or the label.
+  void FillGaps(std::optional<size_t>& user, std::optional<size_t>& item) {
+    std::erase_if(unknown_, [&](size_t column) { return table_.Mostly(column, IsDate); });
+    const size_t gaps = (user ? 0 : 1) + (item ? 0 : 1);
+    if (unknown_.size() < gaps) return;
+    const auto is_no_time = [&](size_t column) { return !table_.Mostly(column, IsTime); };
+    const auto rest = unknown_.begin() + gaps;
+    if (std::count_if(rest, unknown_.end(), is_no_time) > (labels_.empty() ? 1 : 0)) return;
+    if (!user) user = unknown_.front();
+    if (!item && MayBeItem(NameAt(unknown_[gaps - 1]))) item = unknown_[gaps - 1];
+    unknown_.erase(unknown_.begin(), rest);
+  }
+
+  absl::Status CheckIds(bool item_by_place) const {
+    if (item_by_place) RETURN_IF_ERROR(CheckOneEventARow(table_, chosen_.user));
+    if (chosen_.user_by_place) RETURN_IF_ERROR(CheckHoldsIds(table_, chosen_.user, "the user"));
+    if (item_by_place) RETURN_IF_ERROR(CheckHoldsIds(table_, chosen_.item, "the item"));
+    const auto has_parts = [](std::string_view id) { return id.find_first_of(",;|") < id.size(); };
+    const bool lists =
+        table_.Mostly(chosen_.item, IsListOfIds) ||
+        (item_by_place && table_.rows.size() > 2 && table_.Mostly(chosen_.item, has_parts));
+    if (!lists) return absl::OkStatus();
+    return InvalidArgument("{} holds lists, and a row has to be one event, with one item",
+                           table_.NameOf(chosen_.item));
+  }
+
+  bool HoldsLabels(size_t column) const {
+    const auto values = table_.ValuesOf(column);
+    return 2 * std::ranges::count_if(values, IsLabel) >= std::ssize(values) &&
+           (!values.empty() || table_.rows.empty()) && !table_.Mostly(column, IsTime);
+  }
+
+  // In the rows that have a user and an item.
+  bool HasGaps(size_t column) const {
+    return std::ranges::any_of(table_.rows, [&](const Fields& row) {
+      return IsMissing(row[column]) && !IsMissing(row[chosen_.user]) &&
+             !IsMissing(row[chosen_.item]) && !IsTotal(row[0]);
+    });
+  }
+
+  // The lower the likelier, and kNoRank if the name says nothing.
+  static constexpr size_t kFirstGuess = 100;
+  static constexpr size_t kNoRank = 200;
+  size_t RankAsLabel(size_t column) const {
+    const std::string name = NameAt(column);
+    if (const std::optional<size_t> place = PlaceAmong(kLabelNames, name)) return *place;
+    size_t rank = kFirstGuess;
+    for (const bool at_end : {true, false}) {
+      for (const std::string_view word : kLabelWords) {
+        if (at_end ? name.ends_with(word) : name.starts_with(word)) return rank;
+        ++rank;
+      }
+    }
+    return PlaceAmong(kVagueLabelNames, name) ? rank : kNoRank;
+  }
+
+  void ChooseLabel() {
+    std::vector<size_t> candidates = labels_;
+    std::ranges::copy(unknown_, std::back_inserter(candidates));
+    std::erase_if(candidates, [&](size_t column) {
+      return RankAsLabel(column) >= kFirstGuess &&
+             !(MayBeLabel(NameAt(column)) && HoldsLabels(column));
+    });
+    if (candidates.empty()) return;
+    const size_t best = std::ranges::min(candidates, {}, [&](size_t c) { return RankAsLabel(c); });
+    chosen_.label_by_name = RankAsLabel(best) < kFirstGuess;
+    const bool sure = chosen_.label_by_name ? labels_.size() == 1 : candidates == labels_;
+    chosen_.guessed = chosen_.guessed || !sure || labels_.size() > 1;
+    if (RankAsLabel(best) == kNoRank && candidates.size() > 1) return;
+    (chosen_.label_by_name || !HasGaps(best) ? chosen_.label : chosen_.no_label) = best;
+  }
+
+  const Preview& table_;
+  EventColumns chosen_;
+  std::vector<size_t> labels_;   // Those with the name of one.
+  std::vector<size_t> unknown_;  // Those whose names say nothing, and that are not taken.
+};
+
+// How likely a column is to be the time: the lower the likelier, and nothing if it is not.
+std::optional<size_t> RankAsTime(const Preview& table, size_t column) {
+  constexpr size_t kByEnding = 100;
+  if (table.Mostly(column, IsTimeOfDay)) return std::nullopt;
+  const std::string name = table.header.empty() ? "" : PlainName(table.header[column]);
+  if (const std::optional<size_t> place = PlaceAmong(kTimeNames, name)) return place;
+  if (name.ends_with("timestamp")) return kByEnding;
+  const bool named = name.ends_with("date") || name.ends_with("time") || name.ends_with("edat");
+  if (table.Mostly(column, named || name.empty() ? IsTime : IsDate)) return kByEnding + 1;
+  // A spreadsheet may have made its dates numbers.
+  if (name.ends_with("date") && table.Mostly(column, IsNumber)) return kByEnding + 2;
+  return std::nullopt;
+}
+
+std::vector<size_t> ChooseTime(const Preview& table, const EventColumns& chosen) {
+  std::vector<size_t> time;
+  size_t best = SIZE_MAX;
+  for (size_t column = 0; column < table.width; ++column) {
+    if (column == chosen.user || column == chosen.item || column == chosen.label) continue;
+    const size_t rank = RankAsTime(table, column).value_or(SIZE_MAX);
+    if (rank >= best) continue;
+    best = rank;
+    time = {column};
+  }
+  const auto is_day = [](std::string_view text) {
+    return IsDate(text) && text.find(':') == std::string_view::npos;
+  };
+  for (size_t column = 0; column < table.width && time.size() == 1; ++column) {
+    if (table.Mostly(column, IsTimeOfDay) && table.Mostly(time[0], is_day)) time.push_back(column);
+  }
+  return time;
+}
+
+}  // namespace
+
+absl::StatusOr<EventColumns> ChooseEventColumns(const Preview& table) {
+  Chooser chooser(table);
+  ASSIGN_OR_RETURN(EventColumns chosen,
+                   table.header.empty() ? chooser.ByPlace() : chooser.ByHeader());
+  chosen.time = ChooseTime(table, chosen);
+  return chosen;
+}
+
+absl::StatusOr<EventColumns> GivenEventColumns(const Preview& table,
+                                               const std::vector<size_t>& given) {
+  if (given.size() < 2 || given.size() > 3 || std::ranges::max(given) >= table.width)
+    return InvalidArgument("give the positions of a user, an item and perhaps a label");
+  EventColumns chosen{.user = given[0], .item = given[1], .label_by_name = true};
+  if (given.size() > 2) chosen.label = given[2];
+  chosen.time = ChooseTime(table, chosen);
+  return chosen;
+}
+
+bool NamesUserAndItem(const Fields& row) {
+  const auto names = [&](Role role) {
+    return std::ranges::count(row, role, RoleOf) > 0 || StandIn(role, row);
+  };
+  return names(Role::kUser) && names(Role::kItem) && std::ranges::none_of(row, IsNumber);
+}
+
+bool NamesItem(std::string_view header) { return RoleOf(header) == Role::kItem; }
+
+bool IsBookkeeping(std::string_view header) { return RoleOf(header) == Role::kUnused; }
+
+}  // namespace factord::tabular

@@ -1,0 +1,28 @@
+// Lists in one field.
+
+#ifndef FACTORD_TABULAR_TAGS_H_
+#define FACTORD_TABULAR_TAGS_H_
+
+#include <absl/status/statusor.h>
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "tabular/preview.h"
+
+namespace factord::tabular {
+
+// What parts the tags in a column: the first of "|", ";" and "," that any of its values has outside
+// brackets. Failing that it is a space if the header has a type such as "token_seq".
+std::string TagSeparatorOf(std::string_view header, std::span<const std::string_view> values);
+
+// Also takes lists as programs write them: ['a', 'b'], ["a","b"], ['a' 'b'], ('a',) and {a,b}.
+absl::StatusOr<Fields> ParseTags(std::string_view field, const std::string& separator);
+
+// Whether a field that should be one id is a list of them.
+bool IsListOfIds(std::string_view field);
+
+}  // namespace factord::tabular
+
+#endif  // FACTORD_TABULAR_TAGS_H_

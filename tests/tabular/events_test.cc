@@ -1,0 +1,81 @@
+#include "tabular/events.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
+#include "status/errors.h"
+#include "tests/support/testing.h"
+
+namespace factord::tabular {
+namespace {
+
+Preview TableOf(const std::string& header, const std::string& rows) {
+  Preview table;
+  if (!header.empty()) table.header = absl::StrSplit(header, ',');
+  for (const auto row : absl::StrSplit(rows, ' ')) table.rows.push_back(absl::StrSplit(row, ','));
+  table.width = table.rows[0].size();
+  return table;
+}
+
+// The positions from 1 of the user, the item and the label, and then of the time.
+std::string Choose(const std::string& header, const std::string& rows) {
+  const absl::StatusOr<EventColumns> chosen = ChooseEventColumns(TableOf(header, rows));
+  if (!chosen.ok()) return MessageOf(chosen.status());
+  std::string text =
+      fmt::format("{}{}{}", chosen->user + 1, chosen->item + 1,
+                  chosen->label ? std::to_string(chosen->label.value_or(0) + 1) : "-");
+  for (const size_t column : chosen->time) text += fmt::format(" {}", column + 1);
+  return text;
+}
+
+TEST(EventColumnsTest, NamesChooseInAnyCase) {
+  for (const auto& [header, rows, wanted] : std::vector<std::array<std::string, 3>>{
+           {"item_id:token,user_id:token,rating:float", "7,1,3", "213"},
+           {"customer,product,weight,Quantity", "a,x,500,2", "124"},
+           {"customer,product,value,qty_sold", "a,x,9.5,2", "124"},
+           {"user,artist,weight", "a,x,500", "123"},
+           {"user,item,count,rating", "a,x,9,2", "124"},
+           {"user,candidate,playtime", "a,x,30", "123"},
+           {"user,item,OrderId", "a,x,30", "12-"},
+           {"user,item,InvoiceNo,UnitPrice", "a,x,30,2", "12-"},
+           {"user,item,paid", "a,x,1", "123"},
+           {"user,item,event_value", "a,x, b,y,0.5", "12-"},
+           {"user,item,value", "a,x,NULL b,y,0.5", "12-"},
+           {"user,item,quantity,weight", "a,x,,5 b,y,1,5", "12-"},
+           {"user,item,quantity", ",x, b,y,1", "123"},
+           {"user,item,rating", "a,x, b,y,1", "123"},
+           {"user,item,rating,release_date,timestamp", "a,x,1,2020-01-01,5", "123 5"},
+           {"user,item,rating,OrderDate", "a,x,1,45322", "123 4"},
+           {"user,item,rating,time,day", "a,x,1,20:06,2024-01-31", "123 5 4"},
+           {"", "a,x,1,1706731560", "123 4"},
+       }) {
+    EXPECT_EQ(Choose(header, rows), wanted) << header;
+    EXPECT_EQ(Choose(absl::AsciiStrToUpper(header), rows), wanted) << header;
+    EXPECT_EQ(Choose(absl::AsciiStrToLower(header), rows), wanted) << header;
+  }
+}
+
+TEST(EventColumnsTest, AGuessThatTheValuesBelieIsRefused) {
+  const auto eight = [](const std::string& row) {
+    return fmt::format("{0} {0} {0} {0} {0} {0} {0} {0}", row);
+  };
+  for (const auto& [header, rows, cause] : std::vector<std::array<std::string, 3>>{
+           {"", "a,0,5,0 b,3,0,0 c,0,0,1", "one for each item"},
+           {"", "a,,5,1 b,3,,4 c,4,2, d,1,4,2", "one for each item"},
+           {"user,Up,Heat,Jaws", "a,0,5,0 b,3,0,0 c,0,0,1", "one for each item"},
+           {"", "a,tea,pot,mug b,mug,tea,pot c,pot,cup,tea", "one for each item"},
+           {"user,item", "a,1|2 b,3|4|5", "holds lists"},
+           {"user,basket", "a,tea;pot b,mug;cup c,tea", "holds lists"},
+           {"", "2024-01-31,a,x", "column 1 holds times, so it is not the user"},
+           {"", eight("1706731560,a,x"), "holds times"},
+           {"", eight("4.5,a,x"), "holds fractions"},
+           {"", eight("a,,x"), "column 2 is mostly empty, so it is not the item"},
+       }) {
+    EXPECT_THAT(Choose(header, rows), testing::HasSubstr(cause)) << rows;
+  }
+  EXPECT_EQ(Choose("", "a,700,5,20 b,300,1,900 c,500,2,400"), "123");
+  EXPECT_EQ(Choose("", "a,tea,oslo,web b,mug,rome,app c,pot,oslo,web"), "12-");
+}
+
+}  // namespace
+}  // namespace factord::tabular
