@@ -79,6 +79,11 @@ bool MayBeLabel(const std::string& name) {
          !PlaceAmong("id year store shop", name);
 }
 
+bool HoldsSpreadsheetDays(const Preview& table, size_t column) {
+  const std::vector<std::string_view> values = table.ValuesOf(column);
+  return !values.empty() && std::ranges::all_of(values, IsSpreadsheetDay);
+}
+
 bool IsLabel(std::string_view value) { return ParseFinite("", value, DecimalMark::kPoint).ok(); }
 
 // Fills in the columns, from the surest to the least sure.
@@ -159,7 +164,8 @@ class Chooser {
   bool HoldsLabels(size_t column) const {
     const auto values = table_.ValuesOf(column);
     return 2 * std::ranges::count_if(values, IsLabel) >= std::ssize(values) &&
-           (!values.empty() || table_.rows.empty()) && !table_.Mostly(column, IsTime);
+           (!values.empty() || table_.rows.empty()) && !table_.Mostly(column, IsTime) &&
+           !HoldsSpreadsheetDays(table_, column);
   }
 
   // In the rows that have a user and an item.
@@ -217,8 +223,7 @@ std::optional<size_t> RankAsTime(const Preview& table, size_t column) {
   if (name.ends_with("timestamp")) return kByEnding;
   const bool named = name.ends_with("date") || name.ends_with("time") || name.ends_with("edat");
   if (table.Mostly(column, named || name.empty() ? IsTime : IsDate)) return kByEnding + 1;
-  // A spreadsheet may have made its dates numbers.
-  if (name.ends_with("date") && table.Mostly(column, IsNumber)) return kByEnding + 2;
+  if (WithoutIdEnding(name) == name && HoldsSpreadsheetDays(table, column)) return kByEnding + 2;
   return std::nullopt;
 }
 

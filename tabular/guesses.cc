@@ -59,12 +59,13 @@ absl::Status CheckOneEventARow(const Preview& table, size_t user) {
   const Values users = table.ValuesOf(user);
   if (std::set(users.begin(), users.end()).size() < users.size()) return absl::OkStatus();
   std::vector<Values> columns;
-  bool numbers = true;
+  const bool numbers =
+      user + 1 < table.width &&
+      !table.Mostly(user + 1, [](std::string_view value) { return !IsNumber(value); });
   for (size_t column = user + 1; column < table.width; ++column) {
     Values values = table.ValuesOf(column);
-    if (values.size() < kFewest) continue;
-    numbers = numbers && table.Mostly(column, IsNumber);
-    columns.push_back(std::move(values));
+    if (values.size() >= kFewest && table.Mostly(column, IsNumber) == numbers)
+      columns.push_back(std::move(values));
   }
   if (columns.size() < kFewest) return absl::OkStatus();
   const size_t alike = numbers ? CountAroundMedian(columns) : CountSharingValues(columns);
@@ -97,8 +98,8 @@ void UserGuess::Add(std::string_view value) {
   if (IsMissing(value)) return;
   ++rows_;
   if (distinct_.size() < 3) distinct_.emplace(value);
-  int64_t number = 0;
-  counts_ = counts_ && absl::SimpleAtoi(std::string(value), &number) && last_number_ < number;
+  double number = 0;
+  counts_ = counts_ && absl::SimpleAtod(std::string(value), &number) && last_number_ < number;
   last_number_ = number;
   if (value == last_) return;
   last_ = value;

@@ -5,7 +5,6 @@
 
 #include <absl/status/status.h>
 
-#include <cstdint>
 #include <optional>
 #include <set>
 #include <string>
@@ -42,8 +41,8 @@ class UserGuess {
   std::string name_;
   size_t rows_ = 0;
   std::set<std::string, std::less<>> distinct_;  // The first three.
-  bool counts_;                                  // Each is an integer above the one before.
-  std::optional<int64_t> last_number_;
+  bool counts_;                                  // Each is a number above the one before.
+  std::optional<double> last_number_;
   std::string last_;
   size_t runs_ = 0;
 };

@@ -162,22 +162,18 @@ std::optional<double> ParseWithoutMarks(std::string_view text) {
   return stamp ? stamp->Seconds(DateOrder::kUnknown) : std::nullopt;
 }
 
-// From 1954 to 2119.
-bool IsSpreadsheetDay(std::string_view text) {
-  const double days = AsDouble(text).value_or(0);
-  return days >= 20'000 && days < 80'000;
-}
-
 }  // namespace
 
 TimeFormat::TimeFormat(std::span<const std::string_view> values, DateOrder order) : order_(order) {
-  if (values.empty()) return;
+  std::vector<std::string_view> numbers(values.begin(), values.end());
+  std::erase_if(numbers, [](std::string_view value) { return !AsDouble(value); });
+  for (const std::string_view value : values) LearnOrder(value);
+  if (numbers.empty()) return;
   const auto lacks_marks = [](std::string_view text) {
     return ParseWithoutMarks(text).has_value();
   };
-  if (std::ranges::all_of(values, lacks_marks)) numbers_ = Numbers::kDatesWithoutMarks;
-  if (std::ranges::all_of(values, IsSpreadsheetDay)) numbers_ = Numbers::kSpreadsheetDays;
-  for (const std::string_view value : values) LearnOrder(value);
+  if (std::ranges::all_of(numbers, lacks_marks)) numbers_ = Numbers::kDatesWithoutMarks;
+  if (std::ranges::all_of(numbers, IsSpreadsheetDay)) numbers_ = Numbers::kSpreadsheetDays;
 }
 
 void TimeFormat::LearnOrder(std::string_view value) {
@@ -219,6 +215,11 @@ absl::StatusOr<double> TimeFormat::Parse(std::string_view text) const {
 bool IsDate(std::string_view text) {
   const std::optional<Stamp> stamp = Stamp::Scan(text);
   return stamp && (stamp->Seconds(DateOrder::kDayFirst) || stamp->Seconds(DateOrder::kMonthFirst));
+}
+
+bool IsSpreadsheetDay(std::string_view text) {
+  const double days = AsDouble(text).value_or(0);
+  return days >= 20'000 && days < 80'000;
 }
 
 bool IsTimeOfDay(std::string_view text) {

@@ -43,6 +43,9 @@ class TimeFormat {
 // Whether it is a date in words or with marks between its parts, perhaps with a time of day.
 bool IsDate(std::string_view text);
 
+// Whether it is the number that a spreadsheet gives a day from 1954 to 2119.
+bool IsSpreadsheetDay(std::string_view text);
+
 // Whether it is a time of day alone.
 bool IsTimeOfDay(std::string_view text);
 

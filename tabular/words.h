@@ -24,7 +24,7 @@ std::optional<size_t> PlaceAmong(std::string_view words, std::string_view word);
 // Whether a field is empty, or a usual word for "missing" in any case, such as NULL or N/A.
 bool IsMissing(std::string_view field);
 
-// Whether the first field of a row says that it sums the others.
+// Whether a field says that its row sums the others. Ask it of the first, and of the user's.
 bool IsTotal(std::string_view field);
 
 }  // namespace factord::tabular

@@ -10,6 +10,7 @@
 #include "status/text.h"
 #include "tabular/catalogue.h"
 #include "tabular/tags.h"
+#include "tabular/words.h"
 
 namespace factord::cli {
 namespace {
@@ -52,9 +53,10 @@ class CatalogueReader {
       if (!chosen.ok()) return InvalidArgument("{}; {}", MessageOf(chosen.status()), kAdvice);
       columns_ = *chosen;
       if (header().empty()) {
-        records_.Note(fmt::format(
-            "{} has no header, so it is read as id, title and tags; --columns chooses others",
-            records_.name()));
+        records_.Note(
+            fmt::format("{} has no header, so it is read as id, title and tags; availability needs "
+                        "one, or --columns",
+                        records_.name()));
       }
       return absl::OkStatus();
     }
@@ -88,7 +90,9 @@ class CatalogueReader {
 
   absl::Status AddRow() {
     const size_t id_column = columns_[kIdPart].value_or(0);
-    if (records_.LacksId(id_column)) {
+    const bool totals =
+        !records_.options().exact_ids && tabular::IsTotal(records_.fields()[id_column]);
+    if (totals || records_.LacksId(id_column)) {
       records_.LeaveOut("with no id");
       return absl::OkStatus();
     }

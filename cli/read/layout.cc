@@ -197,7 +197,7 @@ absl::StatusOr<size_t> MatrixMarketLines(std::span<const std::string> lines) {
   });
   if (banner == lines.end()) return 0;
   const std::string sort = tabular::PlainWord(*banner);
-  if (sort.find("coordinate") == std::string::npos || !sort.ends_with("general"))
+  if (sort.find("coordinate") == std::string::npos || sort.find("general") == std::string::npos)
     return InvalidArgument(
         "of Matrix Market files, only general ones of coordinates list every pair");
   const auto size = std::find_if(banner, lines.end(), [](const std::string& line) {

@@ -99,7 +99,8 @@ absl::Status RowReader::UseFeatures(const Fields& categories, const Fields& quan
 
 // An error stops the file, unless it is a bad row that is to be skipped.
 absl::Status RowReader::AddRow(FieldViews fields, Batch& batch) {
-  if (tabular::IsTotal(fields[0]) && !options().exact_ids) {
+  const bool totals = tabular::IsTotal(fields[0]) || tabular::IsTotal(fields[columns_.user]);
+  if (totals && !options().exact_ids) {
     records_.LeaveOut(kTotals);
   } else if (records_.LacksId(columns_.user)) {
     records_.LeaveOut(kNoUser);

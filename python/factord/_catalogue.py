@@ -10,7 +10,7 @@ from factord import v1
 from factord._connection import Connection
 from factord._events import rows_to_keep
 from factord._frames import Frame, text_of
-from factord._ids import check_lengths, is_null, lacks_id, tidy_ids
+from factord._ids import check_lengths, is_null, lacks_id, tidy_ids, totals_among
 from factord._specs import parse
 from factord.errors import InvalidArgument
 
@@ -74,10 +74,12 @@ def items_of_frame(client: Connection, data: Any, columns: Sequence[Any] | None)
     frame = Frame(client, data)
     positions = _positions(frame, columns)
     ids = frame.column(positions["item"])
-    keep = rows_to_keep(len(ids), {"with no id": lacks_id(ids, client.exact_ids)})
+    exact = client.exact_ids
+    no_id = lacks_id(ids, exact) if exact else lacks_id(ids, exact) | totals_among(ids)
+    keep = rows_to_keep(len(ids), {"with no id": no_id})
     values = {part: frame.column(position)[keep] for part, position in positions.items()}
     merged: dict[str, v1.Item] = {}
-    names = map(str, tidy_ids(values["item"], client.exact_ids).tolist())
+    names = map(str, tidy_ids(values["item"], exact).tolist())
     rows = [merged.setdefault(name, v1.Item(id=name)) for name in names]
 
     for item, title in zip(rows, map(text_of, values.get("title", ())), strict=False):

@@ -1,7 +1,6 @@
 """From arrays and data frames to users, items and labels."""
 
 import os
-import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -14,7 +13,7 @@ from factord import v1
 from factord._arrays import Floats, as_floats
 from factord._connection import Connection
 from factord._frames import Frame, text_of
-from factord._ids import TOTAL_WORDS, Ids, as_array, lacks_id, tidy_ids
+from factord._ids import Ids, as_array, lacks_id, tidy_ids, totals_among
 from factord.errors import InvalidArgument
 
 Mask = NDArray[np.bool_]
@@ -67,14 +66,6 @@ def events_of_arrays(users: Ids, items: Ids, labels: ArrayLike = (), *, exact: b
     return Events(tidy_ids(who, exact), tidy_ids(what, exact), how)
 
 
-def _totals(first_column: NDArray[Any]) -> Mask:
-    if first_column.dtype != object:
-        return np.zeros(len(first_column), dtype=bool)
-    texts = {value for value in first_column.tolist() if isinstance(value, str)}
-    totals = {text for text in texts if re.sub(r"[\W_]", "", text.lower()) in TOTAL_WORDS}
-    return np.array([isinstance(v, str) and v in totals for v in first_column], dtype=bool)
-
-
 def _labels(frame: Frame, chosen: v1.ChooseColumnsResponse, keep: Mask) -> Floats:
     if not chosen.HasField("label"):
         return as_floats(())
@@ -125,7 +116,7 @@ def events_of_frame(
 
     exact = client.exact_ids
     users, items = frame.column(chosen.user), frame.column(chosen.item)
-    totals = {} if exact else {"of totals": _totals(frame.column(0))}
+    totals = {} if exact else {"of totals": totals_among(frame.column(0)) | totals_among(users)}
     keep = rows_to_keep(len(users), totals | _lacking_ids(users, items, exact))
     events = Events(
         tidy_ids(users[keep], exact),

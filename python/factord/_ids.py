@@ -52,6 +52,15 @@ def lacks_id(ids: NDArray[Any], exact: bool) -> NDArray[np.bool_]:
     return np.fromiter(map(lacks, ids.tolist()), dtype=bool, count=len(ids))
 
 
+def totals_among(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which say that their row sums the others."""
+    texts = {v for v in values.tolist() if isinstance(v, str)} if values.dtype == object else set()
+    totals = {text for text in texts if re.sub(r"[\W_]", "", text.lower()) in TOTAL_WORDS}
+    if not totals:
+        return np.zeros(len(values), dtype=bool)
+    return np.array([isinstance(value, str) and value in totals for value in values], dtype=bool)
+
+
 def check_lengths(ids: NDArray[Any]) -> None:
     """The server's check, for a call that is about to be split."""
     for text in ids.tolist() if ids.dtype == object else ():

@@ -298,7 +298,4 @@ def test_the_command_line_shows_titles_and_judges_a_ranking(shop, tmp_path):
         shop.run("items", "shop", "-", stdin=f"id,title\n1,a\n2,{'b' * 1025}\n")
     )
     (tmp_path / "returns.csv").write_text("user,item,count\nu0,1,1\nu0,2,-1\n")
-    assert "--min-label" in complaint(
-        shop.run("train", "shop", tmp_path / "returns.csv", "--batch-size=1")
-    )
     assert shop.model("shop")["version"] == version

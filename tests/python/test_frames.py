@@ -193,11 +193,10 @@ def test_evaluate_gives_the_same_for_a_frame_and_its_file(client, ratings, tmp_p
     result = client.evaluate("m", test.astype({"item": float}))
     assert result == client.evaluate("m", tmp_path / "test.csv", encoding="utf-16le")
     assert result.judged_rows == 80
-    assert (
-        result.ndcg > result.baseline_ndcg
-        if task == "rank"
-        else result.rmse < result.baseline_rmse / 2
-    )
+    if task == "rank":  # Only the held-out items are left to list.
+        assert result.ndcg == pytest.approx(1)
+    else:
+        assert result.rmse < result.baseline_rmse / 2
 
 
 def test_calls_past_a_limit_are_split(client):

@@ -30,7 +30,7 @@ absl::StatusOr<std::vector<std::string>> ReadItems(const std::string& text,
 TEST(CatalogueTest, TheSameItemsComeOfEveryLayout) {
   for (const char* text : {
            "movieId,title,genres\n007,\"\"\"Up\"\", Née\",A|B\n9,Z,(no genres listed)\n",
-           "id,name,tags\n007,\"\\\"Up\\\", Née\",\"A, B\"\nNULL,x,y\n9,Z,\n",
+           "id,name,tags\n007,\"\\\"Up\\\", Née\",\"A, B\"\nNULL,x,y\nTotal,,\n9,Z,\n",
            "item_id:token\ttitle:token_seq\tclass:token_seq\n007\t\"Up\", Née\tA B\n9\tZ\t\n",
            "007::\"Up\", Née::A|B\n9::Z::\n",
            "Stock list\nCategory;Artist;Name;ID\nA | B;x;\"\"\"Up\"\", Née\";007\n;y;Z;9.0\n",

@@ -103,6 +103,7 @@ TEST(RowReaderTest, TheSameRowsComeOfEveryLayout) {
            "Ratings\nann,007,4.5\nbo,9,1\n",
            "# item user rating\n007 ann 4.5\n9 bo 1\n",
            "ann 007 4,5\nbo 9 1,0\n",
+           "rating,item,user\n4.5,007,ann\n1,9,bo\n5.5,16,TOTAL\n",
            "%%MatrixMarket matrix coordinate real general\n% note\n\n9 9 2\nann 007 4.5\nbo 9 1\n",
            "user,item,rating\nann,007,4.5\nN/A,1,1\n\\N,1,1\nbo,,x\nbo,9,1\nGrand Total:,16,5.5\n",
            "user,item,rating,note\nann,007,4.5,\"27\\\", \\\"matte\\\"\"\nbo,9,1,\"C:\\\"\n",
