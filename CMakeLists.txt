@@ -3,6 +3,7 @@ project(factord VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FACTORD_TESTS "Build the tests" OFF)
 option(FACTORD_CUDA "Build the GPU module if the CUDA toolkit is found" ON)
+set(FACTORD_MESSAGES_LIBRARY "" CACHE FILEPATH "Another build's libfactord_proto.a, or empty")
 set(FACTORD_SANITIZERS "" CACHE STRING "A value for -fsanitize, or empty")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -13,6 +14,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 include(cmake/dependencies.cmake)
 include(cmake/toolchain.cmake)
+include(cmake/sources.cmake)
 include(cmake/cuda.cmake)
 
 # Each layer may use those above it in this list. scripts/check_layers.py holds them to it.

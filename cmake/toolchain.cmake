@@ -5,6 +5,11 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       "${CMAKE_COMMAND}" -E env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" "${CCACHE}")
 endif()
 
+find_program(MOLD mold)
+if(MOLD)
+  add_link_options("$<$<LINK_LANGUAGE:C,CXX>:-fuse-ld=mold>")
+endif()
+
 if(FACTORD_SANITIZERS)
   add_compile_options("-fsanitize=${FACTORD_SANITIZERS}" -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
@@ -21,6 +26,3 @@ add_library(factord_options INTERFACE)
 target_include_directories(factord_options INTERFACE "${PROJECT_SOURCE_DIR}")
 target_compile_options(factord_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -fno-math-errno)
-
-# The sanitizer and lint presets take several files as one, since headers take most of their time.
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)

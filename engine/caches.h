@@ -1,8 +1,8 @@
 #ifndef FACTORD_ENGINE_CACHES_H_
 #define FACTORD_ENGINE_CACHES_H_
 
-#include "engine/als/gram_cache.h"
-#include "engine/retrieve/item_cache.h"
+#include "engine/kinds/dot_product/gram_cache.h"
+#include "engine/search/item_cache.h"
 
 namespace factord::engine {
 

@@ -1,5 +1,5 @@
 # factord_proto has the messages and needs no gRPC. factord_grpc has the stubs,
-# for clients. factord_wire has what both ends of a call share.
+# for the benchmarks. factord_wire has what both ends of a call share.
 
 set(services
   factord/v1/checkpoint_service
@@ -45,15 +45,22 @@ add_custom_command(
 
 add_custom_target(factord_generated DEPENDS ${message_code} ${stub_code})
 
-add_library(factord_proto STATIC ${message_code})
-target_include_directories(factord_proto SYSTEM PUBLIC "${out}")
-target_link_libraries(factord_proto PUBLIC protobuf::libprotobuf)
+# A sanitizer has nothing to find in generated code, so its build takes that of another.
+if(FACTORD_MESSAGES_LIBRARY)
+  add_library(factord_proto INTERFACE)
+  add_dependencies(factord_proto factord_generated)
+  set(scope INTERFACE)
+else()
+  add_library(factord_proto STATIC ${message_code})
+  # Generated files share the names of their static variables.
+  set_target_properties(factord_proto PROPERTIES UNITY_BUILD OFF)
+  set(scope PUBLIC)
+endif()
+target_include_directories(factord_proto SYSTEM ${scope} "${out}")
+target_link_libraries(factord_proto ${scope} ${FACTORD_MESSAGES_LIBRARY} protobuf::libprotobuf)
 
-add_library(factord_grpc STATIC ${stub_code})
+add_library(factord_grpc STATIC EXCLUDE_FROM_ALL ${stub_code})
 target_link_libraries(factord_grpc PUBLIC factord_proto gRPC::grpc++)
 
 add_library(factord_wire STATIC json_parser.cc json_printer.cc rpcs.cc weight.cc)
 target_link_libraries(factord_wire PUBLIC factord_proto factord_status PRIVATE absl::strings)
-
-# Generated files share the names of their static variables.
-set_target_properties(factord_proto PROPERTIES UNITY_BUILD OFF)

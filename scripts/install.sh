@@ -3,14 +3,14 @@
 
 # By their names in Debian 12.
 build_packages=(
-  g++ cmake ninja-build ccache pkg-config
+  g++ cmake ninja-build ccache mold pkg-config
   protobuf-compiler protobuf-compiler-grpc libprotobuf-dev libgrpc++-dev libabsl-dev
   libboost1.81-dev prometheus-cpp-dev libhwy-dev libopenblas-dev liblapacke-dev zlib1g-dev
   libcli11-dev libfmt-dev libspdlog-dev libxxhash-dev libfast-float-dev libssl-dev libhiredis-dev
 )
 test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev
-  curl openssl python3-pytest python3-grpcio python3-prometheus-client
+  curl openssl python3-pytest python3-pytest-xdist python3-grpcio python3-prometheus-client
 )
 deb_packages=(dpkg-dev file)
 deploy_packages=(chromium chromium-driver python3-selenium python3-yaml systemd)

@@ -2,9 +2,9 @@
 #include <iostream>
 #include <iterator>
 
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/commands/commands.h"
-#include "cli/output.h"
+#include "cli/io/output.h"
 #include "proto/json.h"
 #include "proto/rpcs.h"
 #include "status/errors.h"

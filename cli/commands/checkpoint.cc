@@ -1,8 +1,8 @@
 #include <google/protobuf/util/time_util.h>
 
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/commands/commands.h"
-#include "cli/output.h"
+#include "cli/io/output.h"
 #include "factord/v1/checkpoint_service.pb.h"
 #include "status/errors.h"
 

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/credentials.h"
+#include "cli/client/credentials.h"
 #include "cli/read/read_options.h"
 #include "factord/v1/model.pb.h"
 

@@ -1,13 +1,12 @@
-#include "kvstore/disk/doctor.h"
-
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
 
 #include "cli/commands/commands.h"
-#include "cli/output.h"
+#include "cli/io/output.h"
 #include "engine/device/gpu.h"
 #include "engine/device/self_test.h"
+#include "kvstore/embedded/doctor.h"
 #include "proto/json.h"
 #include "status/errors.h"
 #include "status/text.h"

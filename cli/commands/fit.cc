@@ -2,11 +2,11 @@
 #include <csignal>
 #include <thread>
 
-#include "cli/client.h"
+#include "cli/client/client.h"
+#include "cli/client/rows.h"
 #include "cli/commands/commands.h"
-#include "cli/files.h"
-#include "cli/output.h"
-#include "cli/rows.h"
+#include "cli/io/files.h"
+#include "cli/io/output.h"
 #include "status/errors.h"
 #include "status/text.h"
 

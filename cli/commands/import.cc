@@ -1,12 +1,12 @@
 #include <utility>
 
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/commands/commands.h"
-#include "cli/files.h"
-#include "cli/formats/import_plan.h"
-#include "cli/formats/params.h"
-#include "cli/formats/safetensors.h"
-#include "cli/output.h"
+#include "cli/io/files.h"
+#include "cli/io/output.h"
+#include "cli/tensors/import_plan.h"
+#include "cli/tensors/params.h"
+#include "cli/tensors/safetensors.h"
 #include "factord/v1/checkpoint_service.pb.h"
 #include "status/errors.h"
 #include "status/text.h"

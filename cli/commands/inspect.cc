@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "cli/commands/commands.h"
-#include "cli/output.h"
+#include "cli/io/output.h"
 #include "cli/read/row_reader.h"
 #include "cli/read/separator.h"
 #include "proto/json.h"

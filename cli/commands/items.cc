@@ -1,6 +1,6 @@
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/commands/commands.h"
-#include "cli/output.h"
+#include "cli/io/output.h"
 #include "cli/read/catalogue.h"
 #include "proto/item_limits.h"
 #include "status/errors.h"

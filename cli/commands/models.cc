@@ -5,9 +5,9 @@
 #include <cstring>
 #include <set>
 
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/commands/commands.h"
-#include "cli/output.h"
+#include "cli/io/output.h"
 #include "status/errors.h"
 #include "status/text.h"
 

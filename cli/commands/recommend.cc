@@ -1,8 +1,8 @@
-#include "cli/client.h"
+#include "cli/client/client.h"
+#include "cli/client/rows.h"
 #include "cli/commands/commands.h"
-#include "cli/output.h"
-#include "cli/rows.h"
-#include "kvstore/id.h"
+#include "cli/io/output.h"
+#include "kvstore/base/id.h"
 #include "status/errors.h"
 #include "status/text.h"
 

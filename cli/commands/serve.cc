@@ -9,9 +9,9 @@
 #include <thread>
 
 #include "cli/commands/commands.h"
-#include "service/logs.h"
-#include "service/resources.h"
-#include "service/server.h"
+#include "service/base/logs.h"
+#include "service/base/resources.h"
+#include "service/server/server.h"
 #include "status/errors.h"
 
 namespace factord::cli {

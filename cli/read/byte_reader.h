@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "cli/files.h"
+#include "cli/io/files.h"
 
 struct z_stream_s;
 

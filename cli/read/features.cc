@@ -5,7 +5,7 @@
 
 #include <tuple>
 
-#include "kvstore/id.h"
+#include "kvstore/base/id.h"
 #include "status/errors.h"
 #include "status/text.h"
 #include "tabular/numbers.h"

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kvstore/id.h"
+#include "kvstore/base/id.h"
 
 namespace factord::cli {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "cli/files.h"
+#include "cli/io/files.h"
 #include "status/errors.h"
 #include "tabular/events.h"
 

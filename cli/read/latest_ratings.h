@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cli/read/record_reader.h"
-#include "kvstore/id.h"
+#include "kvstore/base/id.h"
 #include "tabular/times.h"
 
 namespace factord::cli {

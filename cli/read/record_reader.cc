@@ -6,7 +6,7 @@
 #include <iterator>
 #include <utility>
 
-#include "cli/output.h"
+#include "cli/io/output.h"
 #include "cli/read/ids.h"
 #include "cli/read/libsvm.h"
 #include "cli/read/separator.h"

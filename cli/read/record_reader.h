@@ -17,7 +17,7 @@
 #include "cli/read/layout.h"
 #include "cli/read/line_reader.h"
 #include "cli/read/read_options.h"
-#include "kvstore/id.h"
+#include "kvstore/base/id.h"
 
 namespace factord::cli {
 

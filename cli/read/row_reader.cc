@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "cli/files.h"
+#include "cli/io/files.h"
 #include "cli/read/libsvm.h"
 #include "status/errors.h"
 #include "status/text.h"

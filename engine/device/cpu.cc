@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "engine/blas.h"
-#include "engine/kernels/kernels.h"
-#include "kvstore/floats.h"
+#include "engine/math/blas.h"
+#include "engine/math/kernels.h"
+#include "kvstore/base/floats.h"
 
 namespace factord::engine {
 namespace {

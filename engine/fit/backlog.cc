@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "engine/graph/presets.h"
-#include "engine/history.h"
-#include "engine/id_tables.h"
-#include "engine/train.h"
+#include "engine/data/history.h"
+#include "engine/data/id_tables.h"
+#include "engine/kinds/dot_product/tables.h"
+#include "engine/learner/train.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -181,7 +181,7 @@ absl::Status Backlog::CheckWanted() const {
   return stop_.stop_requested() ? Cancelled("the fit was cancelled") : overtaken_;
 }
 
-void Backlog::EraseFrom(kvstore::Links& rows) const {
+void Backlog::EraseFrom(kvstore::PairTable& rows) const {
   const std::lock_guard lock(mutex_);
   for (const auto& entry : entries_) {
     if (entry->erasure() != nullptr) entry->erasure()->EraseFrom(rows);

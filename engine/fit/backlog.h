@@ -9,10 +9,10 @@
 #include <optional>
 #include <stop_token>
 
-#include "engine/binding.h"
-#include "engine/erasure.h"
 #include "engine/graph/inputs.h"
-#include "kvstore/store.h"
+#include "engine/learner/learner.h"
+#include "engine/model/erasure.h"
+#include "kvstore/store/store.h"
 
 namespace factord::engine {
 
@@ -47,7 +47,7 @@ class Backlog : public std::enable_shared_from_this<Backlog> {
   absl::Status CheckWanted() const;
 
   // Before Begin, for the pairs that the Fit was sent.
-  void EraseFrom(kvstore::Links& rows) const;
+  void EraseFrom(kvstore::PairTable& rows) const;
 
   // Repeats what it has kept, and forgets that. Returns the number of writes.
   absl::StatusOr<size_t> Replay(const Binding& binding, const kvstore::ReadView& view,

@@ -2,17 +2,17 @@
 
 #include <optional>
 
-#include "engine/als/fit_als.h"
-#include "engine/checkpoints.h"
-#include "engine/fit/blueprint.h"
-#include "engine/fit/dataset.h"
-#include "engine/fit/gradient.h"
+#include "engine/catalog/checkpoints.h"
+#include "engine/data/dataset.h"
+#include "engine/data/history.h"
+#include "engine/data/labels.h"
+#include "engine/data/outliers.h"
 #include "engine/fit/guard.h"
 #include "engine/fit/old_rows.h"
-#include "engine/history.h"
-#include "engine/labels.h"
-#include "engine/outliers.h"
-#include "engine/spec.h"
+#include "engine/fit/plan.h"
+#include "engine/gradient/fit.h"
+#include "engine/kinds/als/fit.h"
+#include "engine/kinds/spec.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -23,11 +23,11 @@ using kvstore::ReadView;
 
 // What a fit takes from the model that it will replace.
 struct Start {
-  Blueprint blueprint;
+  FitPlan plan;
   Contents frozen_tables;
   bool learns_history = false;
-  kvstore::Links old_history;  // Stays as it is, if the model no longer adds to it.
-  kvstore::Blobs item_details;
+  kvstore::PairTable old_history;  // Stays as it is, if the model no longer adds to it.
+  kvstore::BlobTable item_details;
   v1::ModelSpec old_spec;
   Statistics old_statistics;
   std::optional<OldRows> old_rows;  // If the fit learns from the history.
@@ -38,7 +38,7 @@ struct Start {
 
 // A copy, since the old model takes writes again as soon as the fit is asked to stop.
 absl::Status CopyFrozenTables(const Contents& old, Start& start, kvstore::MemoryCharge& memory) {
-  for (const std::string& name : start.blueprint.frozen_tables) {
+  for (const std::string& name : start.plan.frozen_tables) {
     ASSIGN_OR_RETURN(const kvstore::Table* table, old.FindTable(name));
     RETURN_IF_ERROR(memory.RaiseTo(memory.bytes() + table->bytes()));
     start.frozen_tables.CopyTable(old, name);
@@ -48,7 +48,7 @@ absl::Status CopyFrozenTables(const Contents& old, Start& start, kvstore::Memory
 
 // For the copies of the old model's history and details, and all that ALS will take.
 absl::Status ReserveMemory(const Contents& old, const Start& start, FitTask& task) {
-  const Binding& binding = start.blueprint.binding;
+  const Binding& binding = start.plan.binding;
   size_t bytes = task.bytes() + old.blobs().bytes();
   size_t pairs = task.rows.size();
   size_t users = task.rows.sources().size();
@@ -79,7 +79,7 @@ absl::Status AddHistory(const Contents& old, Start& start, FitTask& task) {
   if (!start.learns_history) start.old_history.AddMissing(old.links());
   ASSIGN_OR_RETURN(const Binding before, BindStored(start.old_spec));
   const bool has_labels = HistoryHasLabels(before, start.old_statistics, old.links().size());
-  const Binding& binding = start.blueprint.binding;
+  const Binding& binding = start.plan.binding;
   if (!start.learns_history) start.history_has_labels = has_labels;
   if (!TakesPairs(binding.graph)) return absl::OkStatus();
 
@@ -101,14 +101,13 @@ absl::StatusOr<Start> StartFrom(const Contents& old, FitTask& task) {
   Start start;
   ASSIGN_OR_RETURN(start.old_spec, ParseSettings(old.settings()));
   ASSIGN_OR_RETURN(start.old_statistics, ReadStatistics(ReadView(old)));
-  ASSIGN_OR_RETURN(start.blueprint,
-                   DrawBlueprint(ReadView(old), task.patch, task.named_rows.HasTwoClasses()));
-  const Binding& binding = start.blueprint.binding;
+  ASSIGN_OR_RETURN(start.plan, PlanFit(ReadView(old), task.patch, task.named_rows.HasTwoClasses()));
+  const Binding& binding = start.plan.binding;
   RETURN_IF_ERROR(task.CheckRows(binding));
   if (task.automatic) {
     if (!RefitIsDue(binding.spec, start.old_statistics))
       return Cancelled("the refit is no longer due");
-    start.blueprint.first_write.round = old.round();
+    start.plan.first_write.round = old.round();
   }
   start.learns_history = TakesPairs(binding.graph) && binding.spec.keep_history();
   RETURN_IF_ERROR(ReserveMemory(old, start, task));
@@ -126,26 +125,26 @@ absl::StatusOr<Start> StartFrom(const Contents& old, FitTask& task) {
   return start;
 }
 
-absl::StatusOr<Contents> Solve(const Solving& solving, const FitTask& task) {
-  if (task.rows.size() == 0) return FitByGradient(solving, task.named_rows);
-  const v1::ModelSpec& spec = solving.binding.spec;
+absl::StatusOr<Contents> Solve(const FitContext& context, const FitTask& task) {
+  if (task.rows.size() == 0) return FitByGradient(context, task.named_rows);
+  const v1::ModelSpec& spec = context.binding.spec;
   const PairRows pairs(task.rows);
-  if (spec.solver() == v1::SOLVER_ALS) return FitByAls(solving, pairs);
-  return spec.task() == v1::TASK_RANK ? RankByGradient(solving, pairs)
-                                      : FitByGradient(solving, pairs);
+  if (spec.solver() == v1::SOLVER_ALS) return FitByAls(context, pairs);
+  return spec.task() == v1::TASK_RANK ? RankByGradient(context, pairs)
+                                      : FitByGradient(context, pairs);
 }
 
 absl::StatusOr<Contents> UntrainedModel(const Start& start, std::span<const float> labels) {
   Contents contents;
-  RETURN_IF_ERROR(contents.Apply(start.blueprint.first_write));
-  for (const std::string& name : start.blueprint.frozen_tables) {
+  RETURN_IF_ERROR(contents.Apply(start.plan.first_write));
+  for (const std::string& name : start.plan.frozen_tables) {
     contents.ShareTable(start.frozen_tables, name);
   }
   ASSIGN_OR_RETURN(Statistics statistics, ReadStatistics(ReadView(contents)));
   kvstore::WriteBatch batch;
   RETURN_IF_ERROR(
-      CountLabels(start.blueprint.binding, ReadView(contents), labels, statistics, batch).status());
-  if (ClampsOutliers(start.blueprint.binding.spec)) RecordTails(labels, statistics);
+      CountLabels(start.plan.binding, ReadView(contents), labels, statistics, batch).status());
+  if (ClampsOutliers(start.plan.binding.spec)) RecordTails(labels, statistics);
   statistics.set_fitted_pairs(labels.size());
   statistics.set_history_has_labels(start.history_has_labels);
   batch.statistics = statistics.SerializeAsString();
@@ -166,9 +165,9 @@ absl::StatusOr<Contents> Learn(const Start& start, FitTask& task, const FitObser
     return observer(last);
   };
   const bool validates = BeatsBaseline(start.old_statistics.validation()) && !task.force;
-  ASSIGN_OR_RETURN(Contents contents, Solve({start.blueprint.binding, untrained, remember,
-                                             task.memory, task.threads, validates},
-                                            task));
+  ASSIGN_OR_RETURN(
+      Contents contents,
+      Solve({start.plan.binding, untrained, remember, task.memory, task.threads, validates}, task));
   ASSIGN_OR_RETURN(Statistics statistics, ReadStatistics(ReadView(contents)));
   if (last.has_validation()) *statistics.mutable_validation() = last.validation();
   if (!task.force) RETURN_IF_ERROR(CheckResult(start.old_statistics, statistics));
@@ -209,15 +208,14 @@ absl::StatusOr<uint64_t> VersionOf(const Model& model) {
 
 absl::StatusOr<Start> Begin(Model& model, FitTask& task, const std::stop_token& stop) {
   const auto frozen_tables = [&](const ReadView& old) -> absl::StatusOr<std::vector<std::string>> {
-    ASSIGN_OR_RETURN(Blueprint blueprint,
-                     DrawBlueprint(old, task.patch, task.named_rows.HasTwoClasses()));
-    return std::move(blueprint.frozen_tables);
+    ASSIGN_OR_RETURN(FitPlan plan, PlanFit(old, task.patch, task.named_rows.HasTwoClasses()));
+    return std::move(plan.frozen_tables);
   };
   Start start;
   const kvstore::Store::Needs needs{.links = !task.replace, .blobs = true, .tables = frozen_tables};
   RETURN_IF_ERROR(model.store().Inspect(needs, [&](const Contents& old) {
     ASSIGN_OR_RETURN(start, StartFrom(old, task));
-    return task.backlog->Begin(start.blueprint.binding, start.history_has_events, stop);
+    return task.backlog->Begin(start.plan.binding, start.history_has_events, stop);
   }));
   return start;
 }
@@ -225,7 +223,7 @@ absl::StatusOr<Start> Begin(Model& model, FitTask& task, const std::stop_token& 
 // Brings the new model up to date with the old one, and checks that it can take its place.
 absl::Status Reconcile(const Catalog& catalog, Model& model, Start& start, FitTask& task,
                        Contents& contents) {
-  const Binding& binding = start.blueprint.binding;
+  const Binding& binding = start.plan.binding;
   if (start.old_rows) {
     RETURN_IF_ERROR(start.old_rows->CarryOver(model.store(), start.old_spec, binding.spec,
                                               task.rows, contents));
@@ -240,7 +238,7 @@ absl::StatusOr<uint64_t> Refit(Catalog& catalog, Model& model, FitTask& task,
                                const std::stop_token& stop, const FitObserver& observer) {
   ASSIGN_OR_RETURN(const uint64_t first_seen, VersionOf(model));
   ASSIGN_OR_RETURN(Start start, Begin(model, task, stop));
-  const Binding& binding = start.blueprint.binding;
+  const Binding& binding = start.plan.binding;
   ASSIGN_OR_RETURN(Contents contents, Learn(start, task, observer));
   const absl::Status reconciled = Reconcile(catalog, model, start, task, contents);
 
@@ -262,8 +260,7 @@ absl::StatusOr<uint64_t> Refit(Catalog& catalog, Model& model, FitTask& task,
     };
     return task.backlog->Replay(binding, view, charged).status();
   };
-  return model.store().Replace(task.key, std::move(contents),
-                               {finish, start.blueprint.kept_tables});
+  return model.store().Replace(task.key, std::move(contents), {finish, start.plan.kept_tables});
 }
 
 }  // namespace
@@ -281,7 +278,7 @@ absl::StatusOr<uint64_t> Fit(Catalog& catalog, FitTask task, const std::stop_tok
   if (task.automatic) return Cancelled("the model was deleted");
 
   ASSIGN_OR_RETURN(Start start, StartFrom(Contents(), task));
-  RETURN_IF_ERROR(task.backlog->Begin(start.blueprint.binding, /*in_history=*/true, stop));
+  RETURN_IF_ERROR(task.backlog->Begin(start.plan.binding, /*in_history=*/true, stop));
   ASSIGN_OR_RETURN(Contents contents, Learn(start, task, observer));
   Complete(start, task, contents);
   const NameLocks::Lock name = catalog.Lock(task.model);

@@ -6,7 +6,7 @@
 #include <functional>
 #include <stop_token>
 
-#include "engine/catalog.h"
+#include "engine/catalog/catalog.h"
 #include "engine/fit/task.h"
 #include "factord/v1/model.pb.h"
 

@@ -1,7 +1,7 @@
 #include "engine/fit/guard.h"
 
+#include "engine/data/id_tables.h"
 #include "engine/fit/old_rows.h"
-#include "engine/id_tables.h"
 #include "status/errors.h"
 
 namespace factord::engine {

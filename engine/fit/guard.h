@@ -3,8 +3,8 @@
 #ifndef FACTORD_ENGINE_FIT_GUARD_H_
 #define FACTORD_ENGINE_FIT_GUARD_H_
 
-#include "engine/statistics.h"
-#include "kvstore/store.h"
+#include "engine/data/statistics.h"
+#include "kvstore/store/store.h"
 
 namespace factord::engine {
 

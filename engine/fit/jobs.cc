@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "engine/fit/fit.h"
-#include "engine/priority.h"
+#include "engine/math/priority.h"
 #include "status/errors.h"
 #include "status/refusal.h"
 #include "status/text.h"

@@ -13,7 +13,7 @@
 #include <thread>
 #include <vector>
 
-#include "engine/catalog.h"
+#include "engine/catalog/catalog.h"
 #include "engine/fit/task.h"
 #include "factord/v1/model.pb.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/id_tables.h"
-#include "engine/spec.h"
+#include "engine/data/id_tables.h"
+#include "engine/kinds/spec.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -107,11 +107,11 @@ absl::Status ScanTables(kvstore::Store& store, const std::vector<std::string>& t
   return status;
 }
 
-OldRows::OldRows(const kvstore::Links& sent)
+OldRows::OldRows(const kvstore::PairTable& sent)
     : sent_users_(SlotsInUse(sent.sources())), sent_items_(SlotsInUse(sent.targets())) {}
 
 absl::Status OldRows::CarryOver(kvstore::Store& store, const v1::ModelSpec& old_spec,
-                                const v1::ModelSpec& spec, const kvstore::Links& pairs,
+                                const v1::ModelSpec& spec, const kvstore::PairTable& pairs,
                                 kvstore::Contents& fitted) const {
   RETURN_IF_ERROR(
       CarrySideOver(store, old_spec, spec, kUsers, {pairs.sources(), sent_users_, fitted}));

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/binding.h"
-#include "kvstore/store.h"
+#include "engine/learner/learner.h"
+#include "kvstore/store/store.h"
 
 namespace factord::engine {
 
@@ -23,11 +23,11 @@ class OldRows {
   OldRows() = default;
 
   // From the pairs that the Fit was sent, before the history joins them.
-  explicit OldRows(const kvstore::Links& sent);
+  explicit OldRows(const kvstore::PairTable& sent);
 
   // `pairs` are those same links, with the history.
   absl::Status CarryOver(kvstore::Store& store, const v1::ModelSpec& old_spec,
-                         const v1::ModelSpec& spec, const kvstore::Links& pairs,
+                         const v1::ModelSpec& spec, const kvstore::PairTable& pairs,
                          kvstore::Contents& fitted) const;
 
  private:

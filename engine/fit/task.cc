@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/fit/blueprint.h"
-#include "engine/fit/dataset.h"
-#include "engine/history.h"
-#include "engine/labels.h"
+#include "engine/data/dataset.h"
+#include "engine/data/history.h"
+#include "engine/data/labels.h"
+#include "engine/fit/plan.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -58,7 +58,7 @@ absl::Status FitTask::Add(const Inputs& chunk) {
       return InvalidArgument("there are {} users, {} items and {} labels; make them equal",
                              users.size(), items.size(), labels.size());
     }
-    using Repeats = kvstore::Links::Repeats;
+    using Repeats = kvstore::PairTable::Repeats;
     const size_t if_all_new = rows.size() + labels.size();
     std::vector<kvstore::Link> events = EventsOf(chunk);
     if (task == v1::TASK_RANK)
@@ -74,9 +74,9 @@ absl::Status FitTask::Add(const Inputs& chunk) {
 
 absl::Status FitTask::CheckSettings(const Catalog& catalog) {
   const auto check = [&](const kvstore::ReadView& old) {
-    ASSIGN_OR_RETURN(const Blueprint blueprint, DrawBlueprint(old, patch));
-    if (size() == 0) task = blueprint.binding.spec.task();
-    return CheckRows(blueprint.binding);
+    ASSIGN_OR_RETURN(const FitPlan plan, PlanFit(old, patch));
+    if (size() == 0) task = plan.binding.spec.task();
+    return CheckRows(plan.binding);
   };
   if (const auto found = catalog.Find(model); found.ok()) {
     ASSIGN_OR_RETURN(const kvstore::ReadView view, (*found)->store().Read());

@@ -6,11 +6,11 @@
 #include <memory>
 #include <string>
 
-#include "engine/catalog.h"
+#include "engine/catalog/catalog.h"
+#include "engine/data/named_rows.h"
 #include "engine/fit/backlog.h"
-#include "engine/fit/named_rows.h"
 #include "factord/v1/model.pb.h"
-#include "kvstore/links.h"
+#include "kvstore/table/pair_table.h"
 
 namespace factord::engine {
 
@@ -23,7 +23,7 @@ struct FitTask {
   bool replace = false;          // Drops the model's history.
   bool force = false;            // Publishes the result even if it is worse than the model.
   kvstore::MemoryCharge memory;  // For the rows, and later for all that the fit builds.
-  kvstore::Links rows;           // For a graph that takes just users and items.
+  kvstore::PairTable rows;       // For a graph that takes just users and items.
   NamedRows named_rows;          // For any other.
   kvstore::RequestKey key;
   v1::Task task = v1::TASK_RATE;  // What the rows were totalled for.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "kvstore/bounds.h"
-#include "kvstore/name.h"
+#include "kvstore/base/bounds.h"
+#include "kvstore/base/name.h"
 #include "status/errors.h"
 #include "status/text.h"
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "kvstore/kernels/kernels.h"
+#include "kvstore/optim/kernels.h"
 #include "status/errors.h"
 #include "status/text.h"
 

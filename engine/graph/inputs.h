@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "engine/graph/graph.h"
-#include "kvstore/distinct_ids.h"
-#include "kvstore/id_keeper.h"
+#include "kvstore/base/distinct_ids.h"
+#include "kvstore/base/id_keeper.h"
 
 namespace factord::engine {
 

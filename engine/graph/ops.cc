@@ -7,8 +7,8 @@
 #include <tuple>
 
 #include "engine/graph/table_ops.h"
-#include "kvstore/bounds.h"
-#include "kvstore/table_spec.h"
+#include "kvstore/base/bounds.h"
+#include "kvstore/update/table_spec.h"
 #include "status/errors.h"
 
 namespace factord::engine {

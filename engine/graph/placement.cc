@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kvstore/bounds.h"
+#include "kvstore/base/bounds.h"
 #include "status/errors.h"
 #include "status/text.h"
 

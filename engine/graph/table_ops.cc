@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kvstore/name.h"
+#include "kvstore/base/name.h"
 #include "status/errors.h"
 
 namespace factord::engine {

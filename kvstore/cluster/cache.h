@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include "kvstore/base/locks.h"
+#include "kvstore/base/memory.h"
 #include "kvstore/cluster/cells.h"
-#include "kvstore/locks.h"
-#include "kvstore/memory.h"
 
 namespace factord::kvstore::cluster {
 

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <random>
 
-#include "kvstore/optimizer.h"
+#include "kvstore/optim/optimizer.h"
 #include "status/errors.h"
 #include "status/text.h"
 

@@ -13,7 +13,7 @@
 #include <string_view>
 
 #include "factord/storage/v1/cluster.pb.h"
-#include "kvstore/contents.h"
+#include "kvstore/table/contents.h"
 
 namespace factord::kvstore::cluster {
 

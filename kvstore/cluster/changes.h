@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "kvstore/base/memory.h"
 #include "kvstore/cluster/cells.h"
-#include "kvstore/memory.h"
 
 namespace factord::kvstore::cluster {
 

@@ -1,6 +1,6 @@
 #include "kvstore/cluster/extract.h"
 
-#include "kvstore/disk/draft.h"
+#include "kvstore/file/draft.h"
 #include "status/errors.h"
 
 namespace factord::kvstore::cluster {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "kvstore/cluster/follower.h"
-#include "kvstore/disk/record.h"
+#include "kvstore/file/record.h"
 
 namespace factord::kvstore::cluster {
 

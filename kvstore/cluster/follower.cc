@@ -127,7 +127,7 @@ absl::Status Follower::Refresh() {
   return Sync(/*finish=*/false).status();
 }
 
-absl::Status Follower::Heed(const Head::Glance& glance, Clock::time_point asked) {
+absl::Status Follower::Observe(const Head::Glance& glance, Clock::time_point asked) {
   constexpr std::chrono::seconds kWriterTime{2};
   if (std::exchange(pending_stamp_, glance.stamp) != glance.stamp) pending_since_ = asked;
   abandoned_ = glance.pending && asked - pending_since_ > kWriterTime;

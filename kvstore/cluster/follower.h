@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "kvstore/base/locks.h"
 #include "kvstore/cluster/changes.h"
 #include "kvstore/cluster/reader.h"
-#include "kvstore/locks.h"
 
 namespace factord::kvstore::cluster {
 
@@ -44,7 +44,7 @@ class Follower {
   absl::Status ReadRows(const ReadOptions& options, Store::Reading read);
 
   // Catches up with what was seen of the head. One thread at a time calls it, often.
-  absl::Status Heed(const Head::Glance& glance, Clock::time_point asked);
+  absl::Status Observe(const Head::Glance& glance, Clock::time_point asked);
 
   // Catches up with every acknowledged write.
   absl::Status Refresh();
@@ -108,7 +108,7 @@ class Follower {
   std::atomic<bool> abandoned_ = false;
   std::atomic<Clock::time_point> current_at_ = Clock::now();
 
-  // These belong to the caller of Heed.
+  // These belong to the caller of Observe.
   uint64_t pending_stamp_ = 0;
   Clock::time_point pending_since_;
 

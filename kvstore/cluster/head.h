@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "kvstore/base/recent_requests.h"
 #include "kvstore/cluster/cells.h"
-#include "kvstore/recent_requests.h"
 #include "kvstore/valkey/valkey.h"
 
 namespace factord::kvstore::cluster {

@@ -8,7 +8,7 @@
 #include "kvstore/cluster/settings.h"
 #include "kvstore/cluster/shards.h"
 #include "kvstore/cluster/whole.h"
-#include "kvstore/store.h"
+#include "kvstore/store/store.h"
 
 namespace factord::kvstore::cluster {
 

@@ -27,7 +27,7 @@ std::map<std::string, Node::Known> Node::Copy() const {
 std::string Node::WriterOf(const std::string& name) const {
   const std::lock_guard lock(mutex_);
   const auto found = stores_.find(name);
-  return found == stores_.end() ? "" : found->second.store->tenure().writer();
+  return found == stores_.end() ? "" : found->second.store->writer_lease().writer();
 }
 
 Clock::duration Node::lag() const {
@@ -63,8 +63,8 @@ absl::Status Node::Follow() {
   for (const auto& [name, known] : stores) {
     const absl::StatusOr<Answer>& glance = *answer++;
     const absl::StatusOr<Answer>& lease = *answer++;
-    if (lease.ok()) known.store->tenure().Heed({std::string(lease->text())});
-    status.Update(glance.ok() ? known.store->follower().Heed(Head::GlanceFrom(*glance), asked)
+    if (lease.ok()) known.store->writer_lease().Observe({std::string(lease->text())});
+    status.Update(glance.ok() ? known.store->follower().Observe(Head::GlanceFrom(*glance), asked)
                               : glance.status());
   }
   return status;
@@ -75,7 +75,7 @@ void Node::Maintain() {
   const Clock::time_point long_ago = Clock::now() - context_.settings.lease;
   for (const auto& [name, known] : Copy()) {
     ClusterStore& store = *known.store;
-    store.tenure().Keep();
+    store.writer_lease().Keep();
     const bool unused =
         !store.follower().exists() && known.opened < long_ago && !store.IsWrittenElsewhere();
     const auto registered = page->names.find(name);
@@ -87,7 +87,7 @@ void Node::Maintain() {
       if (stores_.at(name).opened != known.opened || known.store.use_count() > 2) continue;
       stores_.erase(name);
       lock.unlock();
-      store.tenure().GiveUp();
+      store.writer_lease().GiveUp();
     }
   }
   context_.cache.Trim();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "kvstore/distinct_ids.h"
+#include "kvstore/base/distinct_ids.h"
 #include "status/errors.h"
 
 namespace factord::kvstore::cluster {
@@ -97,10 +97,10 @@ absl::StatusOr<TableIds> Reader::FindExpired(const Table& table, int64_t oldest_
   return expired;
 }
 
-absl::StatusOr<const Links*> Reader::LinksOf(LinkSet set, std::span<const Id> sources,
-                                             std::span<const Id> targets) {
+absl::StatusOr<const PairTable*> Reader::LinksOf(LinkSet set, std::span<const Id> sources,
+                                                 std::span<const Id> targets) {
   const Part& part = PartOf(mirror_.state(), set == LinkSet::kLinks ? kLinksPart : kBacklinksPart);
-  Links& links = links_.emplace_back();
+  PairTable& links = links_.emplace_back();
   const auto add = [&](Id source, std::string_view cell, const std::set<Id>* only) {
     std::vector<Link> found;
     for (const auto& [target, value] : DecodeEdges(cell)) {
@@ -138,12 +138,12 @@ absl::StatusOr<const Table*> Reader::BorrowTable(const std::string& name, bool s
   return whole->table().get();
 }
 
-absl::StatusOr<const Blobs*> Reader::BorrowBlobs() {
+absl::StatusOr<const BlobTable*> Reader::BorrowBlobs() {
   ASSIGN_OR_RETURN(Whole * whole, Borrow({kBlobsPart}));
   return &whole->blobs();
 }
 
-absl::StatusOr<const Links*> Reader::BorrowPopularity() {
+absl::StatusOr<const PairTable*> Reader::BorrowPopularity() {
   ASSIGN_OR_RETURN(Whole * whole, Borrow({kCountsPart}));
   return &whole->links();
 }

@@ -7,7 +7,7 @@
 
 #include "kvstore/cluster/head.h"
 #include "kvstore/cluster/mirror.h"
-#include "kvstore/remote.h"
+#include "kvstore/table/remote.h"
 
 namespace factord::kvstore::cluster {
 
@@ -43,11 +43,11 @@ class Reader final : public Remote {
                         std::span<float> out, std::span<Slot> slots) override;
   absl::StatusOr<TableIds> FindExpired(const Table& table, int64_t oldest_kept,
                                        uint64_t& cursor) override;
-  absl::StatusOr<const Links*> LinksOf(LinkSet set, std::span<const Id> sources,
-                                       std::span<const Id> targets) override;
+  absl::StatusOr<const PairTable*> LinksOf(LinkSet set, std::span<const Id> sources,
+                                           std::span<const Id> targets) override;
   absl::StatusOr<const Table*> BorrowTable(const std::string& name, bool sample) override;
-  absl::StatusOr<const Blobs*> BorrowBlobs() override;
-  absl::StatusOr<const Links*> BorrowPopularity() override;
+  absl::StatusOr<const BlobTable*> BorrowBlobs() override;
+  absl::StatusOr<const PairTable*> BorrowPopularity() override;
   Sizes sizes() const override;
 
  private:
@@ -64,7 +64,7 @@ class Reader final : public Remote {
   Lack lack_;
 
   // What the results borrow from.
-  std::list<Links> links_;
+  std::list<PairTable> links_;
   std::list<Cells> scanned_;
 };
 

@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "kvstore/cluster/cells.h"
-#include "kvstore/disk/draft.h"
+#include "kvstore/file/draft.h"
 #include "status/errors.h"
 #include "status/text.h"
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "kvstore/disk/file_system.h"
+#include "kvstore/file/file_system.h"
 #include "kvstore/valkey/valkey.h"
 
 namespace factord::kvstore::cluster {

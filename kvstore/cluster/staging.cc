@@ -1,7 +1,7 @@
 #include "kvstore/cluster/staging.h"
 
 #include "kvstore/cluster/translate.h"
-#include "kvstore/snapshot.h"
+#include "kvstore/table/snapshot.h"
 #include "status/errors.h"
 
 namespace factord::kvstore::cluster {

@@ -36,14 +36,15 @@ absl::StatusOr<std::optional<uint64_t>> ClusterStore::FindRequest(const RequestK
 }
 
 bool ClusterStore::IsWrittenElsewhere() const {
-  const std::string writer = tenure_.writer();
+  const std::string writer = writer_lease_.writer();
   return !writer.empty() && writer != node_.settings.address;
 }
 
 absl::StatusOr<std::optional<Lease>> ClusterStore::TryToLead() {
   if (closed_) return Unavailable("the server is shutting down");
-  if (auto held = tenure_.held(); held && follower_.followed() == followed_when_led_) return held;
-  ASSIGN_OR_RETURN(std::optional<Lease> lease, tenure_.Take());
+  if (auto held = writer_lease_.held(); held && follower_.followed() == followed_when_led_)
+    return held;
+  ASSIGN_OR_RETURN(std::optional<Lease> lease, writer_lease_.Take());
   if (!lease) return lease;
 
   // What the last writer left is finished, and its requests are known, before any other write.
@@ -58,7 +59,7 @@ absl::StatusOr<std::optional<Lease>> ClusterStore::TryToLead() {
   appended_ = {{Clock::now()}};  // Stands for the entries of other writers.
   appended_bytes_ = 0;
   has_garbage_ = true;
-  tenure_.Begin();
+  writer_lease_.Begin();
   return lease;
 }
 
@@ -66,17 +67,18 @@ absl::StatusOr<Lease> ClusterStore::Lead() {
   RETURN_IF_ERROR(node_.valkey.CheckWritable());
   ASSIGN_OR_RETURN(std::optional<Lease> lease, TryToLead());
   if (lease) return *std::move(lease);
-  return Unavailable("node {} writes model {} now; send it again", Printable(tenure_.writer()),
-                     Quoted(name_));
+  return Unavailable("node {} writes model {} now; send it again",
+                     Printable(writer_lease_.writer()), Quoted(name_));
 }
 
 absl::StatusOr<std::string> ClusterStore::Claim() {
-  if (tenure_.held()) return node_.settings.address;
-  if (std::string writer = tenure_.writer(); !writer.empty() && writer != node_.settings.address)
+  if (writer_lease_.held()) return node_.settings.address;
+  if (std::string writer = writer_lease_.writer();
+      !writer.empty() && writer != node_.settings.address)
     return writer;
   const Follower::Turn turn = follower_.TakeTurn();
   ASSIGN_OR_RETURN(const std::optional<Lease> lease, TryToLead());
-  return lease ? node_.settings.address : tenure_.writer();
+  return lease ? node_.settings.address : writer_lease_.writer();
 }
 
 void ClusterStore::Write(RequestKey key, Prepare prepare, const Done& done) {
@@ -102,7 +104,7 @@ absl::StatusOr<uint64_t> ClusterStore::Commit(const RequestKey& key, const Prepa
   const absl::StatusOr<Entry> entry =
       batch.ok() ? Translate(follower_.state(), *batch, *reader) : batch.status();
   if (reader->lack().news) {
-    tenure_.Doubt();
+    writer_lease_.Doubt();
     RETURN_IF_ERROR(follower_.Mend(reader->lack()));
     RETURN_IF_ERROR(follower_.CheckReadable());
   }
@@ -119,7 +121,7 @@ absl::StatusOr<uint64_t> ClusterStore::Commit(const RequestKey& key, const Prepa
   if (batch->on_install) batch->on_install();
   return version;
 } catch (const std::bad_alloc&) {
-  tenure_.Doubt();
+  writer_lease_.Doubt();
   return OutOfMemory();
 }
 
@@ -163,7 +165,7 @@ uint64_t ClusterStore::OldestToKeep() {
 }
 
 absl::Status ClusterStore::InDoubt(const absl::Status& failure) {
-  tenure_.Doubt();
+  writer_lease_.Doubt();
   return Unavailable(
       "{}; the write may be applied all the same, so send it again with the same request_id",
       MessageOf(failure));
@@ -178,7 +180,7 @@ void ClusterStore::Remember(const storage::v1::Requests& requests) {
 absl::Status ClusterStore::Close() {
   const Follower::Turn turn = follower_.TakeTurn();
   closed_ = true;
-  tenure_.GiveUp();
+  writer_lease_.GiveUp();
   return absl::OkStatus();
 }
 

@@ -11,7 +11,7 @@
 #include "kvstore/cluster/follower.h"
 #include "kvstore/cluster/registry.h"
 #include "kvstore/cluster/staging.h"
-#include "kvstore/cluster/tenure.h"
+#include "kvstore/cluster/writer_lease.h"
 
 namespace factord::kvstore::cluster {
 
@@ -30,7 +30,7 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
 
   const Head& head() const { return head_; }
   Follower& follower() { return follower_; }
-  Tenure& tenure() { return tenure_; }
+  WriterLease& writer_lease() { return writer_lease_; }
 
   // Takes the lease if it is free, and returns the address of whoever has it then.
   absl::StatusOr<std::string> Claim();
@@ -54,8 +54,8 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
   absl::Status Create(const RequestKey& key, const Contents& contents, uint64_t version);
 
   // Creates the model at that version or, with none, replaces it. It need not fit in this node.
-  absl::StatusOr<uint64_t> Pour(const RequestKey& key, const Handover::Fill& fill,
-                                std::optional<uint64_t> version);
+  absl::StatusOr<uint64_t> CopyIn(const RequestKey& key, const Handover::Fill& fill,
+                                  std::optional<uint64_t> version);
 
   // Queues the finishing of an abandoned write, and the removal of places that no model has. With
   // the stamp of its `registration`, it also gives up a name that has no model.
@@ -96,7 +96,7 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
   const std::string name_;
   const Head head_;
   Follower follower_;
-  Tenure tenure_{node_.settings, head_};
+  WriterLease writer_lease_{node_.settings, head_};
   const std::shared_ptr<WriteQueue> queue_;
 
   std::mutex upkeep_mutex_;  // One long operation at a time. Taken before the turn.

@@ -1,9 +1,8 @@
 // Changing all of a model in Valkey at once: creating, replacing and destroying.
 
-#include "kvstore/cluster/store.h"
-
 #include <absl/cleanup/cleanup.h>
 
+#include "kvstore/cluster/store.h"
 #include "status/errors.h"
 #include "status/text.h"
 
@@ -71,8 +70,8 @@ absl::Status ClusterStore::Create(const RequestKey& key, const Contents& content
   return Publish(key, version, [&](Staging& staging) { return staging.Add(contents); }).status();
 }
 
-absl::StatusOr<uint64_t> ClusterStore::Pour(const RequestKey& key, const Handover::Fill& fill,
-                                            std::optional<uint64_t> version) {
+absl::StatusOr<uint64_t> ClusterStore::CopyIn(const RequestKey& key, const Handover::Fill& fill,
+                                              std::optional<uint64_t> version) {
   return Publish(key, version, [&](Staging& staging) {
     return fill(staging.View(), std::bind_front(&Staging::Apply, &staging));
   });

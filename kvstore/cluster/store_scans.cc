@@ -1,9 +1,8 @@
 // Reading whole parts of a model in Valkey: for a Fit, a stream or a checkpoint.
 
-#include "kvstore/cluster/store.h"
-
 #include "kvstore/cluster/extract.h"
-#include "kvstore/disk/checkpoint_writer.h"
+#include "kvstore/cluster/store.h"
+#include "kvstore/file/checkpoint_writer.h"
 #include "status/errors.h"
 #include "status/text.h"
 

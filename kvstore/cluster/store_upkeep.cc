@@ -1,7 +1,6 @@
 // Clearing away what a model in Valkey leaves: abandoned writes, old places, and its name.
 
 #include "kvstore/cluster/store.h"
-
 #include "status/errors.h"
 #include "status/text.h"
 
@@ -9,7 +8,7 @@ namespace factord::kvstore::cluster {
 
 absl::Status ClusterStore::Sweep() {
   has_garbage_ = true;
-  const std::optional<Lease> lease = tenure_.held();
+  const std::optional<Lease> lease = writer_lease_.held();
   if (!lease) return Unavailable("this node does not write model {}", Quoted(name_));
   ASSIGN_OR_RETURN(const std::vector<uint64_t> places, head_.ListGarbage(*lease));
   for (const uint64_t place : places) {
@@ -17,7 +16,7 @@ absl::Status ClusterStore::Sweep() {
     RETURN_IF_ERROR(head_.DropGarbage(place));
   }
   // After a new lease there may be more.
-  has_garbage_ = tenure_.held().value_or(Lease()).text != lease->text;
+  has_garbage_ = writer_lease_.held().value_or(Lease()).text != lease->text;
   return absl::OkStatus();
 }
 
@@ -27,12 +26,12 @@ absl::Status ClusterStore::Retire(const std::string& registration) {
   if (follower_.exists()) return absl::OkStatus();
   RETURN_IF_ERROR(Sweep());
   ASSIGN_OR_RETURN(const bool removed, head_.RemoveIfUnused(lease));
-  tenure_.GiveUp();
+  writer_lease_.GiveUp();
   return removed ? registry_.Remove(name_, registration) : absl::OkStatus();
 }
 
 void ClusterStore::QueueUpkeep(const std::optional<std::string>& registration) {
-  const bool sweeps = registration || (has_garbage_ && tenure_.held());
+  const bool sweeps = registration || (has_garbage_ && writer_lease_.held());
   if (!(sweeps || follower_.is_abandoned()) || upkeep_queued_.exchange(true)) return;
   // Each is queued again until it works.
   node_.options.run_upkeep([self = shared_from_this(), registration, sweeps] {

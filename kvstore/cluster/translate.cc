@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "kvstore/optimizer.h"
+#include "kvstore/optim/optimizer.h"
 #include "status/errors.h"
 
 namespace factord::kvstore::cluster {

@@ -5,8 +5,8 @@
 #include <string>
 #include <tuple>
 
+#include "kvstore/base/memory.h"
 #include "kvstore/cluster/shards.h"
-#include "kvstore/memory.h"
 
 namespace factord::kvstore::cluster {
 
@@ -49,8 +49,8 @@ class Whole {
 
   // The one that the part is of. Counts are links with no sources.
   const std::shared_ptr<Table>& table() const { return table_; }
-  Links& links() { return links_; }
-  Blobs& blobs() { return blobs_; }
+  PairTable& links() { return links_; }
+  BlobTable& blobs() { return blobs_; }
 
  private:
   v1::TableSpec SpecFor(const Part& part) const;
@@ -61,8 +61,8 @@ class Whole {
   size_t shards_ = kShards;
   MemoryCharge charge_;
   std::shared_ptr<Table> table_;
-  Links links_;
-  Blobs blobs_;
+  PairTable links_;
+  BlobTable blobs_;
 };
 
 }  // namespace factord::kvstore::cluster

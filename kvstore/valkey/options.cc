@@ -3,7 +3,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
-#include "kvstore/name.h"
+#include "kvstore/base/name.h"
 #include "status/errors.h"
 #include "status/text.h"
 

@@ -9,8 +9,8 @@
 
 #include "service/access/access.h"
 #include "service/access/tls.h"
+#include "service/base/ticker.h"
 #include "service/metrics/metrics.h"
-#include "service/ticker.h"
 
 namespace factord::service {
 

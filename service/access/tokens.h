@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "service/access/role.h"
+#include "service/base/role.h"
 
 namespace factord::service {
 

@@ -3,8 +3,8 @@
 
 #include <absl/status/status.h>
 
+#include "service/base/ticker.h"
 #include "service/cluster/router.h"
-#include "service/ticker.h"
 
 namespace factord::service {
 

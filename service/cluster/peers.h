@@ -12,7 +12,7 @@
 #include <string>
 
 #include "service/access/tls.h"
-#include "service/methods.h"
+#include "service/handlers/methods.h"
 
 namespace grpc {
 class Channel;

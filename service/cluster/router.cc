@@ -2,8 +2,8 @@
 
 #include "factord/v1/checkpoint_service.pb.h"
 #include "factord/v1/model_service.pb.h"
+#include "kvstore/base/name.h"
 #include "kvstore/cluster/node.h"
-#include "kvstore/name.h"
 #include "status/errors.h"
 #include "status/text.h"
 
@@ -130,7 +130,7 @@ absl::StatusOr<Router::Place> Router::Find(const Method& method, const Message& 
   kvstore::cluster::Node& node = *catalog_.node();
   const std::shared_ptr<kvstore::cluster::ClusterStore> store = node.Open(model);
   if (origin.forwarded && store->IsWrittenElsewhere())
-    store->tenure().Heed({});  // The sender may know better.
+    store->writer_lease().Observe({});  // The sender may know better.
   ASSIGN_OR_RETURN(const std::string writer, store->Claim());
   if (writer == node.settings().address) return Place{model};
   if (!origin.forwarded && !writer.empty()) return Place{model, writer};

@@ -8,7 +8,7 @@
 #include <memory>
 #include <string>
 
-#include "engine/fit/job_board.h"
+#include "service/cluster/job_board.h"
 #include "service/cluster/peers.h"
 
 namespace factord::service {

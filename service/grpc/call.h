@@ -17,7 +17,7 @@
 #include <memory>
 #include <string>
 
-#include "service/dispatcher.h"
+#include "service/dispatch/dispatcher.h"
 #include "service/grpc/connection.h"
 
 namespace factord::service {

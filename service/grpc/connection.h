@@ -11,8 +11,8 @@
 #include <mutex>
 #include <optional>
 
-#include "service/connection_limit.h"
-#include "service/request_budget.h"
+#include "service/base/connection_limit.h"
+#include "service/base/request_budget.h"
 
 namespace factord::service {
 

@@ -2,9 +2,9 @@
 #define FACTORD_SERVICE_GRPC_GATE_H_
 
 #include <grpcpp/resource_quota.h>
-
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/steady_timer.hpp>
+
 #include <chrono>
 #include <functional>
 #include <map>
@@ -15,9 +15,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "service/connection_limit.h"
+#include "service/base/connection_limit.h"
+#include "service/base/listener.h"
 #include "service/grpc/connection.h"
-#include "service/listener.h"
 #include "service/metrics/metrics.h"
 
 namespace factord::service {

@@ -9,7 +9,7 @@
 
 #include <cstddef>
 
-#include "service/request_budget.h"
+#include "service/base/request_budget.h"
 
 namespace factord::service {
 

@@ -7,11 +7,11 @@
 #include <set>
 #include <string>
 
+#include "service/dispatch/transport.h"
 #include "service/grpc/gate.h"
 #include "service/grpc/health.h"
 #include "service/grpc/reflection.h"
 #include "service/grpc/service.h"
-#include "service/transport.h"
 #include "status/errors.h"
 
 namespace factord::service {

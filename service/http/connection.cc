@@ -2,21 +2,21 @@
 
 #include <poll.h>
 #include <spdlog/spdlog.h>
-
 #include <boost/asio/post.hpp>
 #include <boost/asio/ssl.hpp>
 #include <boost/beast/core/detect_ssl.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/core/tcp_stream.hpp>
 #include <boost/beast/http.hpp>
+
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "service/dispatch/transport.h"
 #include "service/http/growing_body.h"
 #include "service/http/routes.h"
-#include "service/transport.h"
 #include "status/errors.h"
 #include "status/refusal.h"
 

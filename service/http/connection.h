@@ -4,9 +4,9 @@
 #include <set>
 
 #include "service/access/tls.h"
-#include "service/connection_limit.h"
-#include "service/dispatcher.h"
-#include "service/listener.h"
+#include "service/base/connection_limit.h"
+#include "service/base/listener.h"
+#include "service/dispatch/dispatcher.h"
 
 namespace factord::service {
 

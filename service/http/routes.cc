@@ -8,7 +8,7 @@
 
 #include "proto/json.h"
 #include "proto/weight.h"
-#include "service/codes.h"
+#include "service/base/codes.h"
 #include "service/http/status_page.h"
 #include "status/errors.h"
 #include "status/text.h"
@@ -136,7 +136,7 @@ HttpResponse Page(const Dispatcher& dispatcher, const HttpHead& head) {
   if (head.path == "/") return StatusPage();
   if (head.path == "/metrics") {
     return {200, "text/plain; version=0.0.4; charset=utf-8",
-            dispatcher.metrics().Render(dispatcher.backend())};
+            dispatcher.metrics().Render(dispatcher.context())};
   }
   if (const absl::Status ready = dispatcher.CheckReady(); head.path == "/readyz" && !ready.ok()) {
     return {503, kText, MessageOf(ready) + "\n"};

@@ -13,7 +13,7 @@
 #include <variant>
 #include <vector>
 
-#include "service/dispatcher.h"
+#include "service/dispatch/dispatcher.h"
 
 namespace factord::service {
 

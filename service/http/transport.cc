@@ -1,9 +1,8 @@
-#include "service/transport.h"
-
 #include <thread>
 
+#include "service/base/listener.h"
+#include "service/dispatch/transport.h"
 #include "service/http/connection.h"
-#include "service/listener.h"
 #include "status/errors.h"
 
 namespace factord::service {

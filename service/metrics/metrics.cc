@@ -2,7 +2,7 @@
 
 #include <prometheus/text_serializer.h>
 
-#include "service/codes.h"
+#include "service/base/codes.h"
 #include "service/metrics/readings.h"
 
 namespace factord::service {
@@ -105,10 +105,10 @@ void Metrics::SetCertificateExpiry(std::chrono::sys_seconds time) {
   certificate_expiry_.Add({}).Set(static_cast<double>(time.time_since_epoch().count()));
 }
 
-std::string Metrics::Render(const Backend& backend) const {
+std::string Metrics::Render(const Context& context) const {
   Readings readings;
-  ReadServer(backend, readings);
-  ReadModels(backend.catalog, readings);
+  ReadServer(context, readings);
+  ReadModels(context.catalog, readings);
   ReadProcess(readings);
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(registry_.Collect()) + serializer.Serialize(readings.families());

@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "service/methods.h"
+#include "service/handlers/methods.h"
 #include "status/refusal.h"
 
 namespace factord::service {
@@ -42,7 +42,7 @@ class Metrics {
   void SetCertificateExpiry(std::chrono::sys_seconds time);
 
   // In the text format. Models are measured now, so a deleted one leaves no series.
-  std::string Render(const Backend& backend) const;
+  std::string Render(const Context& context) const;
 
  private:
   struct CallSeries {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "engine/describe.h"
+#include "engine/catalog/describe.h"
 #include "service/metrics/readings.h"
 
 namespace factord::service {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "service/call.h"
+#include "service/rpc/call.h"
 
 namespace factord::service {
 
@@ -47,7 +47,7 @@ class Readings {
 // A label from the name of an enum's value: "MODEL_STATE_READ_ONLY" past 2 words is "read_only".
 std::string LastWords(const std::string& name, int skipped);
 
-void ReadServer(const Backend& backend, Readings& readings);
+void ReadServer(const Context& context, Readings& readings);
 void ReadModels(const engine::Catalog& catalog, Readings& readings);
 void ReadProcess(Readings& readings);
 

@@ -62,18 +62,18 @@ void ReadCluster(const engine::Catalog& catalog, Readings& out) {
 
 }  // namespace
 
-void ReadServer(const Backend& backend, Readings& readings) {
+void ReadServer(const Context& context, Readings& readings) {
   readings.Gauge("factord_build_info", "Always 1.").Add({{"version", FACTORD_VERSION}}, 1);
   readings.Gauge("factord_ready", "0 while it loads its models, lags behind Valkey or stops.")
-      .Add({}, backend.is_ready());
-  const std::vector<v1::Job> jobs = backend.jobs.List();
+      .Add({}, context.is_ready());
+  const std::vector<v1::Job> jobs = context.jobs.List();
   const auto unfinished = readings.Gauge("factord_jobs", "Fits that have not ended.");
   unfinished.Add({{"state", "queued"}},
                  std::ranges::count(jobs, v1::JOB_STATE_QUEUED, &v1::Job::state));
   unfinished.Add({{"state", "running"}},
                  std::ranges::count(jobs, v1::JOB_STATE_RUNNING, &v1::Job::state));
-  ReadRoom(backend.catalog, readings);
-  ReadCluster(backend.catalog, readings);
+  ReadRoom(context.catalog, readings);
+  ReadCluster(context.catalog, readings);
   ReadDevices(readings);
 }
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "engine/graph/executor.h"
+#include "engine/exec/executor.h"
 #include "tests/device/devices.h"
 
 namespace factord::engine {

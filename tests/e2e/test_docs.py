@@ -289,10 +289,10 @@ def test_without_apt_run_lists_what_is_needed(tmp_path):
 @pytest.mark.parametrize(
     ("source", "header", "fault"),
     [
-        ("kvstore/a.h", "engine/model.h", "kvstore lies below engine"),
+        ("kvstore/a.h", "engine/model/model.h", "kvstore lies below engine"),
         ("engine/a.cc", "grpcpp/grpcpp.h", "engine may not use gRPC"),
         ("engine/a.cc", "factord/v1/model_service.grpc.pb.h", "engine may not use gRPC"),
-        ("cli/a.cc", "engine/model.h", "may use only the API"),
+        ("cli/a.cc", "engine/model/model.h", "may use only the API"),
     ],
 )
 def test_the_layering_check_catches(tmp_path, source, header, fault):

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "engine/catalog.h"
+#include "engine/catalog/catalog.h"
 #include "engine/fit/jobs.h"
 #include "tests/support/faulty_file_system.h"
 #include "tests/support/host.h"

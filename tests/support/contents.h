@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "kvstore/assign.h"
-#include "kvstore/push.h"
-#include "kvstore/table_spec.h"
+#include "kvstore/update/assign.h"
+#include "kvstore/update/push.h"
+#include "kvstore/update/table_spec.h"
 #include "status/errors.h"
 #include "tests/support/testing.h"
 
@@ -53,7 +53,7 @@ inline Values Pull(const Contents& contents, const std::string& table, const std
 }
 
 // Every link as "source>target=value", sorted.
-inline std::vector<std::string> Listed(const Links& links) {
+inline std::vector<std::string> Listed(const PairTable& links) {
   std::vector<std::string> listed;
   for (Slot source = 0; source < links.sources().size(); ++source) {
     for (const auto& [target, value] : links.EdgesFrom(source)) {

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <string>
 
-#include "kvstore/disk/file_system.h"
+#include "kvstore/file/file_system.h"
 
 namespace factord::kvstore {
 

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "engine/describe.h"
+#include "engine/catalog/describe.h"
+#include "engine/data/history.h"
 #include "engine/fit/fit.h"
-#include "engine/history.h"
-#include "engine/retrieve/recommend.h"
+#include "engine/model/recommend.h"
 #include "tests/support/catalogs.h"
 
 namespace factord::engine {

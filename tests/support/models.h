@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/score.h"
-#include "engine/spec.h"
-#include "engine/train.h"
+#include "engine/exec/score.h"
+#include "engine/kinds/spec.h"
+#include "engine/learner/train.h"
 #include "tests/support/contents.h"
 
 namespace factord::engine {

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "kvstore/embedded_store.h"
+#include "kvstore/embedded/store.h"
 #include "tests/support/contents.h"
 #include "tests/support/faulty_file_system.h"
 #include "tests/support/host.h"

@@ -15,7 +15,7 @@
 #include <string>
 #include <vector>
 
-#include "kvstore/id.h"
+#include "kvstore/base/id.h"
 #include "proto/json.h"
 
 namespace factord {

@@ -1,6 +1,6 @@
 #include "cli/read/ids.h"
 
-#include "cli/rows.h"
+#include "cli/client/rows.h"
 #include "tests/support/testing.h"
 
 namespace factord::cli {

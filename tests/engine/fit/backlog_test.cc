@@ -4,10 +4,10 @@
 
 #include <thread>
 
-#include "engine/forget.h"
-#include "engine/graph/presets.h"
-#include "engine/items.h"
-#include "engine/settings.h"
+#include "engine/admin/forget.h"
+#include "engine/kinds/dot_product/tables.h"
+#include "engine/model/items.h"
+#include "engine/model/settings.h"
 #include "tests/support/fits.h"
 
 namespace factord::engine {

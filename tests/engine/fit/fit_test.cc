@@ -2,12 +2,12 @@
 
 #include <thread>
 
-#include "engine/checkpoints.h"
-#include "engine/delete_model.h"
-#include "engine/describe.h"
+#include "engine/admin/delete_model.h"
+#include "engine/admin/restore.h"
+#include "engine/catalog/checkpoints.h"
+#include "engine/catalog/describe.h"
 #include "engine/fit/jobs.h"
-#include "engine/restore.h"
-#include "engine/settings.h"
+#include "engine/model/settings.h"
 #include "tests/support/fits.h"
 
 namespace factord::engine {

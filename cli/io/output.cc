@@ -1,0 +1,87 @@
+#include "cli/io/output.h"
+
+#include <absl/strings/ascii.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "proto/json.h"
+#include "status/errors.h"
+#include "status/text.h"
+
+namespace factord::cli {
+namespace {
+
+size_t Characters(std::string_view utf8) {
+  return std::ranges::count_if(utf8, [](char c) { return (c & 0xc0) != 0x80; });
+}
+
+}  // namespace
+
+void PrintTable(const TextTable& rows) {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::max(widths[i], Characters(Printable(row[i])));
+    }
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string cell = Printable(row[i]);
+      line.append(cell).append(widths[i] - Characters(cell) + 2, ' ');
+    }
+    absl::StripTrailingAsciiWhitespace(&line);
+    fmt::print("{}\n", line);
+  }
+}
+
+absl::Status PrintJson(const google::protobuf::Message& message) {
+  fmt::print("{}", proto::ToJson(message, proto::Layout::kIndented));
+  return absl::OkStatus();
+}
+
+void PrintJsonObject(const std::vector<std::pair<std::string_view, std::string>>& members) {
+  const char* separator = "{";
+  for (const auto& [name, value] : members) {
+    fmt::print("{}\n \"{}\": {}", std::exchange(separator, ","), name, value);
+  }
+  fmt::print("\n}}\n");
+}
+
+std::string Grouped(uint64_t number) {
+  if (number < 1000) return std::to_string(number);
+  return fmt::format("{},{:03}", Grouped(number / 1000), number % 1000);
+}
+
+std::string Counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", Grouped(count), noun, count == 1 ? "" : "s");
+}
+
+std::string ShortName(const std::string& enum_name) {
+  return absl::AsciiStrToLower(enum_name.substr(enum_name.find('_') + 1));
+}
+
+ProgressBar::ProgressBar() : terminal_(isatty(STDERR_FILENO) == 1) {}
+
+ProgressBar::~ProgressBar() {
+  if (terminal_ && quarters_shown_ >= 0) std::fputc('\n', stderr);
+}
+
+void ProgressBar::Show(double fraction, std::string_view activity) {
+  constexpr int kWidth = 24;
+  const int quarters = static_cast<int>(4 * fraction);
+  if (!terminal_ && quarters == quarters_shown_) return;
+  quarters_shown_ = quarters;
+  const std::string done(static_cast<size_t>(kWidth * fraction), '#');
+  const std::string line =
+      fmt::format("[{:.<{}}] {:3}% {}", done, kWidth, static_cast<int>(100 * fraction), activity);
+  if (terminal_) {
+    fmt::print(stderr, "\r{}\x1b[K", line);
+  } else {
+    fmt::print(stderr, "{}\n", line);
+  }
+}
+
+}  // namespace factord::cli

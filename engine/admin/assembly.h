@@ -1,0 +1,42 @@
+#ifndef FACTORD_ENGINE_ADMIN_ASSEMBLY_H_
+#define FACTORD_ENGINE_ADMIN_ASSEMBLY_H_
+
+#include <absl/status/statusor.h>
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "factord/v1/model.pb.h"
+#include "kvstore/base/memory.h"
+#include "kvstore/table/contents.h"
+#include "kvstore/table/rows.h"
+
+namespace factord::engine {
+
+// A model that is put together aside, from rows that were learned elsewhere.
+class Assembly {
+ public:
+  // `description` is as in UploadHeader.
+  static absl::StatusOr<Assembly> Begin(const v1::Model& description,
+                                        kvstore::MemoryBudget& memory);
+
+  const kvstore::Contents& contents() const { return contents_; }
+  absl::StatusOr<kvstore::Contents> Take();
+
+  // An id may come only once. After an error the assembly is of no use.
+  absl::Status Add(const kvstore::TableRows& rows);
+
+ private:
+  explicit Assembly(kvstore::MemoryBudget& memory) : charge_(memory) {}
+
+  kvstore::MemoryCharge charge_;
+  kvstore::Contents contents_;
+  v1::ModelSpec spec_;
+  std::set<std::string> learned_;             // The graph's tables.
+  std::map<std::string, size_t> dense_rows_;  // That the graph needs, by table.
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_ADMIN_ASSEMBLY_H_

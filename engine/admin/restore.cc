@@ -1,0 +1,237 @@
+#include "engine/admin/restore.h"
+
+#include <absl/cleanup/cleanup.h>
+
+#include "engine/catalog/checkpoints.h"
+#include "engine/catalog/forgotten.h"
+#include "engine/data/statistics.h"
+#include "engine/kinds/spec.h"
+#include "kvstore/base/name.h"
+#include "kvstore/file/checkpoint.h"
+#include "status/errors.h"
+
+namespace factord::engine {
+namespace {
+
+using kvstore::CheckpointReader;
+using kvstore::Contents;
+
+constexpr const char* kUploaded = "the uploaded file";
+
+struct Restore {
+  std::string model;
+  std::optional<v1::Placement> placement;
+  bool fork = false;  // The model must be new.
+  bool in_place = false;
+  kvstore::RequestKey key;
+  std::string forgetter;  // The model whose Forgets are to be repeated on the contents, if any.
+  std::optional<v1::ModelSpec> live;  // If the model is there and can be read.
+};
+
+// Where the new contents come from. They are either loaded whole, or copied in a batch at a time.
+struct Source {
+  size_t bytes = 0;      // That loading them will take.
+  uint64_t version = 0;  // That they had.
+  std::function<absl::StatusOr<Contents>(kvstore::MemoryCharge&)> load;
+  std::function<absl::StatusOr<std::string>()> verify;  // As CheckpointReader's; for in_place.
+  std::function<absl::Status(const kvstore::Handover::Apply&)> copy_in;
+  std::vector<std::shared_ptr<const Erasure>> erasures;
+};
+
+// In a cluster a checkpoint is copied in, since it need not fit in this node. One with something to
+// erase is loaded if it does fit, so that nothing of that is written, and ALS can solve without it.
+absl::StatusOr<Source> SourceOf(const Catalog& catalog, const kvstore::File& file,
+                                const std::string& forgetter, const std::string& name = {}) {
+  ASSIGN_OR_RETURN(const CheckpointReader checkpoint, CheckpointReader::Open(file, name));
+  Source source{.version = checkpoint.header().version()};
+  if (!forgetter.empty()) {
+    ASSIGN_OR_RETURN(source.erasures, Forgotten(catalog.directory(), forgetter).Since(checkpoint));
+  }
+  if (catalog.node() != nullptr &&
+      (source.erasures.empty() || !catalog.memory().HasRoom(checkpoint.header().memory_bytes()))) {
+    source.copy_in = [checkpoint](const auto& apply) { return checkpoint.ForEach(apply); };
+    return source;
+  }
+  source.bytes = checkpoint.header().memory_bytes();
+  source.load = [checkpoint](kvstore::MemoryCharge& charge) { return checkpoint.Load(&charge); };
+  source.verify = [checkpoint] { return checkpoint.Verify(); };
+  return source;
+}
+
+// Where and how safely a model runs is the operator's choice, which no rollback undoes.
+absl::StatusOr<Binding> BindRestored(const std::string& settings, const Restore& restore) {
+  ASSIGN_OR_RETURN(v1::ModelSpec spec, ParseSettings(settings));
+  if (restore.live) {
+    spec.clear_durability();
+    if (restore.live->has_durability()) spec.set_durability(restore.live->durability());
+  }
+  if (HasGraph(spec)) {
+    *spec.mutable_placement() =
+        restore.placement.value_or(restore.live.value_or(v1::ModelSpec()).placement());
+  }
+  ASSIGN_OR_RETURN(spec, ResolveSpec(std::move(spec)));
+  if (restore.placement || !restore.live) return Bind(spec);
+  return Within("the live model's placement does not suit it; give one, as with --place",
+                Bind(spec));
+}
+
+// Checks the new contents, and returns the write that gives them their settings.
+absl::StatusOr<kvstore::WriteBatch> LastWrite(const kvstore::ReadView& view,
+                                              const Restore& restore) {
+  ASSIGN_OR_RETURN(const Binding binding, BindRestored(view.settings(), restore));
+  RETURN_IF_ERROR(CheckTables(binding, view));
+  RETURN_IF_ERROR(ReadStatistics(view).status());
+  return kvstore::WriteBatch{.settings = binding.spec.SerializeAsString()};
+}
+
+absl::StatusOr<Contents> Load(const Source& source, const Restore& restore,
+                              kvstore::MemoryCharge& charge) {
+  ASSIGN_OR_RETURN(Contents contents, source.load(charge));
+  ASSIGN_OR_RETURN(const kvstore::WriteBatch last, LastWrite(kvstore::ReadView(contents), restore));
+  RETURN_IF_ERROR(contents.Apply(last));
+  for (const auto& erasure : source.erasures) {
+    ASSIGN_OR_RETURN(const v1::ModelSpec spec, ParseSettings(contents.settings()));
+    ASSIGN_OR_RETURN(const Binding binding, BindStored(spec));
+    ASSIGN_OR_RETURN(const auto batch, erasure->Prepare(binding, kvstore::ReadView(contents)));
+    RETURN_IF_ERROR(contents.Apply(batch));
+  }
+  return contents;
+}
+
+kvstore::Handover::Fill Pouring(const Source& source, const Restore& restore) {
+  return [&](const kvstore::ReadView& view, const kvstore::Handover::Apply& apply) {
+    RETURN_IF_ERROR(source.copy_in(apply));
+    ASSIGN_OR_RETURN(const kvstore::WriteBatch last, LastWrite(view, restore));
+    for (const auto& erasure : source.erasures) {
+      ASSIGN_OR_RETURN(const v1::ModelSpec spec, ParseSettings(view.settings()));
+      ASSIGN_OR_RETURN(const kvstore::WriteBatch batch, erasure->Remove(spec, view));
+      RETURN_IF_ERROR(apply(batch));
+    }
+    return apply(last);
+  };
+}
+
+absl::StatusOr<uint64_t> RollBack(Catalog& catalog, const NameLocks::Lock& name, Model& model,
+                                  const Source& source, Restore& restore) {
+  model.set_restoring(true);
+  const absl::Cleanup end = [&] { model.set_restoring(false); };
+  size_t live_bytes = 0;
+  const absl::Status readable = model.store().Inspect({}, [&](const Contents& live) {
+    live_bytes = live.bytes();
+    ASSIGN_OR_RETURN(restore.live, ParseSettings(live.settings()));
+    return absl::OkStatus();
+  });
+  if (!absl::IsDataLoss(readable)) RETURN_IF_ERROR(readable);
+
+  if (source.copy_in)
+    return catalog.CopyIn(name, Pouring(source, restore), std::nullopt, restore.key);
+
+  const size_t needed = source.bytes;
+  kvstore::MemoryCharge charge(catalog.memory());
+  if (!restore.in_place) {
+    RETURN_IF_ERROR(Within("the checkpoint is loaded beside the model, unless in_place is set",
+                           charge.RaiseTo(needed)));
+    ASSIGN_OR_RETURN(Contents contents, Load(source, restore, charge));
+    return model.store().Replace(restore.key, std::move(contents), {});
+  }
+  RETURN_IF_ERROR(catalog.memory().CheckRoom(needed - std::min(needed, live_bytes)));
+  ASSIGN_OR_RETURN(const std::string settings, source.verify());
+  RETURN_IF_ERROR(BindRestored(settings, restore).status());
+  return model.store().ReplaceInPlace(restore.key, [&] {
+    charge.Set(needed);
+    return Load(source, restore, charge);
+  });
+}
+
+absl::StatusOr<uint64_t> AddNew(Catalog& catalog, const NameLocks::Lock& name, const Source& source,
+                                const Restore& restore) {
+  RETURN_IF_ERROR(catalog.CheckNewName(name.name()));
+  const uint64_t version = std::max(source.version, catalog.ledger().highest_deleted_version()) + 1;
+  if (source.copy_in) {
+    RETURN_IF_ERROR(catalog.CopyIn(name, Pouring(source, restore), version, restore.key).status());
+    return version;
+  }
+  kvstore::MemoryCharge charge(catalog.memory());
+  ASSIGN_OR_RETURN(Contents contents, Load(source, restore, charge));
+  RETURN_IF_ERROR(catalog.Add(name, std::move(contents), version, restore.key));
+  return version;
+}
+
+// The file may be gone when the request comes again, so it is opened only if needed.
+absl::StatusOr<uint64_t> Run(Catalog& catalog, Jobs& jobs, Restore restore,
+                             const std::function<absl::StatusOr<Source>(const Restore&)>& open) {
+  const NameLocks::Lock name = catalog.Lock(restore.model);
+  const absl::StatusOr<std::shared_ptr<Model>> model = catalog.Find(restore.model);
+  if (model.ok()) {
+    ASSIGN_OR_RETURN(const auto earlier, (*model)->store().FindRequest(restore.key));
+    if (earlier) return *earlier;
+  } else if (!absl::IsNotFound(model.status())) {
+    return model.status();
+  }
+  const NameLocks::Lock no_forget =
+      catalog.Lock(ForgottenLock(restore.forgetter.empty() ? restore.model : restore.forgetter));
+  ASSIGN_OR_RETURN(const Source source, open(restore));
+  ASSIGN_OR_RETURN(const uint64_t version, model.ok() && !restore.fork
+                                               ? RollBack(catalog, name, **model, source, restore)
+                                               : AddNew(catalog, name, source, restore));
+  jobs.CancelFitOf(restore.model);
+  return version;
+}
+
+template <typename Request>
+std::optional<v1::Placement> PlacementOf(const Request& request) {
+  return request.has_placement() ? std::optional(request.placement()) : std::nullopt;
+}
+
+}  // namespace
+
+absl::StatusOr<uint64_t> RestoreCheckpoint(Catalog& catalog, Jobs& jobs,
+                                           const v1::RestoreCheckpointRequest& request,
+                                           const kvstore::RequestKey& key) {
+  const bool fork = !request.into().empty() && request.into() != request.model();
+  if (fork && request.in_place()) {
+    return InvalidArgument("in_place is for a rollback; leave out either it or into");
+  }
+  std::unique_ptr<kvstore::File> file;
+  const auto open = [&](const Restore& restore) -> absl::StatusOr<Source> {
+    ASSIGN_OR_RETURN(file, OpenCheckpoint(catalog, request.model(), request.name()));
+    return SourceOf(catalog, *file, restore.forgetter);
+  };
+  const std::string& target = fork ? request.into() : request.model();
+  RETURN_IF_ERROR(kvstore::CheckName(fork ? "into" : "model", target));
+  return Run(catalog, jobs,
+             {target, PlacementOf(request), fork, request.in_place(), key,
+              request.with_forgotten() ? "" : request.model()},
+             open);
+}
+
+absl::Status CheckImport(const Catalog& catalog, const kvstore::File& file) {
+  ASSIGN_OR_RETURN(const Source source, SourceOf(catalog, file, /*forgetter=*/"", kUploaded));
+  if (source.bytes <= catalog.memory().limit()) return absl::OkStatus();
+  return catalog.memory().CheckRoom(source.bytes);
+}
+
+absl::StatusOr<uint64_t> ImportCheckpoint(Catalog& catalog, Jobs& jobs,
+                                          const v1::UploadHeader& header, const kvstore::File& file,
+                                          const kvstore::RequestKey& key) {
+  return Run(catalog, jobs,
+             {.model = header.model(),
+              .placement = PlacementOf(header),
+              .key = key,
+              .forgetter = header.with_forgotten() ? "" : header.model()},
+             [&](const Restore& restore) {
+               return SourceOf(catalog, file, restore.forgetter, kUploaded);
+             });
+}
+
+absl::StatusOr<uint64_t> ImportAssembly(Catalog& catalog, Jobs& jobs,
+                                        const v1::UploadHeader& header, Assembly assembly,
+                                        const kvstore::RequestKey& key) {
+  const auto placement =
+      header.has_placement() ? PlacementOf(header) : PlacementOf(header.description().spec());
+  const auto load = [&](kvstore::MemoryCharge& /*charge*/) { return assembly.Take(); };
+  return Run(catalog, jobs, {.model = header.model(), .placement = placement, .key = key},
+             [&](const Restore& /*restore*/) { return Source{.load = load}; });
+}
+
+}  // namespace factord::engine

@@ -1,0 +1,246 @@
+#include "engine/catalog/catalog.h"
+
+#include "engine/catalog/checkpoints.h"
+#include "engine/catalog/describe.h"
+#include "engine/kinds/spec.h"
+#include "kvstore/base/name.h"
+#include "kvstore/cluster/node.h"
+#include "kvstore/embedded/store.h"
+#include "status/errors.h"
+#include "status/text.h"
+
+namespace factord::engine {
+
+Catalog::Catalog(kvstore::DataDirectory directory, const StorageSettings& settings, Host host,
+                 const std::optional<Cluster>& cluster)
+    : directory_(std::move(directory)),
+      durability_(settings.durability),
+      memory_(settings.max_memory),
+      options_{.files = directory_.files(),
+               .memory = memory_,
+               .run_write = std::move(host.run_write),
+               .run_upkeep = std::move(host.run_upkeep),
+               .durability_of =
+                   [this](const std::string& stored) {
+                     return DurabilityOf(ParseSettings(stored).value_or(v1::ModelSpec()));
+                   },
+               .warn = std::move(host.warn),
+               .checkpoint_after = settings.checkpoint_after,
+               .keep_checkpoints = settings.keep_checkpoints},
+      node_(cluster ? std::make_unique<kvstore::cluster::Node>(options_, cluster->valkey,
+                                                               cluster->node, directory_.root(),
+                                                               std::bind_front(&Catalog::Put, this))
+                    : nullptr),
+      ledger_(directory_, cluster ? &node_->registry() : nullptr) {}
+
+Catalog::~Catalog() = default;
+
+absl::Status Catalog::Follow() {
+  absl::Status status = node_->Follow();
+  ledger_.Follow();
+  return status;
+}
+
+absl::Status Catalog::Refresh(const std::string& name) {
+  RETURN_IF_ERROR(node_->registry().Refresh().status());
+  ledger_.Follow();
+  return node_->Refresh(ledger_.ModelOf(name).value_or(name));
+}
+
+v1::Durability Catalog::DurabilityOf(const v1::ModelSpec& spec) const {
+  if (node_ != nullptr) return v1::DURABILITY_SYNC;
+  return spec.durability() == v1::DURABILITY_UNSPECIFIED ? durability_ : spec.durability();
+}
+
+absl::Status Catalog::Load() {
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, directory_.ListModels());
+  if (node_ != nullptr && !names.empty()) {
+    return FailedPrecondition(
+        "the data directory has models, which --store would not serve; export them from a server "
+        "without --store, or name another directory with --data");
+  }
+  RETURN_IF_ERROR(node_ == nullptr ? ledger_.Load(names) : Follow());
+  for (const std::string& name : names) {
+    ASSIGN_OR_RETURN(const kvstore::ModelDirectory own, directory_.Model(name));
+    Put(name, kvstore::EmbeddedStore::Open(options_, own.path));
+  }
+  for (const std::shared_ptr<Model>& model : List()) {
+    // Looking for a GPU takes seconds, which the first request should not have to wait.
+    const std::string trouble = Describe(*this, *model).value_or(v1::Model()).state_reason();
+    if (model->store().Read().ok() && !trouble.empty()) {
+      options_.warn(fmt::format("model {}: {}", Quoted(model->name()), trouble));
+    }
+  }
+  if (memory_.used() > memory_.limit()) {
+    options_.warn(fmt::format("the models take {}, and --max-memory is {}; new rows are refused",
+                              SizeText(memory_.used()), SizeText(memory_.limit())));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Catalog::Close() {
+  ledger_.Flush().IgnoreError();  // Only the ids of deletes are at stake.
+  absl::Status status;
+  for (const std::shared_ptr<Model>& model : List()) {
+    status.Update(Within("model " + Quoted(model->name()), model->store().Close()));
+  }
+  return status;
+}
+
+void Catalog::Tick() const {
+  for (const std::shared_ptr<Model>& model : List()) {
+    model->rounds().Tick(Rounds::Clock::now());
+    model->expiry().Tick(kvstore::Now());
+    const auto now = std::chrono::steady_clock::now();
+    model->store().Tick(now);
+    if (model->CheckpointsHaveSettled(now))
+      options_.run_upkeep([this, name = model->name()] { PruneForgotten(*this, name); });
+  }
+}
+
+std::shared_ptr<Model> Catalog::Get(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = models_.find(name);
+  return found == models_.end() ? nullptr : found->second;
+}
+
+void Catalog::Put(const std::string& name, std::shared_ptr<kvstore::Store> store) {
+  const std::lock_guard lock(mutex_);
+  if (store != nullptr) {
+    models_[name] = std::make_shared<Model>(name, std::move(store), memory_);
+  } else if (auto gone = models_.extract(name)) {
+    // Its last tick ends every wait.
+    options_.run_upkeep(
+        [model = std::move(gone.mapped())] { model->rounds().Tick(Rounds::Clock::now()); });
+  }
+}
+
+absl::StatusOr<std::shared_ptr<Model>> Catalog::Find(const std::string& name) const {
+  if (std::shared_ptr<Model> model = Get(name)) return model;
+  RETURN_IF_ERROR(kvstore::CheckName("model", name));
+  if (const std::optional<std::string> target = ledger_.ModelOf(name)) {
+    return InvalidArgument("{} is an alias, which only reads accept; name its model, {}",
+                           Quoted(name), Quoted(*target));
+  }
+  std::vector<std::string> names;
+  for (const std::shared_ptr<Model>& model : List()) names.push_back(model->name());
+  return NotFound("there is no model {}; the server has {}", Quoted(name), QuotedList(names));
+}
+
+absl::StatusOr<std::shared_ptr<Model>> Catalog::Resolve(const std::string& name) const {
+  if (std::shared_ptr<Model> model = Get(name)) return model;
+  return Find(ledger_.ModelOf(name).value_or(name));
+}
+
+std::vector<std::shared_ptr<Model>> Catalog::List() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<Model>> models;
+  for (const auto& [name, model] : models_) models.push_back(model);
+  return models;
+}
+
+absl::Status Catalog::CheckNewName(const std::string& name) const {
+  RETURN_IF_ERROR(kvstore::CheckName("model", name));
+  if (const std::optional<std::string> target = ledger_.ModelOf(name)) {
+    return AlreadyExists("{} is an alias of model {}; choose another name", Quoted(name),
+                         Quoted(*target));
+  }
+  const std::lock_guard lock(mutex_);
+  if (models_.contains(name)) return AlreadyExists("model {} exists already", Quoted(name));
+  if (models_.size() >= kMaxModels) {
+    return ResourceExhausted("the server has its limit of {} models; delete one", kMaxModels);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> Catalog::Create(const std::string& name, const v1::ModelSpec& spec,
+                                         const kvstore::RequestKey& key) {
+  ASSIGN_OR_RETURN(const v1::ModelSpec resolved, ResolveSpec(spec));
+  ASSIGN_OR_RETURN(const Binding binding, Bind(resolved));
+  ASSIGN_OR_RETURN(const kvstore::WriteBatch batch, FirstWrite(binding));
+  kvstore::Contents contents;
+  RETURN_IF_ERROR(contents.Apply(batch));
+
+  const NameLocks::Lock lock = Lock(name);
+  if (const std::shared_ptr<Model> model = Get(name)) {
+    ASSIGN_OR_RETURN(const std::optional<uint64_t> earlier, model->store().FindRequest(key));
+    if (earlier) return *earlier;
+  }
+  RETURN_IF_ERROR(Add(lock, std::move(contents), kFirstVersion, key));
+  return kFirstVersion;
+}
+
+absl::Status Catalog::PrepareName(const std::string& name) {
+  RETURN_IF_ERROR(CheckNewName(name));
+  RETURN_IF_ERROR(ledger_.Flush());
+  // A node that died in a delete may have left them.
+  return ledger_.AliasesOf(name).empty() ? absl::OkStatus() : ledger_.RecordDelete({}, name);
+}
+
+absl::StatusOr<uint64_t> Catalog::CopyIn(const NameLocks::Lock& name,
+                                         const kvstore::Handover::Fill& fill,
+                                         std::optional<uint64_t> version,
+                                         const kvstore::RequestKey& key) {
+  if (version) RETURN_IF_ERROR(PrepareName(name.name()));
+  return node_->Open(name.name())->CopyIn(key, fill, version);
+}
+
+absl::Status Catalog::Add(const NameLocks::Lock& name, kvstore::Contents contents, uint64_t version,
+                          const kvstore::RequestKey& key) {
+  RETURN_IF_ERROR(PrepareName(name.name()));
+  if (node_ != nullptr) return node_->Open(name.name())->Create(key, contents, version);
+  ASSIGN_OR_RETURN(const kvstore::ModelDirectory own, directory_.Model(name.name()));
+  ASSIGN_OR_RETURN(auto store, kvstore::EmbeddedStore::Create(options_, own.path,
+                                                              std::move(contents), version, key));
+  Put(name.name(), std::move(store));
+  return absl::OkStatus();
+}
+
+absl::Status Catalog::Remove(const NameLocks::Lock& name, const kvstore::RequestKey& key) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Model> model, Find(name.name()));
+  ASSIGN_OR_RETURN(const kvstore::Tombstone tombstone, model->store().Destroy(key));
+  if (node_ == nullptr) {  // A node has taken it away already, and may have a successor.
+    const std::lock_guard lock(mutex_);
+    models_.erase(name.name());
+  }
+  model->rounds().Tick(Rounds::Clock::now());  // Its last, which ends every wait.
+  Clear(tombstone, name.name());
+  return absl::OkStatus();
+}
+
+absl::Status Catalog::RemovePath(const kvstore::Path& path, const kvstore::RequestKey& key) {
+  ASSIGN_OR_RETURN(const kvstore::Tombstone tombstone,
+                   kvstore::Bury(directory_.files(), path, kvstore::Applied(key, 0)));
+  Clear(tombstone);
+  return absl::OkStatus();
+}
+
+void Catalog::RecordDelete(const kvstore::RequestKey& key) {
+  ledger_.RecordDelete(kvstore::Applied(key, 0)).IgnoreError();
+}
+
+void Catalog::Clear(const kvstore::Tombstone& tombstone, const std::string& model) {
+  absl::Status recorded = ledger_.RecordDelete(tombstone.request, model);
+  // Or the next start does.
+  if (!tombstone.path.empty()) directory_.files().Remove(tombstone.path).IgnoreError();
+  // On a full disk, there may be room now.
+  if (!recorded.ok()) recorded = ledger_.RecordDelete(tombstone.request, model);
+  if (!recorded.ok())
+    options_.warn("a delete is done, but not in the ledger: " + MessageOf(recorded));
+}
+
+absl::StatusOr<uint64_t> Catalog::SetAlias(const std::string& alias, const std::string& model,
+                                           const kvstore::RequestKey& key) {
+  RETURN_IF_ERROR(kvstore::CheckName("alias", alias));
+  const NameLocks::Lock lock = Lock(alias);
+  return ledger_.SetAlias(key, alias, model, [&]() -> absl::StatusOr<uint64_t> {
+    if (Get(alias) != nullptr) {
+      return AlreadyExists("{} is a model; choose another name for the alias", Quoted(alias));
+    }
+    ASSIGN_OR_RETURN(const std::shared_ptr<Model> target, Find(model));
+    ASSIGN_OR_RETURN(const kvstore::ReadView view, target->store().Read());
+    return view.version();
+  });
+}
+
+}  // namespace factord::engine

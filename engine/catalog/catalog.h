@@ -1,0 +1,150 @@
+#ifndef FACTORD_ENGINE_CATALOG_CATALOG_H_
+#define FACTORD_ENGINE_CATALOG_CATALOG_H_
+
+#include <absl/status/statusor.h>
+
+#include <functional>
+#include <limits>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/catalog/ledger.h"
+#include "engine/catalog/name_locks.h"
+#include "engine/model/model.h"
+#include "kvstore/cluster/settings.h"
+#include "kvstore/file/data_directory.h"
+
+namespace factord::kvstore {
+class Valkey;
+namespace cluster {
+class Node;
+}  // namespace cluster
+}  // namespace factord::kvstore
+
+namespace factord::engine {
+
+inline constexpr size_t kMaxModels = 1024;
+inline constexpr uint64_t kFirstVersion = 1;
+
+// How a server keeps its models.
+struct StorageSettings {
+  v1::Durability durability = v1::DURABILITY_SYNC;  // Unless a model's spec has its own.
+  size_t max_memory = std::numeric_limits<size_t>::max();
+  uint64_t checkpoint_after = 256 << 20;
+  size_t keep_checkpoints = 2;
+};
+
+// The models of one server, by name or alias.
+//
+// Thread-safe. Only the const methods are sure not to wait for the disk.
+class Catalog {
+ public:
+  // As in kvstore::StoreOptions.
+  struct Host {
+    kvstore::Runner run_write;
+    kvstore::Runner run_upkeep;
+    std::function<void(const std::string&)> warn;
+  };
+
+  // With it the models are in Valkey, and the directory is only for scratch.
+  struct Cluster {
+    kvstore::Valkey& valkey;
+    kvstore::cluster::NodeSettings node;
+  };
+
+  Catalog(kvstore::DataDirectory directory, const StorageSettings& settings, Host host,
+          const std::optional<Cluster>& cluster = {});
+  ~Catalog();
+
+  // Null unless it is in a cluster.
+  kvstore::cluster::Node* node() const { return node_.get(); }
+
+  // In a cluster, these catch up with what other nodes have done: to all models, or to the aliases
+  // and one model or alias.
+  absl::Status Follow();
+  absl::Status Refresh(const std::string& name);
+
+  const kvstore::DataDirectory& directory() const { return directory_; }
+  kvstore::MemoryBudget& memory() const { return options_.memory; }
+  const Ledger& ledger() const { return ledger_; }
+  void Warn(const std::string& text) const { options_.warn(text); }
+  v1::Durability DurabilityOf(const v1::ModelSpec& spec) const;
+
+  // Recovers every model. A damaged one is listed as such, and does not stop the rest.
+  absl::Status Load();
+
+  // Puts every write on the disk. One failure does not stop the others.
+  absl::Status Close();
+
+  // Does what the time has made due: the timeouts of rounds, the expiry of rows, and clearing files
+  // of what was forgotten. One thread calls it, many times a second.
+  void Tick() const;
+
+  // By its own name, as a write gives it. The error lists the models that exist.
+  absl::StatusOr<std::shared_ptr<Model>> Find(const std::string& name) const;
+
+  // By name or alias, as a read gives it.
+  absl::StatusOr<std::shared_ptr<Model>> Resolve(const std::string& name) const;
+
+  // In order of name.
+  std::vector<std::shared_ptr<Model>> List() const;
+
+  // Whether Add would take the name now.
+  absl::Status CheckNewName(const std::string& name) const;
+
+  // Whoever creates, replaces or deletes something holds its name meanwhile. So a
+  // request that comes twice waits for its first self.
+  NameLocks::Lock Lock(std::string name) { return {locks_, std::move(name)}; }
+
+  // Adds an untrained model, and returns its version.
+  absl::StatusOr<uint64_t> Create(const std::string& name, const v1::ModelSpec& spec,
+                                  const kvstore::RequestKey& key = {});
+
+  absl::Status Add(const NameLocks::Lock& name, kvstore::Contents contents, uint64_t version,
+                   const kvstore::RequestKey& key);
+
+  // In a cluster, for a model that need not fit in this node: adds it at `version` or, with none,
+  // replaces it. Returns its version.
+  absl::StatusOr<uint64_t> CopyIn(const NameLocks::Lock& name, const kvstore::Handover::Fill& fill,
+                                  std::optional<uint64_t> version, const kvstore::RequestKey& key);
+
+  // Removes the model with its aliases and its files.
+  absl::Status Remove(const NameLocks::Lock& name, const kvstore::RequestKey& key);
+
+  // Removes a checkpoint, or a directory of them, and remembers the request.
+  absl::Status RemovePath(const kvstore::Path& path, const kvstore::RequestKey& key);
+
+  // For a delete that found nothing on the disk to remove.
+  void RecordDelete(const kvstore::RequestKey& key);
+
+  // An empty `model` removes the alias. Returns the model's version.
+  absl::StatusOr<uint64_t> SetAlias(const std::string& alias, const std::string& model,
+                                    const kvstore::RequestKey& key = {});
+
+ private:
+  std::shared_ptr<Model> Get(const std::string& name) const;
+  absl::Status PrepareName(const std::string& name);
+
+  // A null store takes the model away.
+  void Put(const std::string& name, std::shared_ptr<kvstore::Store> store);
+  void Clear(const kvstore::Tombstone& tombstone, const std::string& model = {});
+
+  const kvstore::DataDirectory directory_;
+  const v1::Durability durability_;
+  kvstore::MemoryBudget memory_;
+  const kvstore::StoreOptions options_;
+  const std::unique_ptr<kvstore::cluster::Node> node_;
+  Ledger ledger_;
+  NameLocks locks_;
+
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Model>> models_;  // Guarded by mutex_.
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_CATALOG_CATALOG_H_

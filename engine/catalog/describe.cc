@@ -1,0 +1,77 @@
+#include "engine/catalog/describe.h"
+
+#include <optional>
+
+#include "engine/eval/quality.h"
+#include "engine/kinds/mf/fused.h"
+#include "engine/kinds/spec.h"
+#include "status/errors.h"
+
+namespace factord::engine {
+namespace {
+
+v1::ModelState StateOf(const absl::Status& read, const absl::Status& disk) {
+  if (read.ok()) return disk.ok() ? v1::MODEL_STATE_READY : v1::MODEL_STATE_READ_ONLY;
+  return absl::IsUnavailable(read) ? v1::MODEL_STATE_LOADING : v1::MODEL_STATE_DAMAGED;
+}
+
+void DescribePlans(const Binding& binding, const kvstore::ReadView& view, v1::Model& described) {
+  for (auto& [key, plan] : binding.buckets->DescribePlans()) {
+    (key.empty() ? *described.mutable_plan() : (*described.mutable_bucket_plans())[key]) =
+        std::move(plan);
+  }
+  described.mutable_plan()->set_fused(CanFuse(binding, view));
+}
+
+absl::Status DescribeLearning(const Model& model, const v1::ModelSpec& spec,
+                              const kvstore::ReadView& view, v1::Model& described) {
+  ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(view));
+  *described.mutable_labels() = statistics.labels();
+  if (statistics.has_validation()) *described.mutable_validation() = statistics.validation();
+  if (statistics.has_als()) *described.mutable_als() = statistics.als();
+  if (statistics.quality().events() > 0)
+    *described.mutable_quality() = DescribeQuality(spec, statistics.quality());
+  if (spec.solver() == v1::SOLVER_ALS)
+    *described.mutable_refits() = model.refits().Describe(spec, statistics);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Model> Describe(const Catalog& catalog, const Model& model, bool with_plans) {
+  v1::Model described;
+  described.set_name(model.name());
+  for (const std::string& alias : catalog.ledger().AliasesOf(model.name())) {
+    described.add_aliases(alias);
+  }
+  const absl::StatusOr<kvstore::ReadView> readable = model.store().Read();
+  if (absl::IsNotFound(readable.status())) return readable.status();
+  const absl::Status trouble = readable.ok() ? model.store().disk_failure() : readable.status();
+  described.set_state(StateOf(readable.status(), trouble));
+  described.set_state_reason(MessageOf(trouble));
+  if (!readable.ok()) return described;
+
+  const kvstore::ReadView& view = *readable;
+  ASSIGN_OR_RETURN(const auto binding, model.BindingAt(view));
+  described.set_version(view.version());
+  described.set_durability(catalog.DurabilityOf(binding->spec));
+  const kvstore::Sizes sizes = view.sizes();
+  described.set_memory_bytes(sizes.bytes);
+  *described.mutable_spec() = binding->spec;
+  for (const v1::Table* table : view.Tables()) *described.add_tables() = *table;
+  if (HasGraph(binding->spec)) {
+    const absl::Status bound = FindGraph(*binding).status();
+    const std::optional<CpuFallback> fallback = binding->buckets->cpu_fallback();
+    if (trouble.ok()) {
+      described.set_state_reason(bound.ok() && fallback ? fallback->message : MessageOf(bound));
+    }
+    if (bound.ok() && with_plans) DescribePlans(*binding, view, described);
+    RETURN_IF_ERROR(DescribeLearning(model, binding->spec, view, described));
+  }
+  described.set_history_pairs(sizes.links);
+  described.set_described_items(sizes.blobs);
+  described.set_round(view.round());
+  return described;
+}
+
+}  // namespace factord::engine

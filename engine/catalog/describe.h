@@ -1,0 +1,17 @@
+#ifndef FACTORD_ENGINE_CATALOG_DESCRIBE_H_
+#define FACTORD_ENGINE_CATALOG_DESCRIBE_H_
+
+#include <absl/status/statusor.h>
+
+#include "engine/catalog/catalog.h"
+#include "factord/v1/model.pb.h"
+
+namespace factord::engine {
+
+// The model at one version, or as much as is known of one that cannot be read.
+absl::StatusOr<v1::Model> Describe(const Catalog& catalog, const Model& model,
+                                   bool with_plans = true);
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_CATALOG_DESCRIBE_H_

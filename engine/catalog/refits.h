@@ -1,0 +1,44 @@
+#ifndef FACTORD_ENGINE_CATALOG_REFITS_H_
+#define FACTORD_ENGINE_CATALOG_REFITS_H_
+
+#include <absl/status/status.h>
+
+#include <chrono>
+#include <mutex>
+#include <string>
+
+#include "engine/data/statistics.h"
+#include "factord/v1/model.pb.h"
+
+namespace factord::engine {
+
+// Whether a model is to refit itself now.
+bool RefitIsDue(const v1::ModelSpec& spec, const Statistics& statistics);
+
+// How one model's automatic refits have gone since the server started. Thread-safe.
+class Refits {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // After one that did not happen. It doubles, up to about an hour, while they keep failing.
+  static constexpr std::chrono::seconds kPause{60};
+
+  // The next one begins no sooner.
+  Clock::time_point not_before() const;
+
+  // A cancelled one does not count as skipped.
+  void Record(const absl::Status& outcome, Clock::time_point now);
+
+  v1::Refits Describe(const v1::ModelSpec& spec, const Statistics& statistics) const;
+
+ private:
+  mutable std::mutex mutex_;
+  Clock::time_point not_before_;
+  std::string notice_;
+  uint64_t skipped_ = 0;
+  int failures_ = 0;  // In a row.
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_CATALOG_REFITS_H_

@@ -1,0 +1,69 @@
+#ifndef FACTORD_ENGINE_DATA_DATASET_H_
+#define FACTORD_ENGINE_DATA_DATASET_H_
+
+#include <span>
+#include <vector>
+
+#include "engine/graph/inputs.h"
+#include "factord/v1/model.pb.h"
+#include "kvstore/table/pair_table.h"
+
+namespace factord::engine {
+
+// One row of a dataset: its label, and where the dataset finds the rest.
+struct Example {
+  uint32_t first = 0;
+  uint32_t second = 0;
+  float label = 0;
+};
+
+// The rows that a Fit learns from.
+class Dataset {
+ public:
+  virtual ~Dataset() = default;
+
+  virtual std::vector<Example> Examples() const = 0;
+
+  // All but the labels. They borrow from the dataset.
+  virtual Inputs InputsOf(std::span<const Example> examples) const = 0;
+
+  // With the numbers of its rows and ids.
+  virtual v1::FitProgress Counted() const = 0;
+};
+
+// The inputs "users" and "items" from links, which it borrows. An example has the places of its
+// user and item in order of id. Their slots would not do, since a checkpoint can change those.
+class PairRows final : public Dataset {
+ public:
+  explicit PairRows(const kvstore::PairTable& links);
+
+  std::span<const kvstore::Id> users() const { return users_.ids; }
+  std::span<const kvstore::Id> items() const { return items_.ids; }
+
+  // In order of user and item.
+  std::vector<Example> Examples() const override;
+
+  Inputs InputsOf(std::span<const Example> examples) const override;
+  v1::FitProgress Counted() const override;
+
+ private:
+  struct Sorted {
+    explicit Sorted(const kvstore::IdIndex& index);
+
+    std::vector<kvstore::Id> ids;
+    std::vector<kvstore::Slot> slots;
+  };
+
+  const kvstore::PairTable& links_;
+  Sorted users_;
+  Sorted items_;
+};
+
+std::vector<float> LabelsOf(std::span<const Example> examples);
+
+// Clamps the outliers among the labels, if such a model does, and returns their number.
+size_t ClampLabels(const v1::ModelSpec& spec, std::span<Example> examples);
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_DATA_DATASET_H_

@@ -1,0 +1,48 @@
+#ifndef FACTORD_ENGINE_DATA_NAMED_ROWS_H_
+#define FACTORD_ENGINE_DATA_NAMED_ROWS_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/data/dataset.h"
+#include "kvstore/table/id_index.h"
+
+namespace factord::engine {
+
+// Rows of any named inputs, with one label each, in the order in which they came.
+class NamedRows final : public Dataset {
+ public:
+  // Every chunk must have the inputs of the first. After an error it is of no more use.
+  absl::Status Add(const Inputs& chunk);
+
+  size_t size() const { return labels_.size(); }
+  size_t bytes() const;
+
+  // Whether the labels are 0 and 1, or -1 and 1.
+  bool HasTwoClasses() const;
+
+  std::vector<Example> Examples() const override;
+  Inputs InputsOf(std::span<const Example> examples) const override;
+  v1::FitProgress Counted() const override;
+
+ private:
+  struct Column {
+    absl::Status Add(const Inputs::Data& data, size_t rows);
+    Inputs::Data Gather(std::span<const Example> examples, Inputs& owner) const;
+
+    InputForm form;
+    size_t width = 0;  // Of a matrix.
+    kvstore::IdIndex ids{0};
+    std::vector<kvstore::Slot> slots;
+    std::vector<size_t> offsets = {0};  // Of bags.
+    std::vector<float> values;          // A matrix, or the weights in bags.
+  };
+
+  std::map<std::string, Column> columns_;
+  std::vector<float> labels_;
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_DATA_NAMED_ROWS_H_

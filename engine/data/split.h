@@ -1,0 +1,29 @@
+#ifndef FACTORD_ENGINE_DATA_SPLIT_H_
+#define FACTORD_ENGINE_DATA_SPLIT_H_
+
+#include <span>
+#include <vector>
+
+#include "engine/data/dataset.h"
+
+namespace factord::engine {
+
+// With fewer rows a validation split says too little, and a Fit takes fixed settings.
+inline constexpr size_t kFewestRowsToSplit = 200;
+
+// Both parts keep the order of the rows.
+struct Split {
+  std::vector<Example> training;
+  std::vector<Example> held_out;
+};
+
+// Holds out a tenth of the rows, or 200,000 if that is less.
+Split SplitForRating(std::span<const Example> rows, uint64_t seed);
+
+// Holds out a fifth of the pairs of a few thousand users, but never all that one has. The pairs
+// must be in order of user.
+Split SplitForRanking(std::span<const Example> pairs, size_t items, uint64_t seed);
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_DATA_SPLIT_H_

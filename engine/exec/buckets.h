@@ -1,0 +1,58 @@
+#ifndef FACTORD_ENGINE_EXEC_BUCKETS_H_
+#define FACTORD_ENGINE_EXEC_BUCKETS_H_
+
+#include <absl/status/statusor.h>
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/exec/workspace.h"
+#include "engine/graph/plan.h"
+
+namespace factord::engine {
+
+// A graph that is ready to run.
+struct BoundGraph {
+  const Graph& graph;
+  Plan plan;
+  std::span<Workspaces> workspaces;  // By replica.
+};
+
+// A model's graphs by key, where the default one has the empty key. They share the
+// placement and the replicas' streams, and each is planned on first use.
+//
+// Thread-safe.
+class Buckets {
+ public:
+  using Graphs = std::map<std::string, Graph>;
+
+  // Without a placement, its error is what Bind gives.
+  Buckets(Graphs graphs, absl::StatusOr<Placement> placement);
+
+  const absl::StatusOr<Placement>& placement() const { return placement_; }
+  std::optional<CpuFallback> cpu_fallback() const {
+    return placement_.ok() ? FindCpuFallback(*placement_) : std::nullopt;
+  }
+
+  // The result lasts as long as this does.
+  absl::StatusOr<const BoundGraph*> Bind(const std::string& key);
+
+  // Of those that are bound.
+  std::map<std::string, v1::Plan> DescribePlans() const;
+
+ private:
+  const Graphs graphs_;
+  const absl::StatusOr<Placement> placement_;
+  std::vector<Workspaces> workspaces_;
+
+  mutable std::mutex mutex_;
+  std::map<std::string, BoundGraph> bound_;  // Guarded by mutex_.
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_EXEC_BUCKETS_H_

@@ -1,0 +1,110 @@
+#include "engine/fit/plan.h"
+
+#include <google/protobuf/util/message_differencer.h>
+
+#include <algorithm>
+
+#include "engine/data/statistics.h"
+#include "engine/gradient/quantities.h"
+#include "engine/graph/inputs.h"
+#include "engine/kinds/spec.h"
+#include "kvstore/update/table_spec.h"
+#include "status/errors.h"
+#include "status/text.h"
+
+namespace factord::engine {
+namespace {
+
+absl::Status CheckFittable(const Binding& binding) {
+  if (binding.graph.output_width() != 1) {
+    return InvalidArgument("Fit needs a graph that gives one score a row; use Train for this one");
+  }
+  return Within("batch_size", CheckBatchSize(binding.graph, binding.spec.batch_size()));
+}
+
+absl::Status KeepFrozenTables(const Graph& old, FitPlan& plan) {
+  for (const auto& [name, parameter] : plan.binding.graph.parameters) {
+    const auto before = old.parameters.find(name);
+    if (!IsFrozen(plan.binding.spec, name) || before == old.parameters.end()) continue;
+    RETURN_IF_ERROR(Within("the Fit cannot keep what is frozen",
+                           CheckSameShape(parameter, before->second, "the present model")));
+    plan.frozen_tables.push_back(name);
+  }
+  return absl::OkStatus();
+}
+
+// Whether a table of the graph has another optimizer than the model.
+bool HasOwnOptimizers(const Binding& binding, const kvstore::ReadView& view) {
+  return std::ranges::any_of(view.Tables(), [&](const v1::Table* table) {
+    return binding.graph.parameters.contains(table->name()) && table->spec().has_optimizer() &&
+           !google::protobuf::util::MessageDifferencer::Equals(table->spec().optimizer(),
+                                                               binding.spec.optimizer());
+  });
+}
+
+// Whether a Fit of the graph may write a table of that name.
+bool TakesName(const Graph& graph, const std::string& table) {
+  const auto has_its_units = [&](const auto& input) {
+    return input.second.form != InputForm::kIds && UnitsTable(input.first) == table;
+  };
+  return graph.parameters.contains(table) || std::ranges::any_of(graph.inputs, has_its_units);
+}
+
+absl::Status KeepTableSettings(const kvstore::ReadView& old, const v1::ModelSpec& patch,
+                               kvstore::TableUpdate& table) {
+  ASSIGN_OR_RETURN(const v1::Table* before, old.FindTable(table.table));
+  v1::TableSpec spec = before->spec();
+  *spec.mutable_initializer() = table.spec.initializer();
+  if (patch.has_precision()) spec.set_precision(table.spec.precision());
+  if (!spec.has_optimizer()) spec.clear_lr_mult();  // A mean that was held is counted again.
+  v1::TableSpec changes;
+  if (patch.has_optimizer() && spec.has_optimizer()) {
+    *changes.mutable_optimizer() = patch.optimizer();
+  }
+  ASSIGN_OR_RETURN(table.spec, kvstore::PatchTableSpec(std::move(spec), changes));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<FitPlan> PlanFit(const kvstore::ReadView& old, v1::ModelSpec patch,
+                                bool two_classes) {
+  ASSIGN_OR_RETURN(const v1::ModelSpec old_spec, ParseSettings(old.settings()));
+  ASSIGN_OR_RETURN(const Binding old_binding, BindStored(old_spec));
+  if (!HasGraph(old_spec) && !HasGraph(patch)) patch.set_kind(v1::KIND_MF);
+  if (two_classes && patch.kind() == v1::KIND_FM && old_spec.kind() != v1::KIND_FM &&
+      !patch.has_loss()) {
+    patch.set_loss(v1::LOSS_LOGISTIC);
+  }
+  ASSIGN_OR_RETURN(v1::ModelSpec spec, PatchSpec(old_spec, patch));
+  if (spec.solver() == v1::SOLVER_GRADIENT && HasGraph(spec) && spec.step() == v1::STEP_UNSPECIFIED)
+    spec.set_step(HasOwnOptimizers(old_binding, old) ? v1::STEP_PER_BATCH : v1::STEP_PER_EVENT);
+
+  FitPlan plan;
+  ASSIGN_OR_RETURN(plan.binding, Bind(spec));
+  RETURN_IF_ERROR(CheckFittable(plan.binding));
+  RETURN_IF_ERROR(KeepFrozenTables(old_binding.graph, plan));
+  ASSIGN_OR_RETURN(plan.first_write, FirstWrite(plan.binding));
+  if (SameGraph(old_spec, spec)) {
+    for (kvstore::TableUpdate& table : plan.first_write.tables) {
+      RETURN_IF_ERROR(KeepTableSettings(old, patch, table));
+    }
+    ASSIGN_OR_RETURN(const Statistics before, ReadStatistics(old));
+    Statistics statistics;
+    *statistics.mutable_quality() = before.quality();
+    plan.first_write.statistics = statistics.SerializeAsString();
+  }
+
+  for (const v1::Table* table : old.Tables()) {
+    if (old_binding.graph.parameters.contains(table->name())) continue;
+    if (IsUnitsTable(old_binding.graph, *table)) continue;
+    if (TakesName(plan.binding.graph, table->name())) {
+      return FailedPrecondition("the Fit would overwrite your table {}; fit another model",
+                                Quoted(table->name()));
+    }
+    plan.kept_tables.push_back(table->name());
+  }
+  return plan;
+}
+
+}  // namespace factord::engine

@@ -1,0 +1,61 @@
+// STEP_PER_EVENT: gradient steps in which an event has one weight, whatever batch it comes in, and
+// whose labels and quantities may have any scale.
+
+#ifndef FACTORD_ENGINE_GRADIENT_EVENT_STEPS_H_
+#define FACTORD_ENGINE_GRADIENT_EVENT_STEPS_H_
+
+#include <functional>
+#include <set>
+#include <string>
+
+#include "engine/gradient/step.h"
+#include "engine/gradient/units.h"
+
+namespace factord::engine {
+
+// Steps on one of a model's graphs, for labels such as the statistics have counted. It borrows the
+// binding and the graph. Inputs and labels are as for PrepareStep.
+class EventSteps {
+ public:
+  // Follows a Train's steps, to judge each event on what those before it have taught.
+  struct Observer {
+    // After a step on the examples up to `end`, which had this mean loss before it.
+    std::function<absl::Status(size_t end, double loss)> stepped;
+    // Then, if another step follows, with each table's changed rows. It may be empty.
+    std::function<absl::Status(const kvstore::RowUpdate&)> changed;
+  };
+
+  EventSteps(const Binding& binding, const Graph& graph, const Statistics& statistics);
+
+  // Learns from a Train that follows `earlier` events, in steps of up to batch_size events. The
+  // weights do not decay: that would depend on the number of steps, and an event that is learned
+  // only once is not overfitted.
+  absl::StatusOr<Learned> Train(const kvstore::ReadView& view, const Inputs& inputs,
+                                std::span<const float> labels,
+                                const std::set<std::string>& input_gradients, size_t earlier,
+                                const Observer& observer) const;
+
+  // The loss and the gradients that Train would give.
+  absl::StatusOr<Learned> DryRun(const kvstore::ReadView& view, const Inputs& inputs,
+                                 std::span<const float> labels,
+                                 const std::set<std::string>& input_gradients) const;
+
+  // Whether the model rests on units so far from 1 that steps without them would ruin it.
+  bool NeedsUnits(const kvstore::ReadView& view) const;
+
+  // One step of a Fit, on a batch that is `share` of a whole one.
+  absl::StatusOr<kvstore::WriteBatch> Fit(const kvstore::ReadView& view, Inputs inputs,
+                                          double share) const;
+
+ private:
+  class Batch;
+
+  const Binding& binding_;
+  const Graph& graph_;
+  const Dimensions dimensions_;
+  const float label_unit_;
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_GRADIENT_EVENT_STEPS_H_

@@ -1,0 +1,259 @@
+#include "engine/gradient/fit.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <random>
+
+#include "engine/data/labels.h"
+#include "engine/data/split.h"
+#include "engine/eval/rank_validator.h"
+#include "engine/eval/validator.h"
+#include "engine/exec/score.h"
+#include "engine/gradient/event_steps.h"
+#include "engine/gradient/negatives.h"
+#include "engine/gradient/quantities.h"
+#include "engine/gradient/step.h"
+#include "engine/graph/loss.h"
+#include "engine/kinds/dot_product/dot_model.h"
+#include "engine/kinds/dot_product/tables.h"
+#include "engine/kinds/spec.h"
+#include "kvstore/update/assign.h"
+#include "status/errors.h"
+
+namespace factord::engine {
+namespace {
+
+using kvstore::Contents;
+using kvstore::ReadView;
+
+constexpr int kEpochsWithoutSplit = 30;
+
+// The search ends once it has failed to beat the best error by the share kLeastGain
+// for both so many epochs and so many steps. An interaction can take hundreds of
+// steps to show, which on few rows is many epochs.
+constexpr int kMostEpochs = 200;
+constexpr size_t kPatienceEpochs = 4;
+constexpr size_t kPatienceSteps = 1000;
+constexpr double kLeastGain = 1e-4;
+
+// These kinds would spend their first, largest steps on the mean label. So neural_mf's dense
+// biases start out with that mean as their dot product, and fm's constant as that mean.
+absl::Status StartAtTheMean(const v1::ModelSpec& spec, Contents& contents) {
+  ASSIGN_OR_RETURN(const v1::LabelSummary labels, ReadLabelSummary(ReadView(contents)));
+  const double mean = spec.task() == v1::TASK_RANK ? 1.0 / (1 + spec.negatives()) : labels.mean();
+  std::map<std::string, std::vector<float>> rows;
+  if (spec.kind() == v1::KIND_NEURAL_MF) {
+    const double size = std::sqrt(std::abs(mean) / spec.factors());
+    rows[kUserDenseBias].resize(spec.factors(), static_cast<float>(size));
+    rows[kItemDenseBias].resize(spec.factors(), static_cast<float>(std::copysign(size, mean)));
+  } else if (spec.kind() == v1::KIND_FM) {
+    const double share = std::clamp(mean, 1e-6, 1 - 1e-6);
+    rows[kFmConstant] = {static_cast<float>(
+        spec.loss() == v1::LOSS_LOGISTIC ? std::log(share / (1 - share)) : mean)};
+  }
+  const std::vector<kvstore::Id> id = {kvstore::Id(0)};
+  std::vector<kvstore::TableRows> entries;
+  for (const auto& [table, row] : rows) {
+    if (!IsFrozen(spec, table)) entries.push_back({table, id, row});
+  }
+  ASSIGN_OR_RETURN(const auto batch, kvstore::PrepareAssign(ReadView(contents), entries));
+  return contents.Apply(batch);
+}
+
+absl::StatusOr<v1::Validation> ValidateRanks(const RankValidator& validator,
+                                             const v1::ModelSpec& spec, const Contents& contents,
+                                             const PairRows& rows) {
+  const ReadView view(contents);
+  ASSIGN_OR_RETURN(const DotModel model, DotModel::Read(spec, view));
+  Factors users(validator.judged().size(), model.width());
+  for (size_t i = 0; i < users.rows(); ++i) {
+    const kvstore::Id user = rows.users()[validator.judged()[i]];
+    ASSIGN_OR_RETURN(const std::vector<Query> queries, model.QueriesOf({&user, 1}));
+    std::ranges::copy(queries[0].vector, users.Row(i).begin());
+  }
+  Factors items(rows.items().size(), model.width());
+  std::vector<float> biases(items.rows());
+  std::vector<float> room;
+  for (size_t i = 0; i < items.rows(); ++i) {
+    const kvstore::Slot slot = model.items().index().Find(rows.items()[i]);
+    if (slot == kvstore::kNoSlot) continue;
+    std::ranges::copy(model.FeaturesAt(slot, room), items.Row(i).begin());
+    biases[i] = model.BiasAt(slot);
+  }
+  return validator.Judge(users, items, biases);
+}
+
+class GradientFit {
+ public:
+  // `ranked` are the same rows, if the task is to rank.
+  GradientFit(const FitContext& context, const Dataset& rows, const PairRows* ranked)
+      : context_(context),
+        binding_(context.binding),
+        rows_(rows),
+        ranked_(ranked),
+        examples_(rows.Examples()),
+        other_bytes_(context.memory.bytes() + 2 * examples_.size() * sizeof(Example)),
+        random_(binding_.spec.seed()),
+        progress_(rows.Counted()) {}
+
+  absl::StatusOr<Contents> Run() {
+    for (Example& example : examples_) {
+      RETURN_IF_ERROR(PrepareLabels(binding_.graph, {&example.label, 1}));
+    }
+    progress_.set_clamped_labels(ClampLabels(binding_.spec, examples_));
+    if (StepsPerEvent()) RETURN_IF_ERROR(SurveyQuantities());
+    ASSIGN_OR_RETURN(const int epochs, ChooseEpochs());
+    // The epochs decide the result, whether they were given or chosen.
+    random_.seed(binding_.spec.seed());
+    progress_.set_epochs(epochs);
+    const double start = progress_.fraction();
+    ASSIGN_OR_RETURN(Contents contents, Untrained(examples_));
+    for (int epoch = 1; epoch <= epochs; ++epoch) {
+      const double fraction = std::lerp(start, 1.0, static_cast<double>(epoch) / epochs);
+      RETURN_IF_ERROR(TrainEpoch(contents, examples_, fraction));
+    }
+    return contents;
+  }
+
+ private:
+  bool StepsPerEvent() const { return binding_.spec.step() == v1::STEP_PER_EVENT; }
+
+  absl::Status SurveyQuantities() {
+    QuantitySurvey survey(binding_.graph);
+    for (size_t done = 0; survey.has_inputs() && done < examples_.size();) {
+      const std::span<const Example> batch = BatchAt(examples_, done);
+      survey.Add(rows_.InputsOf(batch), batch.size());
+      done += batch.size();
+    }
+    ASSIGN_OR_RETURN(units_, survey.Units());
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<int> ChooseEpochs() {
+    const int given = binding_.spec.epochs();
+    const int fixed = given > 0 ? given : kEpochsWithoutSplit;
+    if (examples_.size() < kFewestRowsToSplit || (given > 0 && !context_.validates)) return fixed;
+
+    const uint64_t seed = binding_.spec.seed();
+    Split split = ranked_ == nullptr ? SplitForRating(examples_, seed)
+                                     : SplitForRanking(examples_, ranked_->items().size(), seed);
+    if (split.held_out.empty()) return fixed;
+    std::optional<RankValidator> ranks;
+    if (ranked_ != nullptr)
+      ranks.emplace(split, ranked_->users().size(), ranked_->items().size(), context_.threads);
+    const std::span<Example> training = split.training;
+    ASSIGN_OR_RETURN(Contents contents, Untrained(training));
+
+    const auto patience = static_cast<int>(
+        std::max(kPatienceEpochs, kPatienceSteps * binding_.spec.batch_size() / training.size()));
+    int best = 0;
+    for (int epoch = 1; epoch <= (given > 0 ? given : std::min(best + patience, kMostEpochs));
+         ++epoch) {
+      // How long the search takes is unknown, so it only ever nears half way.
+      RETURN_IF_ERROR(TrainEpoch(contents, training, (1 - std::pow(0.9, epoch)) / 2));
+      if (epoch < given) continue;
+      ASSIGN_OR_RETURN(const v1::Validation result,
+                       ranks ? ValidateRanks(*ranks, binding_.spec, contents, *ranked_)
+                             : Validate(contents, split.held_out));
+      if (best == 0 || ErrorOf(result) < ErrorOf(progress_.validation()) * (1 - kLeastGain)) {
+        best = epoch;
+        *progress_.mutable_validation() = result;
+      }
+    }
+    return best;
+  }
+
+  // A model that knows of the examples only the sizes of their labels and quantities.
+  absl::StatusOr<Contents> Untrained(std::span<const Example> examples) const {
+    ASSIGN_OR_RETURN(Contents contents, context_.untrained(LabelsOf(examples)));
+    RETURN_IF_ERROR(StartAtTheMean(binding_.spec, contents));
+    RETURN_IF_ERROR(contents.Apply(units_));
+    return contents;
+  }
+
+  std::span<const Example> BatchAt(std::span<const Example> examples, size_t begin) const {
+    return examples.subspan(begin,
+                            std::min<size_t>(binding_.spec.batch_size(), examples.size() - begin));
+  }
+
+  // Moves the progress on to `fraction`.
+  absl::Status TrainEpoch(Contents& contents, std::span<Example> examples, double fraction) {
+    std::shuffle(examples.begin(), examples.end(), random_);
+    ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(ReadView(contents)));
+    const EventSteps steps(binding_, binding_.graph, statistics);
+    const auto whole = static_cast<double>(BatchAt(examples, 0).size());
+    const double start = progress_.fraction();
+    for (size_t done = 0; done < examples.size();) {
+      const std::span<const Example> batch = BatchAt(examples, done);
+      const absl::Status status =
+          TrainBatch(contents, batch, steps, static_cast<double>(batch.size()) / whole);
+      RETURN_IF_ERROR(absl::IsInvalidArgument(status) ? Within("the fit diverged", status)
+                                                      : status);
+      RETURN_IF_ERROR(context_.memory.RaiseTo(other_bytes_ + contents.bytes()));
+      done += batch.size();
+      const double share = static_cast<double>(done) / static_cast<double>(examples.size());
+      progress_.set_fraction(std::lerp(start, fraction, share));
+      RETURN_IF_ERROR(context_.observer(progress_));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status TrainBatch(Contents& contents, std::span<const Example> batch,
+                          const EventSteps& steps, double share) {
+    Inputs inputs = rows_.InputsOf(batch);
+    RETURN_IF_ERROR(Within("batch_size", inputs.CheckForScoring(binding_.graph).status()));
+    if (ranked_ == nullptr) {
+      inputs.Set(kLabels, inputs.Keep(LabelsOf(batch)));
+    } else {
+      const auto draw = [this](size_t /*event*/) {
+        return ranked_->items()[random_() % ranked_->items().size()];
+      };
+      ASSIGN_OR_RETURN(inputs, Within("batch_size", WithNegatives(binding_, inputs, draw)));
+    }
+    if (StepsPerEvent()) {
+      ASSIGN_OR_RETURN(const auto write, steps.Fit(ReadView(contents), inputs, share));
+      return contents.Apply(write);
+    }
+    ASSIGN_OR_RETURN(const Learned learned,
+                     PrepareStep(binding_, ReadView(contents), inputs, inputs.values(kLabels)));
+    return contents.Apply(learned.batch);
+  }
+
+  absl::StatusOr<v1::Validation> Validate(const Contents& contents,
+                                          std::span<const Example> examples) const {
+    ASSIGN_OR_RETURN(const v1::LabelSummary seen, ReadLabelSummary(ReadView(contents)));
+    Validator validator(seen, binding_.graph.loss);
+    for (size_t done = 0; done < examples.size();) {
+      const std::span<const Example> batch = BatchAt(examples, done);
+      const Inputs inputs = rows_.InputsOf(batch);
+      ASSIGN_OR_RETURN(const Scores scores, Score(binding_, ReadView(contents), inputs));
+      for (size_t i = 0; i < batch.size(); ++i) validator.Add(scores.values[i], batch[i].label);
+      done += batch.size();
+    }
+    return validator.Result();
+  }
+
+  const FitContext& context_;
+  const Binding& binding_;
+  const Dataset& rows_;
+  const PairRows* const ranked_;
+  std::vector<Example> examples_;
+  const size_t other_bytes_;  // All of the charge but the model's rows.
+  std::mt19937_64 random_;
+  v1::FitProgress progress_;
+  kvstore::WriteBatch units_;  // Of the quantities.
+};
+
+}  // namespace
+
+absl::StatusOr<Contents> FitByGradient(const FitContext& context, const Dataset& rows) {
+  return GradientFit(context, rows, nullptr).Run();
+}
+
+absl::StatusOr<Contents> RankByGradient(const FitContext& context, const PairRows& rows) {
+  return GradientFit(context, rows, &rows).Run();
+}
+
+}  // namespace factord::engine

@@ -1,0 +1,37 @@
+#include "engine/gradient/negatives.h"
+
+#include "engine/data/history.h"
+#include "status/errors.h"
+
+namespace factord::engine {
+
+std::optional<kvstore::Id> ItemDraw::Next(std::span<const kvstore::Id> more) {
+  constexpr int kMostTries = 64;
+  const size_t size = items_.size() + more.size();
+  for (int tries = 0; tries < kMostTries && size > 0; ++tries) {
+    const auto slot = static_cast<kvstore::Slot>(kvstore::Mix(++counter_) % size);
+    if (slot >= items_.size()) return more[slot - items_.size()];
+    if (!items_.IsFree(slot)) return items_.IdAt(slot);
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<Inputs> WithNegatives(const Binding& binding, const Inputs& events,
+                                     const std::function<kvstore::Id(size_t event)>& draw) {
+  const auto users = events.ids(kUsers);
+  const auto items = events.ids(kItems);
+  const size_t most = users.size() * (1 + binding.spec.negatives());
+  RETURN_IF_ERROR(Within("with its negatives", CheckBatchSize(binding.graph, most)));
+  std::vector<kvstore::Link> pairs;
+  pairs.reserve(most);
+  for (size_t i = 0; i < users.size(); ++i) {
+    pairs.push_back({users[i], items[i], 1});
+    for (int n = 0; n < binding.spec.negatives(); ++n) {
+      if (const kvstore::Id other = draw(i); other != items[i])
+        pairs.push_back({users[i], other, 0});
+    }
+  }
+  return InputsOf(pairs);
+}
+
+}  // namespace factord::engine

@@ -1,0 +1,91 @@
+#ifndef FACTORD_ENGINE_GRADIENT_SCALED_TABLES_H_
+#define FACTORD_ENGINE_GRADIENT_SCALED_TABLES_H_
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/gradient/quantities.h"
+#include "kvstore/table/remote.h"
+
+namespace factord::engine {
+
+// A graph's tables in the units of units.h, with the steps that have been taken on them so far. The
+// model itself stays as it is. A row that it lacks starts as its initial value, in these units.
+//
+// It borrows the view, the spec and the dimensions, and must be owned by a shared_ptr.
+class ScaledTables final : public kvstore::Remote,
+                           public std::enable_shared_from_this<ScaledTables> {
+ public:
+  // `live` is the spec of a model that is serving, or null in a Fit. In a live model weights do not
+  // decay, and rows that have no optimizer state are seeded with some.
+  ScaledTables(const kvstore::ReadView& model, const v1::ModelSpec* live,
+               const Dimensions& dimensions, float label_unit, QuantityUnits quantities)
+      : model_(model),
+        live_(live),
+        dimensions_(dimensions),
+        label_unit_(label_unit),
+        quantities_(std::move(quantities)) {}
+
+  // A view whose optimizers multiply each gradient by `weight`. It lasts until the next one.
+  absl::StatusOr<kvstore::ReadView> View(double weight);
+
+  // Takes the rows that a step on such a view gave.
+  void Apply(std::vector<kvstore::RowUpdate> updates);
+
+  // Such rows in the model's own units.
+  kvstore::RowUpdate InOwnUnits(kvstore::RowUpdate rows) const;
+
+  // All the rows that have changed, in the model's own units.
+  std::vector<kvstore::RowUpdate> TakeChanges();
+
+  absl::Status ReadRows(const kvstore::Table& table, std::span<const kvstore::Id> ids,
+                        size_t columns, std::span<float> out,
+                        std::span<kvstore::Slot> slots) override;
+
+ private:
+  struct Changed {
+    // Null if the row has not changed.
+    float* Find(kvstore::Id id, size_t record_width);
+
+    kvstore::RowUpdate rows;
+    IdMap<size_t> places;  // Filled when first needed, since most calls take one step.
+  };
+
+  // A step reads only rows.
+  absl::StatusOr<kvstore::TableIds> FindExpired(const kvstore::Table& /*table*/,
+                                                int64_t /*oldest_kept*/,
+                                                uint64_t& /*cursor*/) override {
+    return OnlyRows();
+  }
+  absl::StatusOr<const kvstore::PairTable*> LinksOf(
+      kvstore::LinkSet /*set*/, std::span<const kvstore::Id> /*sources*/,
+      std::span<const kvstore::Id> /*targets*/) override {
+    return OnlyRows();
+  }
+  absl::StatusOr<const kvstore::Table*> BorrowTable(const std::string& /*name*/,
+                                                    bool /*sample*/) override {
+    return OnlyRows();
+  }
+  absl::StatusOr<const kvstore::BlobTable*> BorrowBlobs() override { return OnlyRows(); }
+  absl::StatusOr<const kvstore::PairTable*> BorrowPopularity() override { return OnlyRows(); }
+  kvstore::Sizes sizes() const override { return {}; }
+  static absl::Status OnlyRows() { return absl::InternalError("scaled tables have only rows"); }
+
+  // Multiplies a row's weights by their units, or with `power` -1 divides them.
+  void Rescale(const Dimensions::Table& table, kvstore::Id id, std::span<float> weights,
+               int power) const;
+
+  const kvstore::ReadView& model_;
+  const v1::ModelSpec* const live_;
+  const Dimensions& dimensions_;
+  const float label_unit_;
+  const QuantityUnits quantities_;
+  kvstore::Contents described_;  // The tables' settings, with no rows.
+  std::map<std::string, Changed, std::less<>> changed_;
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_GRADIENT_SCALED_TABLES_H_

@@ -1,0 +1,46 @@
+// How an mf with the solver ALS learns between two Fits.
+
+#ifndef FACTORD_ENGINE_KINDS_ALS_FOLD_IN_H_
+#define FACTORD_ENGINE_KINDS_ALS_FOLD_IN_H_
+
+#include <absl/status/status.h>
+
+#include <span>
+
+#include "engine/data/statistics.h"
+#include "engine/eval/quality.h"
+#include "engine/learner/learner.h"
+#include "kvstore/table/read_view.h"
+
+namespace factord::engine {
+
+// A user with more pairs is solved from about so many, drawn evenly.
+inline constexpr size_t kMostPairsOfUser = 2048;
+
+// An item that is new since the last Fit is solved again until it has so many users. It then takes
+// as many more, but only users who have other items, since only those say what it is like.
+inline constexpr size_t kMostPairsOfNewItem = 64;
+
+// In one Train. Other writes wait while their rows are solved.
+size_t MostEventsToFoldIn(const v1::ModelSpec& spec);
+
+// Adds to `batch` the events' history, their users' rows and those of their new items. The events
+// are judged and learned in turn, so the result is that of sending them one by one. It counts the
+// new pairs in the statistics. `mean` is the model's once the batch is applied. The judge lacks the
+// events that subtract.
+absl::Status FoldIn(const Binding& binding, const kvstore::ReadView& view,
+                    std::span<const kvstore::Link> events, float mean, EventJudge& judge,
+                    Statistics& statistics, kvstore::WriteBatch& batch);
+
+// Solves again each user who loses pairs by `batch`, or deletes one who loses them all. Users whom
+// the history does not explain stay as they are.
+absl::Status FoldOutOfUsers(const Binding& binding, const kvstore::ReadView& view,
+                            kvstore::WriteBatch& batch);
+
+// The same for the items that are new since the last Fit.
+absl::Status FoldOutOfItems(const Binding& binding, const kvstore::ReadView& view,
+                            kvstore::WriteBatch& batch);
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_KINDS_ALS_FOLD_IN_H_

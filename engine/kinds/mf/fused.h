@@ -1,0 +1,29 @@
+// Plain mf on one CPU device, without the executor's matrix for every node. The
+// results are the executor's, but for rounding.
+
+#ifndef FACTORD_ENGINE_KINDS_MF_FUSED_H_
+#define FACTORD_ENGINE_KINDS_MF_FUSED_H_
+
+#include <absl/status/statusor.h>
+
+#include <span>
+
+#include "engine/exec/score.h"
+#include "engine/gradient/step.h"
+#include "engine/graph/inputs.h"
+#include "engine/learner/learner.h"
+#include "kvstore/table/read_view.h"
+
+namespace factord::engine {
+
+bool CanFuse(const Binding& binding, const kvstore::ReadView& view);
+
+absl::StatusOr<Scores> ScoreFused(const Binding& binding, const kvstore::ReadView& view,
+                                  const Inputs& inputs, size_t examples);
+
+absl::StatusOr<Learned> StepFused(const Binding& binding, const kvstore::ReadView& view,
+                                  const Inputs& inputs, std::span<const float> labels);
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_KINDS_MF_FUSED_H_

@@ -1,0 +1,39 @@
+// What a Fit gives its solver.
+
+#ifndef FACTORD_ENGINE_LEARNER_FIT_CONTEXT_H_
+#define FACTORD_ENGINE_LEARNER_FIT_CONTEXT_H_
+
+#include <absl/status/statusor.h>
+
+#include <functional>
+#include <span>
+
+#include "engine/learner/learner.h"
+#include "factord/v1/model.pb.h"
+#include "kvstore/base/memory.h"
+#include "kvstore/table/contents.h"
+
+namespace factord::engine {
+
+// Hears of a fit's progress often. An error from it ends the fit.
+using FitObserver = std::function<absl::Status(const v1::FitProgress&)>;
+
+struct FitContext {
+  const Binding& binding;
+
+  // Makes the model as it is before any training, but with these labels counted.
+  std::function<absl::StatusOr<kvstore::Contents>(std::span<const float> labels)> untrained;
+
+  const FitObserver& observer;
+
+  // The gradient solver raises it by what it builds, and fails if there is no room. For ALS it
+  // covers BytesToFitByAls already.
+  kvstore::MemoryCharge& memory;
+
+  size_t threads = 1;
+  bool validates = false;  // It holds rows out even if the spec leaves nothing to choose.
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_LEARNER_FIT_CONTEXT_H_

@@ -1,0 +1,22 @@
+#ifndef FACTORD_ENGINE_MATH_ID_MAP_H_
+#define FACTORD_ENGINE_MATH_ID_MAP_H_
+
+#include <absl/container/flat_hash_map.h>
+
+#include "kvstore/base/id.h"
+
+namespace factord::engine {
+
+struct IdHash {
+  size_t operator()(kvstore::Id id) const { return id.Hash(seed); }
+
+  uint64_t seed = kvstore::SecretSeed();
+};
+
+// It borrows the text of its ids. Their order differs between processes.
+template <typename Value>
+using IdMap = absl::flat_hash_map<kvstore::Id, Value, IdHash>;
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_MATH_ID_MAP_H_

@@ -1,0 +1,44 @@
+// The engine's loops over rows. Each picks the CPU's best instructions once a
+// call, and has a twin in `plain` that states what it computes.
+
+#ifndef FACTORD_ENGINE_MATH_KERNELS_H_
+#define FACTORD_ENGINE_MATH_KERNELS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace factord::engine {
+
+// Adds the dot product of row i of `a` and row i of `b` to sums[i]. A matrix of
+// one row goes with every row of the other.
+void AddRowDots(size_t width, std::span<const float> a, std::span<const float> b,
+                std::span<float> sums);
+
+// The users, or the items, of a batch of matrix factorization.
+struct MfSide {
+  std::span<const uint32_t> positions;  // The row of each example.
+  std::span<const float> weights;       // A row every `weight_stride` floats.
+  size_t weight_stride = 0;
+  std::span<const float> biases;  // A bias every `bias_stride` floats.
+  size_t bias_stride = 0;
+  std::span<float> weight_gradients;  // Packed rows.
+  std::span<float> bias_gradients;
+};
+
+// With error = mean + user bias + item bias + user · item - label, adds the
+// gradient of the batch's mean of error² / 2 to both sides. Returns the sum of error².
+double AddMfGradients(size_t width, float mean, std::span<const float> labels, const MfSide& users,
+                      const MfSide& items);
+
+namespace plain {
+
+void AddRowDots(size_t width, std::span<const float> a, std::span<const float> b,
+                std::span<float> sums);
+double AddMfGradients(size_t width, float mean, std::span<const float> labels, const MfSide& users,
+                      const MfSide& items);
+
+}  // namespace plain
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_MATH_KERNELS_H_

@@ -1,0 +1,61 @@
+// The inner loop of ALS. It has a twin in `plain` that states what it computes.
+
+#ifndef FACTORD_ENGINE_MATH_ROW_SOLVER_H_
+#define FACTORD_ENGINE_MATH_ROW_SOLVER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace factord::engine {
+
+// A row's width is a multiple of this, the most floats that the kernel takes as one vector.
+inline constexpr size_t kRowStep = 16;
+
+// A row's link to a row of the other side.
+struct Term {
+  uint32_t other = 0;
+  float weight = 0;
+  float target = 0;
+};
+
+struct RowProblem {
+  std::span<const Term> terms;
+  float penalty = 0;  // Above 0.
+  float mass = 0;     // The sum of each term's weight times the squared length of its other row.
+};
+
+// Row x, with its bias b, is to minimize the sum of
+//
+//   weight * (x · other + b - target)²  for each term,
+//   (penalty + diagonal[i]) * x[i]²     for each column, and
+//   bias_penalty * b².
+struct RowProblems {
+  size_t width = 0;
+  std::span<const RowProblem> rows;
+  std::span<const float> others;
+  std::span<const float> diagonal;
+  std::span<const float> spread;  // Roughly, each column's share of a mass. It only speeds things.
+  float bias_penalty = 0;
+};
+
+// Improves each row by so many steps of preconditioned conjugate gradients. Without `biases`
+// they stay 0.
+void ImproveRows(const RowProblems& problems, int steps, std::span<float> rows,
+                 std::span<float> biases);
+
+namespace plain {
+
+void ImproveRows(const RowProblems& problems, int steps, std::span<float> rows,
+                 std::span<float> biases);
+
+}  // namespace plain
+
+// Below these, a residual counts as solved and a weight as 0. Arithmetic on the far smaller
+// numbers that would follow is slow.
+inline constexpr float kLeastResidual = 1e-20F;
+inline constexpr float kLeastWeight = 1e-12F;
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_MATH_ROW_SOLVER_H_

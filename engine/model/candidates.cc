@@ -1,0 +1,69 @@
+#include "engine/model/candidates.h"
+
+#include <algorithm>
+#include <set>
+
+#include "engine/data/id_tables.h"
+#include "engine/exec/score.h"
+#include "engine/kinds/dot_product/tables.h"
+#include "kvstore/base/distinct_ids.h"
+#include "status/errors.h"
+
+namespace factord::engine {
+
+using kvstore::Id;
+
+absl::Status RankCandidates(const Audience& audience, const ListOptions& options,
+                            const Binding& binding, const kvstore::ReadView& view, size_t first,
+                            Lists& lists) {
+  ASSIGN_OR_RETURN(const BoundGraph* bound, FindGraph(binding, audience.inputs.bucket()));
+  if (!options.candidates)
+    return InvalidArgument(
+        "only mf and neural_mf search all items; give this model candidates to rank");
+  if (!audience.recent.empty() || audience.popular)
+    return InvalidArgument("recent and popular are for mf and neural_mf; leave them out");
+  if (bound->graph.output_width() != 1)
+    return FailedPrecondition("the graph gives several scores for an item, so it cannot rank");
+  if (first == audience.size()) return absl::OkStatus();
+  const std::vector<Id>& candidates = *options.candidates;
+  if (candidates.empty()) return lists.Add(view, {}, v1::SOURCE_LEARNED);
+
+  const std::optional<Id> user = audience.UserAt(first);
+  const auto users = user ? std::span(&*user, 1) : std::span<const Id>();
+  Inputs inputs = audience.inputs;
+  kvstore::IdKeeper texts;
+  if (user && bound->graph.inputs.contains(kUsers))
+    RETURN_IF_ERROR(inputs.Add(kUsers, Inputs::Ids{*user}));
+  if (bound->graph.inputs.contains(kItems)) RETURN_IF_ERROR(inputs.Add(kItems, candidates));
+  if (binding.spec.kind() == v1::KIND_FM && inputs.all().empty()) {
+    ASSIGN_OR_RETURN(Bags features, FeaturesOfPairs(users, candidates, texts));
+    inputs.Set(kFeatures, std::move(features));
+  }
+  ASSIGN_OR_RETURN(const Scores scores, Score(binding, view.Borrow(), inputs));
+  if (scores.values.size() != candidates.size()) {
+    return InvalidArgument("there are {} candidates, and the inputs describe {}; make them equal",
+                           candidates.size(), scores.values.size());
+  }
+
+  const kvstore::DistinctIds distinct = kvstore::Distinct(candidates);
+  const Seen seen = audience.SeenBy(first);
+  ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
+  ASSIGN_OR_RETURN(const auto* history, view.LinksOf(kvstore::LinkSet::kLinks, users));
+  TopK best(options.k);
+  std::set<Id> unknown;
+  for (size_t i = 0, next = 0; i < candidates.size(); ++i) {
+    if (distinct.positions[i] != next) continue;  // It has come before.
+    ++next;
+    if (!scores.known[i]) unknown.insert(candidates[i]);
+    const Ranked item{scores.values[i], candidates[i]};
+    if (best.Wants(item) && !seen.Has(*history, item.id) &&
+        options.filter.Admits(*details, item.id))
+      best.Add(item);
+  }
+  const std::vector<Ranked> ranked = std::move(best).Sorted();
+  const bool known =
+      std::ranges::none_of(ranked, [&](const Ranked& item) { return unknown.contains(item.id); });
+  return lists.Add(view, ranked, known ? v1::SOURCE_LEARNED : v1::SOURCE_FALLBACK);
+}
+
+}  // namespace factord::engine

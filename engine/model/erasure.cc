@@ -1,0 +1,147 @@
+#include "engine/model/erasure.h"
+
+#include <algorithm>
+
+#include "engine/gradient/quantities.h"
+#include "engine/kinds/als/fold_in.h"
+#include "engine/kinds/dot_product/tables.h"
+#include "status/errors.h"
+#include "status/text.h"
+
+namespace factord::engine {
+namespace {
+
+using kvstore::Id;
+using kvstore::Link;
+
+std::vector<Id> SortedOnce(std::vector<Id> ids) {
+  std::sort(ids.begin(), ids.end());
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  return ids;
+}
+
+bool Holds(const std::vector<Id>& sorted, Id id) {
+  return std::binary_search(sorted.begin(), sorted.end(), id);
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Erasure>> Erasure::Make(std::vector<Id> users,
+                                                             std::vector<Id> items) {
+  if (users.empty() && items.empty())
+    return InvalidArgument("there is nothing to forget; give users, items or both");
+
+  auto erasure = std::make_shared<Erasure>();
+  erasure->ids_.Keep(users);
+  erasure->ids_.Keep(items);
+  if (users.empty() || items.empty()) {
+    erasure->users_ = SortedOnce(std::move(users));
+    erasure->items_ = SortedOnce(std::move(items));
+    return erasure;
+  }
+  if (users.size() != items.size()) {
+    return InvalidArgument(
+        "there are {} users and {} items; together they name pairs, so make them equal",
+        users.size(), items.size());
+  }
+  for (size_t i = 0; i < users.size(); ++i) erasure->pairs_.emplace(users[i], items[i]);
+  return erasure;
+}
+
+absl::Status Erasure::CheckFor(const Binding& binding, const kvstore::ReadView& view) const {
+  if (view.sizes().links > 0) return absl::OkStatus();
+  for (const auto& [input, ids] : {std::pair(kUsers, &users_), std::pair(kItems, &items_)}) {
+    const bool named = !pairs_.empty() || !ids->empty();
+    if (!named || !IdTablesOf(binding.spec, input).empty()) continue;
+    return FailedPrecondition(
+        "the model has no input of ids called {} or {}; remove its rows with DeleteRows",
+        Quoted(input), Quoted(kFeatures));
+  }
+  return absl::OkStatus();
+}
+
+bool Erasure::Covers(Id user, Id item) const {
+  return Holds(users_, user) || Holds(items_, item) || pairs_.contains({user, item});
+}
+
+std::vector<IdTable> Erasure::TablesIn(const v1::ModelSpec& spec) const {
+  if (!pairs_.empty()) return {};
+  return IdTablesOf(spec, users_.empty() ? kItems : kUsers);
+}
+
+std::vector<Link> Erasure::RemovalsFrom(const kvstore::PairTable& links, bool reversed,
+                                        kvstore::IdKeeper& keeper) const {
+  std::vector<Link> found = links.To(reversed ? users_ : items_);
+  for (const Id source : reversed ? items_ : users_)
+    std::ranges::copy(links.From(source), std::back_inserter(found));
+  for (const auto& [user, item] : pairs_) {
+    const Link link = reversed ? Link{item, user} : Link{user, item};
+    if (links.Find(link.source, link.target)) found.push_back(link);
+  }
+  for (Link& link : found) {
+    link = {link.source, link.target, 0, /*removed=*/true};
+    keeper.Keep(link.source);
+    keeper.Keep(link.target);
+  }
+  return found;
+}
+
+absl::StatusOr<kvstore::WriteBatch> Erasure::Remove(const v1::ModelSpec& spec,
+                                                    const kvstore::ReadView& view) const {
+  kvstore::WriteBatch batch{.erases = true, .kept_ids = std::make_shared<kvstore::IdKeeper>()};
+  for (const IdTable& table : TablesIn(spec)) {
+    std::vector<Id> rows;
+    for (const Id id : whole()) {
+      if (const std::optional<Id> row = table.RowOf(id, *batch.kept_ids)) rows.push_back(*row);
+    }
+    for (const std::string& name : {table.name, UnitsTable(table.input)}) {
+      if (view.FindTable(name).ok()) batch.deletions.push_back({name, rows});
+    }
+  }
+
+  std::vector<Id> users = users_;
+  std::vector<Id> items = items_;
+  for (const auto& [user, item] : pairs_) {
+    users.push_back(user);
+    items.push_back(item);
+  }
+  ASSIGN_OR_RETURN(const auto* links, view.LinksOf(kvstore::LinkSet::kLinks, users, items_));
+  ASSIGN_OR_RETURN(const auto* back, view.LinksOf(kvstore::LinkSet::kBacklinks, items, users_));
+  batch.links = RemovalsFrom(*links, /*reversed=*/false, *batch.kept_ids);
+  batch.backlinks = RemovalsFrom(*back, /*reversed=*/true, *batch.kept_ids);
+  for (const Id item : items_) batch.blobs.push_back({item, ""});
+  return batch;
+}
+
+absl::StatusOr<kvstore::WriteBatch> Erasure::Prepare(const Binding& binding,
+                                                     const kvstore::ReadView& view) const {
+  ASSIGN_OR_RETURN(kvstore::WriteBatch batch, Remove(binding.spec, view));
+  if (binding.spec.solver() != v1::SOLVER_ALS) return batch;
+  if (!pairs_.empty()) RETURN_IF_ERROR(FoldOutOfUsers(binding, view, batch));
+  if (items_.empty()) RETURN_IF_ERROR(FoldOutOfItems(binding, view, batch));
+  return batch;
+}
+
+void Erasure::EraseFrom(kvstore::PairTable& history) const {
+  kvstore::IdKeeper keeper;
+  history.Write(RemovalsFrom(history, /*reversed=*/false, keeper));
+}
+
+bool Erasure::IsIn(const v1::ModelSpec& spec, const kvstore::WriteBatch& batch) const {
+  for (const IdTable& table : TablesIn(spec)) {
+    const auto is_erased = [&](Id row) {
+      const std::optional<Id> owner = table.OwnerOf(row);
+      return owner && Holds(whole(), *owner);
+    };
+    for (const kvstore::RowUpdate& rows : batch.rows) {
+      if (rows.table == table.name && std::ranges::any_of(rows.ids, is_erased)) return true;
+    }
+  }
+  return std::ranges::any_of(
+             batch.links,
+             [&](const Link& link) { return !link.removed && Covers(link.source, link.target); }) ||
+         std::ranges::any_of(batch.blobs,
+                             [&](const kvstore::Blob& blob) { return Holds(items_, blob.id); });
+}
+
+}  // namespace factord::engine

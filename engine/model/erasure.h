@@ -1,0 +1,66 @@
+#ifndef FACTORD_ENGINE_MODEL_ERASURE_H_
+#define FACTORD_ENGINE_MODEL_ERASURE_H_
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "engine/data/id_tables.h"
+#include "engine/learner/learner.h"
+#include "kvstore/table/read_view.h"
+
+namespace factord::engine {
+
+// What a Forget names: users, items, or pairs of them. It owns its ids.
+class Erasure {
+ public:
+  // With both lists they pair up.
+  static absl::StatusOr<std::shared_ptr<const Erasure>> Make(std::vector<kvstore::Id> users,
+                                                             std::vector<kvstore::Id> items);
+
+  size_t bytes() const { return ids_.bytes(); }
+
+  // Sorted. Only one of the three has entries.
+  const std::vector<kvstore::Id>& users() const { return users_; }
+  const std::vector<kvstore::Id>& items() const { return items_; }
+  const std::set<std::pair<kvstore::Id, kvstore::Id>>& pairs() const { return pairs_; }
+
+  // FAILED_PRECONDITION if the model cannot tell users, or items, from its other ids.
+  absl::Status CheckFor(const Binding& binding, const kvstore::ReadView& view) const;
+
+  // The write that removes their rows, pairs and details. It may borrow ids from here.
+  absl::StatusOr<kvstore::WriteBatch> Remove(const v1::ModelSpec& spec,
+                                             const kvstore::ReadView& view) const;
+
+  // The same, which also solves again what ALS has folded them into.
+  absl::StatusOr<kvstore::WriteBatch> Prepare(const Binding& binding,
+                                              const kvstore::ReadView& view) const;
+
+  void EraseFrom(kvstore::PairTable& history) const;
+
+  // Whether a batch, which belongs to a model of that spec, writes any of them.
+  bool IsIn(const v1::ModelSpec& spec, const kvstore::WriteBatch& batch) const;
+
+ private:
+  bool Covers(kvstore::Id user, kvstore::Id item) const;
+
+  // Those with rows of the users, or of the items.
+  std::vector<IdTable> TablesIn(const v1::ModelSpec& spec) const;
+  const std::vector<kvstore::Id>& whole() const { return users_.empty() ? items_ : users_; }
+
+  // `reversed` links lead from item to user.
+  std::vector<kvstore::Link> RemovalsFrom(const kvstore::PairTable& links, bool reversed,
+                                          kvstore::IdKeeper& keeper) const;
+
+  kvstore::IdKeeper ids_;
+
+  std::vector<kvstore::Id> users_;
+  std::vector<kvstore::Id> items_;
+  std::set<std::pair<kvstore::Id, kvstore::Id>> pairs_;
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_MODEL_ERASURE_H_

@@ -1,0 +1,158 @@
+#include "engine/model/evaluation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <optional>
+#include <utility>
+
+#include "engine/data/labels.h"
+#include "engine/exec/score.h"
+#include "status/errors.h"
+#include "status/text.h"
+
+namespace factord::engine {
+namespace {
+
+// The errors of one way of predicting labels.
+struct Errors {
+  void Add(double score, double label) {
+    const double chance = std::clamp(score, 1e-7, 1 - 1e-7);
+    squares += (score - label) * (score - label);
+    distances += std::abs(score - label);
+    log_losses -= label * std::log(chance) + (1 - label) * std::log1p(-chance);
+  }
+
+  double squares = 0;
+  double distances = 0;
+  double log_losses = 0;
+};
+
+struct Outcome {
+  float score;
+  float label;
+};
+
+// The chance that a positive row outscores a negative one, with a tie as half. Nothing if all rows
+// are of one class.
+std::optional<double> Auc(std::deque<Outcome>& outcomes) {
+  std::ranges::sort(outcomes, {}, &Outcome::score);
+  double negatives = 0;
+  double positives = 0;
+  double wins = 0;
+  for (auto next = outcomes.begin(); next != outcomes.end();) {
+    double tied_negatives = 0;
+    double tied_positives = 0;
+    for (const float score = next->score; next != outcomes.end() && next->score == score; ++next) {
+      tied_negatives += 1 - next->label;
+      tied_positives += next->label;
+    }
+    wins += tied_positives * (negatives + tied_negatives / 2);
+    negatives += tied_negatives;
+    positives += tied_positives;
+  }
+  if (negatives * positives == 0) return std::nullopt;
+  return wins / (negatives * positives);
+}
+
+// For a model that predicts labels. Every row counts, unknown ids too. Scores are clipped to the
+// range of the labels that it has learned, and the baseline is their mean.
+class ScoreEvaluation final : public Evaluation {
+ public:
+  ScoreEvaluation(std::shared_ptr<const Model> model, bool logistic, v1::LabelSummary learned,
+                  kvstore::MemoryBudget& memory)
+      : model_(std::move(model)),
+        logistic_(logistic),
+        learned_(std::move(learned)),
+        memory_(memory) {}
+
+  absl::Status Add(const Inputs& rows) override {
+    const std::span<const float> labels = rows.values(kLabels);
+    RETURN_IF_ERROR(CheckLabels(labels));
+    ASSIGN_OR_RETURN(const Scores scores, ScoreRows(rows));
+    if (scores.values.size() != labels.size()) {
+      return InvalidArgument("the model gives {} scores for {} labels; give a label for each",
+                             scores.values.size(), labels.size());
+    }
+    for (size_t i = 0; i < labels.size(); ++i) RETURN_IF_ERROR(Judge(scores.values[i], labels[i]));
+    result_.set_rows(result_.rows() + scores.known.size());
+    result_.set_fallback_rows(result_.fallback_rows() + std::ranges::count(scores.known, false));
+    return memory_.RaiseTo(outcomes_.size() * sizeof(Outcome));
+  }
+
+  absl::StatusOr<v1::EvaluateResponse> Finish(
+      const std::function<absl::Status()>& /*check_wanted*/) override {
+    if (labels_ == 0) return InvalidArgument("there are no rows to evaluate on");
+    const bool has_baseline = learned_.count() > 0;  // Else its rows were learned elsewhere.
+    result_.set_judged_rows(result_.rows());
+    result_.set_rmse(std::sqrt(errors_.squares / labels_));
+    result_.set_mae(errors_.distances / labels_);
+    if (has_baseline) {
+      result_.set_baseline_rmse(std::sqrt(baseline_.squares / labels_));
+      result_.set_baseline_mae(baseline_.distances / labels_);
+    }
+    if (!logistic_) return result_;
+    result_.set_log_loss(errors_.log_losses / labels_);
+    if (has_baseline) result_.set_baseline_log_loss(baseline_.log_losses / labels_);
+    if (const std::optional<double> auc = Auc(outcomes_)) {
+      result_.set_auc(*auc);
+      if (has_baseline) result_.set_baseline_auc(0.5);  // Every row ties.
+    }
+    return result_;
+  }
+
+ private:
+  absl::StatusOr<Scores> ScoreRows(const Inputs& rows) const {
+    Inputs unlabelled;
+    for (const auto& [name, data] : rows.all()) {
+      if (name != kLabels) unlabelled.Set(name, data);
+    }
+    Scores scores;
+    RETURN_IF_ERROR(model_->store().ReadRows({}, [&](kvstore::ReadView view) {
+      ASSIGN_OR_RETURN(const auto binding, model_->BindingAt(view));
+      ASSIGN_OR_RETURN(scores, Score(*binding, std::move(view), unlabelled));
+      return absl::OkStatus();
+    }));
+    return scores;
+  }
+
+  absl::Status Judge(float score, float label) {
+    if (logistic_ && label == -1) label = 0;
+    if (logistic_ && (label < 0 || label > 1))
+      return InvalidArgument("a label is {}, and the logistic loss takes -1, or 0 to 1", label);
+    if (learned_.count() > 0) score = std::clamp(score, learned_.min(), learned_.max());
+    ++labels_;
+    errors_.Add(score, label);
+    baseline_.Add(static_cast<float>(learned_.mean()), label);
+    if (logistic_) outcomes_.push_back({score, label});
+    return absl::OkStatus();
+  }
+
+  const std::shared_ptr<const Model> model_;
+  const bool logistic_;
+  const v1::LabelSummary learned_;
+  kvstore::MemoryCharge memory_;
+  v1::EvaluateResponse result_;
+  double labels_ = 0;
+  Errors errors_;
+  Errors baseline_;
+  std::deque<Outcome> outcomes_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Evaluation>> Evaluation::Open(std::shared_ptr<const Model> model,
+                                                             kvstore::MemoryBudget& memory) {
+  ASSIGN_OR_RETURN(const kvstore::ReadView view, model->store().Read());
+  ASSIGN_OR_RETURN(const auto binding, model->BindingAt(view));
+  if (std::ranges::none_of(view.Tables(), &v1::Table::rows)) {
+    return FailedPrecondition("model {} has learned from no rows yet; fit or train it first",
+                              Quoted(model->name()));
+  }
+  if (binding->spec.task() == v1::TASK_RANK) return EvaluateLists(std::move(model), memory);
+  ASSIGN_OR_RETURN(v1::LabelSummary learned, ReadLabelSummary(view));
+  return std::make_unique<ScoreEvaluation>(
+      std::move(model), binding->spec.loss() == v1::LOSS_LOGISTIC, std::move(learned), memory);
+}
+
+}  // namespace factord::engine

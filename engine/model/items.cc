@@ -1,0 +1,133 @@
+#include "engine/model/items.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <map>
+
+#include "engine/data/id_tables.h"
+#include "engine/kinds/dot_product/tables.h"
+#include "engine/kinds/spec.h"
+#include "proto/item_limits.h"
+#include "status/errors.h"
+#include "status/text.h"
+
+namespace factord::engine {
+namespace {
+
+constexpr int kMaxItemsAtOnce = 65536;
+
+absl::Status CheckItem(const v1::Item& item) {
+  RETURN_IF_ERROR(Within("id", kvstore::CheckIdText(item.id())));
+  return proto::CheckDetails(item);
+}
+
+void Change(v1::Item& details, const v1::Item& change) {
+  if (change.has_title()) details.set_title(change.title());
+  if (details.title().empty()) details.clear_title();
+  if (change.remove_tags() || !change.tags().empty()) *details.mutable_tags() = change.tags();
+  if (change.has_available()) details.set_available(change.available());
+  if (details.available()) details.clear_available();
+}
+
+// Whether the table has a row for each id.
+absl::StatusOr<std::vector<bool>> FindRows(const kvstore::ReadView& view, const IdTable& table,
+                                           const std::vector<std::string>& ids) {
+  kvstore::IdKeeper keeper;
+  std::vector<kvstore::Id> rows;
+  std::vector<size_t> places;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const std::optional<kvstore::Id> row = table.RowOf(kvstore::Id(ids[i]), keeper);
+    if (!row) continue;
+    rows.push_back(*row);
+    places.push_back(i);
+  }
+  ASSIGN_OR_RETURN(const kvstore::RowUpdate found, view.ReadRecords(table.name, std::move(rows)));
+  std::vector<bool> present(ids.size());
+  for (size_t i = 0; i < places.size(); ++i)
+    present[places[i]] = found.slots[i] != kvstore::kNoSlot;
+  return present;
+}
+
+// The id as another export may have it: in another case, or with more or fewer leading zeros.
+std::vector<std::string> OtherSpellings(const std::string& id) {
+  constexpr size_t kWidestPadding = 16;
+  std::vector<std::string> spellings = {absl::AsciiStrToLower(id), absl::AsciiStrToUpper(id)};
+  spellings.push_back(id.substr(std::min(id.find_first_not_of('0'), id.size() - 1)));
+  while (spellings.back().size() < kWidestPadding) spellings.push_back('0' + spellings.back());
+  return spellings;
+}
+
+absl::StatusOr<std::string> FindNearMiss(const kvstore::ReadView& view, const IdTable& table,
+                                         const std::vector<std::string>& unknown) {
+  std::vector<std::string> spellings;
+  std::vector<const std::string*> originals;
+  for (const std::string& id : unknown) {
+    std::ranges::move(OtherSpellings(id), std::back_inserter(spellings));
+    originals.resize(spellings.size(), &id);
+  }
+  ASSIGN_OR_RETURN(const std::vector<bool> present, FindRows(view, table, spellings));
+  const size_t first = std::find(present.begin(), present.end(), true) - present.begin();
+  if (first == present.size()) return "";
+  const bool same_size = spellings[first].size() == originals[first]->size();
+  return fmt::format("{}: the model has {}, and not {}",
+                     same_size ? "letter case differs" : "leading zeros differ",
+                     Quoted(spellings[first]), Quoted(*originals[first]));
+}
+
+}  // namespace
+
+absl::Status CheckItems(const Items& items) {
+  if (items.empty()) return InvalidArgument("items is empty; give at least one");
+  if (items.size() > kMaxItemsAtOnce) {
+    return ResourceExhausted("items has {} entries, and the limit is {}; send fewer", items.size(),
+                             kMaxItemsAtOnce);
+  }
+  for (int i = 0; i < items.size(); ++i) {
+    if (const absl::Status status = CheckItem(items[i]); !status.ok())
+      return Within(fmt::format("items[{}]", i), status);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CountKnownItems(const Binding& binding, const kvstore::ReadView& view,
+                             const Items& items, v1::UpdateItemsResponse& response) {
+  constexpr size_t kMostTried = 64;
+  const std::vector<IdTable> tables = IdTablesOf(binding.spec, kItems);
+  if (tables.empty()) return absl::OkStatus();
+  std::vector<std::string> ids;
+  for (const v1::Item& item : items) ids.push_back(item.id());
+  ASSIGN_OR_RETURN(const std::vector<bool> present, FindRows(view, tables.front(), ids));
+  response.set_known_items(std::count(present.begin(), present.end(), true));
+  std::vector<std::string> unknown;
+  for (size_t i = 0; i < ids.size() && unknown.size() < kMostTried; ++i) {
+    if (!present[i]) unknown.push_back(std::move(ids[i]));
+  }
+  ASSIGN_OR_RETURN(*response.mutable_near_miss(), FindNearMiss(view, tables.front(), unknown));
+  return absl::OkStatus();
+}
+
+v1::Item ParseDetails(std::string_view blob) {
+  v1::Item details;
+  if (!details.ParseFromArray(blob.data(), static_cast<int>(blob.size()))) details.Clear();
+  return details;
+}
+
+absl::StatusOr<kvstore::WriteBatch> PrepareUpdateItems(const Binding& binding,
+                                                       const kvstore::ReadView& view,
+                                                       const Items& items) {
+  if (!HasGraph(binding.spec)) return FindGraph(binding).status();
+  ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
+  std::map<kvstore::Id, v1::Item> changed;
+  for (const v1::Item& item : items) {
+    const kvstore::Id id(item.id());
+    const auto [entry, first] = changed.try_emplace(id);
+    if (first) entry->second = ParseDetails(details->Find(id));
+    Change(entry->second, item);
+  }
+  kvstore::WriteBatch batch;
+  for (const auto& [id, item] : changed) batch.blobs.push_back({id, item.SerializeAsString()});
+  return batch;
+}
+
+}  // namespace factord::engine

@@ -1,0 +1,34 @@
+// Items' details. Each item's are one blob: a v1::Item without its id.
+
+#ifndef FACTORD_ENGINE_MODEL_ITEMS_H_
+#define FACTORD_ENGINE_MODEL_ITEMS_H_
+
+#include <absl/status/statusor.h>
+
+#include <string_view>
+
+#include "engine/learner/learner.h"
+#include "factord/v1/model_service.pb.h"
+#include "kvstore/table/read_view.h"
+
+namespace factord::engine {
+
+using Items = google::protobuf::RepeatedPtrField<v1::Item>;
+
+absl::Status CheckItems(const Items& items);
+
+// The items must have been checked. The batch borrows their ids.
+absl::StatusOr<kvstore::WriteBatch> PrepareUpdateItems(const Binding& binding,
+                                                       const kvstore::ReadView& view,
+                                                       const Items& items);
+
+// Fills in how many of the items the model has a row for, and any near miss among the others.
+absl::Status CountKnownItems(const Binding& binding, const kvstore::ReadView& view,
+                             const Items& items, v1::UpdateItemsResponse& response);
+
+// From an item's blob, which is empty if it has no details. `available` is present only if false.
+v1::Item ParseDetails(std::string_view blob);
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_MODEL_ITEMS_H_

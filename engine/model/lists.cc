@@ -1,0 +1,101 @@
+#include "engine/model/lists.h"
+
+#include <algorithm>
+
+#include "engine/caches.h"
+#include "engine/kinds/spec.h"
+#include "engine/model/items.h"
+#include "status/errors.h"
+
+namespace factord::engine {
+namespace {
+
+constexpr size_t kMaxLists = 4096;
+constexpr size_t kMaxEntries = size_t{1} << 20;
+constexpr size_t kMaxCandidates = size_t{1} << 20;
+constexpr size_t kMaxScoredCandidates = size_t{1} << 24;
+constexpr size_t kMaxListBytes = 60 << 20;
+
+absl::Status CheckSize(size_t count, const ListOptions& options) {
+  if (count > kMaxLists)
+    return ResourceExhausted("{} lists are asked for, and the limit is {}; split the batch", count,
+                             kMaxLists);
+  if (count * options.k > kMaxEntries) {
+    return ResourceExhausted(
+        "{} lists of {} items are asked for, and the limit is {} items in all; split the batch",
+        count, options.k, kMaxEntries);
+  }
+  const size_t candidates = options.candidates ? options.candidates->size() : 0;
+  if (candidates <= kMaxCandidates && count * candidates <= kMaxScoredCandidates)
+    return absl::OkStatus();
+  return ResourceExhausted(
+      "there are {} candidates for each of {} lists, and the limits are {} a list and {} in all; "
+      "send fewer",
+      candidates, count, kMaxCandidates, kMaxScoredCandidates);
+}
+
+// Builds a part of the cache that a scan needs, and says whether that is complete.
+absl::StatusOr<bool> WarmUp(const Binding& binding, const kvstore::ReadView& view,
+                            Similarity similarity) {
+  constexpr size_t kChunksAtOnce = 8;
+  if (!IsDotProduct(binding.spec)) return true;
+  ASSIGN_OR_RETURN(const DotModel model, DotModel::Read(binding.spec, view));
+  ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
+  return binding.caches->Of(similarity).Refresh(model, *details, kChunksAtOnce);
+}
+
+}  // namespace
+
+absl::StatusOr<Lists> Lists::Collect(const Model& model, size_t count, const ListOptions& options,
+                                     Similarity similarity, const FindSome& find_some) {
+  RETURN_IF_ERROR(CheckSize(count, options));
+  Lists lists;
+  lists.with_titles_ = options.with_titles;
+  // Writes could undo each part, so in the end a scan builds the rest by itself.
+  int warm_ups = options.candidates ? 0 : 1024;
+  bool done = false;
+  const auto find_more = [&](const kvstore::ReadView& view) {
+    ASSIGN_OR_RETURN(const auto binding, model.BindingAt(view));
+    RETURN_IF_ERROR(FindGraph(*binding).status());
+    if (warm_ups > 0) {
+      ASSIGN_OR_RETURN(const bool warm, WarmUp(*binding, view, similarity));
+      if (!warm && --warm_ups > 0) return absl::OkStatus();
+    }
+    if (lists.results_.empty()) lists.version_ = view.version();
+    RETURN_IF_ERROR(find_some(*binding, view, lists.results_.size(), lists));
+    done = static_cast<size_t>(lists.results_.size()) == count;
+    return absl::OkStatus();
+  };
+  while (!done) RETURN_IF_ERROR(model.store().ReadRows(options.read, find_more));
+  return lists;
+}
+
+size_t Lists::AtOnce(const Binding& binding, size_t items, const ListOptions& options) {
+  // Some milliseconds of work. An item that is scored in full costs about as much as 64 that are
+  // scanned.
+  constexpr size_t kProducts = size_t{1} << 30;
+  constexpr size_t kGroup = 8;  // As many share one pass over the cache.
+  const size_t scored =
+      options.candidates ? options.candidates->size() : std::min(items, 1024 + 16 * options.k);
+  const size_t work =
+      ((options.candidates ? 0 : items) + 64 * scored + 1) * std::max(binding.spec.factors(), 64);
+  return std::max(kProducts / work / kGroup * kGroup, options.candidates ? 1 : kGroup);
+}
+
+absl::Status Lists::Add(const kvstore::ReadView& view, std::span<const Ranked> items,
+                        v1::Source source) {
+  constexpr size_t kBytesBesideText = 12;
+  ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
+  v1::Ranking& ranking = *results_.Add();
+  ranking.set_source(source);
+  for (const auto& [score, id] : items) {
+    ranking.add_scores(score);
+    bytes_ += kBytesBesideText + (*ranking.add_items() = id.ToString()).size();
+    if (with_titles_)
+      bytes_ += (*ranking.add_titles() = ParseDetails(details->Find(id)).title()).size();
+  }
+  if (bytes_ <= kMaxListBytes) return absl::OkStatus();
+  return ResourceExhausted("the reply would be over {} MiB; split the batch", kMaxListBytes >> 20);
+}
+
+}  // namespace factord::engine

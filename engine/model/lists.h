@@ -1,0 +1,46 @@
+#ifndef FACTORD_ENGINE_MODEL_LISTS_H_
+#define FACTORD_ENGINE_MODEL_LISTS_H_
+
+#include <absl/status/statusor.h>
+
+#include <functional>
+#include <span>
+
+#include "engine/model/model.h"
+#include "engine/search/finder.h"
+#include "factord/v1/model_service.pb.h"
+
+namespace factord::engine {
+
+// The answer of Recommend or of SimilarItems.
+class Lists {
+ public:
+  // Finds some of the lists, in order from `first`, and at least one if any is left.
+  using FindSome =
+      std::function<absl::Status(const Binding&, const kvstore::ReadView&, size_t first, Lists&)>;
+
+  // Calls `find_some` until there are `count` lists, and lets writes in between the calls. So each
+  // list is exact at one version, and a large batch holds nothing up.
+  static absl::StatusOr<Lists> Collect(const Model& model, size_t count, const ListOptions& options,
+                                       Similarity similarity, const FindSome& find_some);
+
+  // How many lists one call should find, if each looks at so many items.
+  static size_t AtOnce(const Binding& binding, size_t items, const ListOptions& options);
+
+  absl::Status Add(const kvstore::ReadView& view, std::span<const Ranked> items, v1::Source source);
+
+  google::protobuf::RepeatedPtrField<v1::Ranking>& results() { return results_; }
+
+  // That of the first list. No other is older.
+  uint64_t version() const { return version_; }
+
+ private:
+  google::protobuf::RepeatedPtrField<v1::Ranking> results_;
+  uint64_t version_ = 0;
+  bool with_titles_ = false;
+  size_t bytes_ = 0;
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_MODEL_LISTS_H_

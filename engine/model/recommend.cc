@@ -1,0 +1,188 @@
+#include "engine/model/recommend.h"
+
+#include <algorithm>
+
+#include "engine/caches.h"
+#include "engine/data/labels.h"
+#include "engine/exec/score.h"
+#include "engine/kinds/dot_product/row_folder.h"
+#include "engine/kinds/mf/fused.h"
+#include "engine/kinds/spec.h"
+#include "engine/model/candidates.h"
+#include "status/errors.h"
+
+namespace factord::engine {
+namespace {
+
+using kvstore::Id;
+using kvstore::ReadView;
+
+constexpr size_t kMaxRecent = 1000;
+
+// A device rounds otherwise than the scan, which may change the order of the last places.
+constexpr size_t kSpareFinalists = 8;
+
+// So it is for a new user and a new item that have met only each other.
+bool SaysNothing(std::span<const float> vector) {
+  return std::ranges::all_of(vector, [](float value) { return value == 0; });
+}
+
+// The user who would have had one event with each of the recent items, or given each the best
+// rating. Absent if the model knows none of them.
+absl::StatusOr<std::optional<Query>> MakeUpUser(const Binding& binding, const ReadView& view,
+                                                const DotModel& model, std::span<const Id> recent) {
+  ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(view));
+  const v1::LabelSummary& labels = statistics.labels();
+  float mean = static_cast<float>(binding.spec.task() == v1::TASK_RANK ? 0 : labels.mean());
+  if (binding.spec.kind() == v1::KIND_MF) {
+    ASSIGN_OR_RETURN(mean, ReadMean(view));
+  }
+  float label = labels.count() == 0 ? mean + 1 : labels.max();
+  if (binding.spec.task() == v1::TASK_RANK)
+    label = statistics.has_fold_in() ? statistics.fold_in().typical_strength() : 1;
+  std::vector<RowFolder::Pair> pairs;
+  for (const Id item : recent) {
+    if (model.items().index().Find(item) != kvstore::kNoSlot) pairs.push_back({item, label});
+  }
+  if (pairs.empty()) return std::nullopt;
+  ASSIGN_OR_RETURN(const RowFolder folder, RowFolder::ForUsers(binding, view, statistics, mean));
+  ASSIGN_OR_RETURN(const RowFolder::Row row, folder.Solve(pairs));
+  return Query{{row.begin(), row.end() - 1}, mean + row.back()};
+}
+
+// The first k, by what Score gives.
+absl::StatusOr<std::vector<Ranked>> Rescore(const Binding& binding, const ReadView& view, Id user,
+                                            std::vector<Ranked> finalists, size_t k) {
+  Inputs::Ids items(finalists.size());
+  std::ranges::transform(finalists, items.begin(), &Ranked::id);
+  Inputs inputs;
+  inputs.Set(kUsers, Inputs::Ids{user});
+  inputs.Set(kItems, std::move(items));
+  ASSIGN_OR_RETURN(const Scores scores, Score(binding, view.Borrow(), inputs));
+  for (size_t i = 0; i < finalists.size(); ++i) finalists[i].score = scores.values[i];
+  std::sort(finalists.begin(), finalists.end());
+  finalists.resize(std::min(finalists.size(), k));
+  return finalists;
+}
+
+absl::Status RecommendSome(const Audience& audience, const ListOptions& options,
+                           const Binding& binding, const ReadView& view, size_t first,
+                           Lists& lists) {
+  ASSIGN_OR_RETURN(const DotModel model, DotModel::Read(binding.spec, view));
+  const size_t end = std::min(
+      audience.size(), first + Lists::AtOnce(binding, model.items().index().size(), options));
+  std::optional<Query> stand_in;
+  if (!audience.recent.empty() && !audience.popular) {
+    ASSIGN_OR_RETURN(stand_in, MakeUpUser(binding, view, model, audience.recent));
+  }
+  const bool rescores = !CanFuse(binding, view);
+  std::span<const Id> users;
+  if (audience.users) users = std::span(*audience.users).subspan(first, end - first);
+  ASSIGN_OR_RETURN(std::vector<Query> queries,
+                   model.QueriesOf(audience.popular ? std::span<const Id>() : users));
+
+  std::vector<v1::Source> sources;
+  std::vector<Search> searches;
+  for (size_t i = first; i < end; ++i) {
+    std::optional<Query> own;
+    if (!queries.empty() && queries[i - first].known) own = std::move(queries[i - first]);
+    if (own && stand_in && SaysNothing(own->vector)) own.reset();
+    sources.push_back(own        ? v1::SOURCE_LEARNED
+                      : stand_in ? v1::SOURCE_FOLDED_IN
+                                 : v1::SOURCE_FALLBACK);
+    if (!own && !stand_in) continue;
+    searches.push_back({own ? *own : *stand_in, audience.SeenBy(i),
+                        TopK(options.k + (own && rescores ? kSpareFinalists : 0))});
+  }
+  ASSIGN_OR_RETURN(Finder finder, Finder::For(users, view, model, options, *binding.caches));
+  RETURN_IF_ERROR(finder.Find(searches, Similarity::kScore));
+
+  auto search = searches.begin();
+  std::optional<std::vector<Ranked>> for_strangers;
+  for (size_t i = first; i < end; ++i) {
+    const v1::Source source = sources[i - first];
+    const Seen seen = audience.SeenBy(i);
+    std::vector<Ranked> best;
+    if (source != v1::SOURCE_FALLBACK) {
+      best = std::move(search++->best).Sorted();
+    } else if (finder.HasHistory(seen)) {
+      ASSIGN_OR_RETURN(best, finder.FindFallback(seen));
+    } else if (for_strangers) {
+      best = *for_strangers;
+    } else {
+      ASSIGN_OR_RETURN(best, finder.FindFallback(seen));
+      for_strangers = best;
+    }
+    if (source == v1::SOURCE_LEARNED && rescores) {
+      ASSIGN_OR_RETURN(best,
+                       Rescore(binding, view, (*audience.users)[i], std::move(best), options.k));
+    }
+    RETURN_IF_ERROR(lists.Add(view, best, source));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status FindSomeSimilar(std::span<const Id> items, const ListOptions& options,
+                             const Binding& binding, const ReadView& view, size_t first,
+                             Lists& lists) {
+  if (!IsDotProduct(binding.spec))
+    return FailedPrecondition("only mf and neural_mf have similar items");
+  ASSIGN_OR_RETURN(const DotModel model, DotModel::Read(binding.spec, view));
+  const kvstore::IdIndex& index = model.items().index();
+  items = items.subspan(
+      first, std::min(items.size() - first, Lists::AtOnce(binding, index.size(), options)));
+  std::vector<Search> searches;
+  std::vector<bool> known;
+  std::vector<float> room;
+  for (const Id& item : items) {
+    const kvstore::Slot slot = index.Find(item);
+    const auto direction = slot == kvstore::kNoSlot
+                               ? std::span<const float>()
+                               : ReadFeatures(model, Similarity::kCosine, slot, room);
+    known.push_back(!SaysNothing(direction));
+    if (known.back())
+      searches.push_back(
+          {{{direction.begin(), direction.end()}}, {.items = {&item, 1}}, TopK(options.k)});
+  }
+  ASSIGN_OR_RETURN(Finder finder, Finder::For({}, view, model, options, *binding.caches));
+  RETURN_IF_ERROR(finder.Find(searches, Similarity::kCosine));
+
+  auto search = searches.begin();
+  for (size_t i = 0; i < items.size(); ++i) {
+    ASSIGN_OR_RETURN(const std::vector<Ranked> best,
+                     known[i] ? std::move(search++->best).Sorted()
+                              : finder.FindFallback({.items = items.subspan(i, 1)}));
+    RETURN_IF_ERROR(lists.Add(view, best, known[i] ? v1::SOURCE_LEARNED : v1::SOURCE_FALLBACK));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Lists> Recommend(const Model& model, Audience audience, const ListOptions& options) {
+  std::vector<Id>& recent = audience.recent;
+  if (recent.size() > kMaxRecent) {
+    return ResourceExhausted("recent has {} items, and the limit is {}; send the latest",
+                             recent.size(), kMaxRecent);
+  }
+  std::sort(recent.begin(), recent.end());
+  recent.erase(std::unique(recent.begin(), recent.end()), recent.end());
+  const auto find_some = [&](const Binding& binding, const ReadView& view, size_t first,
+                             Lists& lists) {
+    RETURN_IF_ERROR(FindGraph(binding, audience.inputs.bucket()).status());
+    if (!IsDotProduct(binding.spec))
+      return RankCandidates(audience, options, binding, view, first, lists);
+    if (!audience.inputs.all().empty())
+      return InvalidArgument("inputs are for fm and graphs of your own; leave them out");
+    return RecommendSome(audience, options, binding, view, first, lists);
+  };
+  return Lists::Collect(model, audience.size(), options, Similarity::kScore, find_some);
+}
+
+absl::StatusOr<Lists> SimilarItems(const Model& model, std::span<const Id> items,
+                                   const ListOptions& options) {
+  return Lists::Collect(model, items.size(), options, Similarity::kCosine,
+                        std::bind_front(FindSomeSimilar, items, std::cref(options)));
+}
+
+}  // namespace factord::engine

@@ -1,0 +1,82 @@
+#ifndef FACTORD_ENGINE_SEARCH_FINDER_H_
+#define FACTORD_ENGINE_SEARCH_FINDER_H_
+
+#include <absl/status/statusor.h>
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/caches.h"
+#include "engine/kinds/dot_product/dot_model.h"
+#include "engine/search/filter.h"
+#include "engine/search/top_k.h"
+#include "kvstore/store/store.h"
+
+namespace factord::engine {
+
+// What a request asks of each of its lists.
+struct ListOptions {
+  size_t k = 10;
+  std::optional<std::vector<kvstore::Id>> candidates;
+  Filter filter;
+  bool with_titles = false;
+  kvstore::ReadOptions read;
+};
+
+// One list to be found.
+struct Search {
+  Query query;
+  Seen seen;
+  TopK best;
+};
+
+// Finds the best eligible items of a dot-product model at one version. It borrows all it is given,
+// and its results borrow from the view. An item is eligible only if it has an embedding.
+class Finder {
+ public:
+  // `users` are those whose history the searches leave out.
+  static absl::StatusOr<Finder> For(std::span<const kvstore::Id> users,
+                                    const kvstore::ReadView& view, const DotModel& model,
+                                    const ListOptions& options, Caches& caches);
+
+  bool HasHistory(const Seen& seen) const {
+    return seen.user && history_->CountFrom(*seen.user) > 0;
+  }
+
+  // Fills each search's list, exactly.
+  absl::Status Find(std::span<Search> searches, Similarity similarity);
+
+  // The items with the most users in the history or, if that is empty, the best for an unknown
+  // user.
+  absl::StatusOr<std::vector<Ranked>> FindFallback(const Seen& seen);
+
+ private:
+  Finder(const kvstore::ReadView& view, const DotModel& model, const ListOptions& options,
+         Caches& caches);
+
+  void ScanWithoutCache(std::span<Search> searches, Similarity similarity);
+  void Scan(std::span<Search> searches, Similarity similarity);
+  void Consider(Search& search, Similarity similarity, kvstore::Slot slot);
+  bool IsRefused(kvstore::Slot slot) const { return slot < refused_.size() && refused_[slot]; }
+  bool IsEligible(const Seen& seen, kvstore::Slot slot, kvstore::Id id);
+  void RefuseByTagBits();
+  std::vector<Ranked> FindPopular(const kvstore::PairTable& popularity, const Seen& seen);
+
+  const kvstore::ReadView& view_;
+  const DotModel& model_;
+  const kvstore::IdIndex& items_;
+  const ListOptions& options_;
+  Caches& caches_;
+  const kvstore::PairTable* history_ = nullptr;
+  const kvstore::BlobTable* details_ = nullptr;
+  std::optional<std::vector<kvstore::Slot>> candidates_;
+  std::vector<bool> refused_;  // By slot, as far as the filter is known to refuse any.
+  bool refused_by_tag_bits_ = false;
+  std::vector<float> room_;
+  bool overflowed_ = false;
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_SEARCH_FINDER_H_

@@ -1,0 +1,88 @@
+#ifndef FACTORD_ENGINE_SEARCH_ITEM_CACHE_H_
+#define FACTORD_ENGINE_SEARCH_ITEM_CACHE_H_
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/kinds/dot_product/dot_model.h"
+#include "engine/math/contenders.h"
+#include "kvstore/base/memory.h"
+
+namespace factord::engine {
+
+enum class Similarity { kScore, kCosine };
+
+// For a cosine they have length 1, unless they are all 0. The result lies in `room`.
+std::span<const float> ReadFeatures(const DotModel& model, Similarity similarity,
+                                    kvstore::Slot slot, std::vector<float>& room);
+
+// A query in 16 bits, for the kernel.
+class QueryCodes {
+ public:
+  explicit QueryCodes(std::span<const float> vector);
+
+  CodedQuery With(float threshold) const { return {codes_.data(), scale_, length_, threshold}; }
+
+ private:
+  std::vector<int16_t> codes_;
+  float scale_ = 0;
+  float length_ = 0;
+};
+
+// Every item's features in 8 bits, with a bound on the error of each. A scan reads a quarter of the
+// bytes, and scores in full only the few items whose bounds reach its list.
+//
+// Readers that hold a store's view all see one version. So once Chunks has returned them for a
+// view, nothing here changes for as long as that is held, and chunks are read without a lock.
+class ItemCache {
+ public:
+  static constexpr size_t kChunkItems = 2048;
+
+  // The items of so many slots in a row. Those of free slots mean nothing.
+  struct Chunk {
+    CodedItems coded() const {
+      return {scales.empty() ? 0 : codes.size() / scales.size(), codes, scales, errors, biases};
+    }
+
+    std::vector<int8_t> codes;
+    std::vector<float> scales;
+    std::vector<float> errors;
+    std::vector<float> biases;
+    std::vector<uint64_t> tag_bits;  // At least those of the item's tags.
+    bool stale = true;
+  };
+
+  explicit ItemCache(Similarity similarity) : similarity_(similarity) {}
+
+  // From now on the cache counts towards the budget. Call it before anything else.
+  void ChargeTo(kvstore::MemoryBudget& memory) { charge_.emplace(memory); }
+
+  // Catches up with the model. Null if the budget has no room for the cache.
+  const std::deque<Chunk>* Chunks(const DotModel& model, const kvstore::BlobTable& details);
+
+  // Does a part of that, building at most so many chunks anew. Says whether nothing is left to do.
+  bool Refresh(const DotModel& model, const kvstore::BlobTable& details, size_t most_chunks);
+
+ private:
+  bool MakeRoom(const DotModel& model);
+  bool CatchUp(const DotModel& model, const kvstore::BlobTable& details, size_t most_chunks);
+  void FollowChanges(const DotModel& model, const kvstore::BlobTable& details);
+  void Encode(const DotModel& model, const kvstore::BlobTable& details, kvstore::Slot slot);
+
+  const Similarity similarity_;
+  std::mutex mutex_;
+  std::optional<kvstore::MemoryCharge> charge_;
+  kvstore::ChangeFeed::Position weights_at_;
+  kvstore::ChangeFeed::Position biases_at_;
+  kvstore::ChangeFeed::Position details_at_;
+  std::deque<Chunk> chunks_;
+  std::vector<float> features_;  // Room for Encode.
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_SEARCH_ITEM_CACHE_H_

@@ -1,0 +1,72 @@
+#ifndef FACTORD_KVSTORE_BASE_RECENT_REQUESTS_H_
+#define FACTORD_KVSTORE_BASE_RECENT_REQUESTS_H_
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "factord/storage/v1/record.pb.h"
+
+namespace factord::kvstore {
+
+// Identifies a write, so that a client can send it again safely.
+struct RequestKey {
+  std::string id;  // Empty if the client gave none.
+  uint64_t fingerprint = 0;
+};
+
+absl::Status CheckRequestId(const std::string& id);
+
+// The error for an id that comes again with another payload.
+absl::Status IdWasUsed(const std::string& id);
+
+// The record of a request that writes `version` now.
+storage::v1::Request Applied(const RequestKey& key, uint64_t version);
+
+// Remembers which version each recent request wrote. It keeps 64-bit hashes of their
+// ids. A fingerprint covers the id too, so a collision refuses a write and loses none.
+class RecentRequests {
+ public:
+  static constexpr int64_t kWindowSeconds = 600;
+
+  RecentRequests() = default;
+
+  // Past its capacity it forgets the oldest request early.
+  explicit RecentRequests(size_t capacity) : capacity_(capacity) {}
+  RecentRequests(RecentRequests&&) = default;
+  RecentRequests& operator=(RecentRequests&&) = default;
+
+  size_t size() const { return entries_.size(); }
+  size_t bytes() const;
+
+  // The version that the request wrote, if it has been applied. An error if its
+  // id is too long, or was used for another payload.
+  absl::StatusOr<std::optional<uint64_t>> Find(const RequestKey& key) const;
+
+  // Also forgets the requests that have left the window.
+  void Add(const storage::v1::Request& request);
+  void AddAll(const storage::v1::Requests& requests);
+
+  // Up to `count` of them, oldest first.
+  storage::v1::Requests List(size_t first, size_t count) const;
+
+ private:
+  struct Entry {
+    uint64_t id;
+    uint64_t fingerprint;
+    uint64_t version;
+    int64_t time;
+  };
+
+  size_t capacity_ = 3'000'000;
+  std::deque<Entry> entries_;                          // Oldest first.
+  absl::flat_hash_map<uint64_t, const Entry*> by_id_;  // Points into entries_.
+};
+
+}  // namespace factord::kvstore
+
+#endif  // FACTORD_KVSTORE_BASE_RECENT_REQUESTS_H_

@@ -1,0 +1,19 @@
+#ifndef FACTORD_KVSTORE_FILE_BATCH_CODEC_H_
+#define FACTORD_KVSTORE_FILE_BATCH_CODEC_H_
+
+#include <absl/status/statusor.h>
+
+#include "kvstore/file/record.h"
+#include "kvstore/table/write_batch.h"
+
+namespace factord::kvstore {
+
+// The result borrows the batch's rows.
+RecordToWrite EncodeBatch(const WriteBatch& batch);
+
+// The result takes the record's floats, and borrows the text of its ids.
+absl::StatusOr<WriteBatch> DecodeBatch(Record& record);
+
+}  // namespace factord::kvstore
+
+#endif  // FACTORD_KVSTORE_FILE_BATCH_CODEC_H_

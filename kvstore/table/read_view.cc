@@ -1,0 +1,110 @@
+#include "kvstore/table/read_view.h"
+
+#include <algorithm>
+
+#include "status/errors.h"
+#include "status/text.h"
+
+namespace factord::kvstore {
+
+Sizes ReadView::sizes() const {
+  if (remote_ != nullptr) return remote_->sizes();
+  return {contents_.links().size(), contents_.blobs().size(), contents_.bytes()};
+}
+
+absl::StatusOr<const Table*> ReadView::BorrowTable(std::string_view name) const {
+  ASSIGN_OR_RETURN(const Table* table, contents_.FindTable(name));
+  return remote_ == nullptr ? table : remote_->BorrowTable(table->info().name(), /*sample=*/false);
+}
+
+absl::StatusOr<const Table*> ReadView::BorrowSample(std::string_view name) const {
+  ASSIGN_OR_RETURN(const Table* table, contents_.FindTable(name));
+  return remote_ == nullptr ? table : remote_->BorrowTable(table->info().name(), /*sample=*/true);
+}
+
+absl::StatusOr<const BlobTable*> ReadView::BorrowBlobs() const {
+  return remote_ == nullptr ? &contents_.blobs() : remote_->BorrowBlobs();
+}
+
+absl::StatusOr<const PairTable*> ReadView::BorrowPopularity() const {
+  return remote_ == nullptr ? &contents_.links() : remote_->BorrowPopularity();
+}
+
+absl::StatusOr<const PairTable*> ReadView::LinksOf(LinkSet set, std::span<const Id> sources,
+                                                   std::span<const Id> targets) const {
+  if (remote_ != nullptr) return remote_->LinksOf(set, sources, targets);
+  return set == LinkSet::kLinks ? &contents_.links() : &contents_.backlinks();
+}
+
+absl::Status ReadView::ReadRows(const Table& table, std::span<const Id> ids, size_t columns,
+                                std::span<float> out, std::span<Slot> slots) const {
+  if (remote_ != nullptr) return remote_->ReadRows(table, ids, columns, out, slots);
+  table.Read(ids, columns, out, slots);
+  return absl::OkStatus();
+}
+
+std::vector<const v1::Table*> ReadView::Tables() const {
+  std::vector<const v1::Table*> tables;
+  for (const auto& [name, table] : contents_.tables()) tables.push_back(&table->info());
+  return tables;
+}
+
+absl::StatusOr<const v1::Table*> ReadView::FindTable(std::string_view name) const {
+  ASSIGN_OR_RETURN(const Table* table, contents_.FindTable(name));
+  return &table->info();
+}
+
+absl::StatusOr<std::vector<uint32_t>> ReadView::ReadWeights(std::string_view table,
+                                                            std::span<const Id> ids,
+                                                            std::span<float> out) const {
+  ASSIGN_OR_RETURN(const Table* found, contents_.FindTable(table));
+  const size_t width = found->info().spec().width();
+  if (out.size() != ids.size() * width) {
+    return Internal("{} floats were asked of {} rows of table {}, which is {} wide", out.size(),
+                    ids.size(), Quoted(table), width);
+  }
+  std::vector<Slot> slots(ids.size(), kNoSlot);
+  RETURN_IF_ERROR(ReadRows(*found, ids, width, out, slots));
+  std::vector<uint32_t> missing;
+  for (uint32_t i = 0; i < slots.size(); ++i) {
+    if (slots[i] == kNoSlot) missing.push_back(i);
+  }
+  return missing;
+}
+
+absl::StatusOr<RowUpdate> ReadView::ReadRecords(std::string_view table, std::vector<Id> ids,
+                                                std::vector<Slot> guesses) const {
+  ASSIGN_OR_RETURN(const Table* found, contents_.FindTable(table));
+  RowUpdate update{.table = std::string(table), .ids = std::move(ids), .slots = std::move(guesses)};
+  update.steps = found->info().steps();
+  update.records.resize(update.ids.size() * found->record_width());
+  update.slots.resize(update.ids.size(), kNoSlot);
+  RETURN_IF_ERROR(
+      ReadRows(*found, update.ids, found->record_width(), update.records, update.slots));
+  return update;
+}
+
+absl::StatusOr<TableIds> ReadView::FindExpired(std::string_view table, Time now,
+                                               uint64_t& cursor) const {
+  // About a millisecond of looking, and a few of deleting.
+  constexpr size_t kMostSlots = size_t{1} << 20;
+  constexpr size_t kMostIds = size_t{1} << 14;
+  ASSIGN_OR_RETURN(const Table* found, contents_.FindTable(table));
+  const int64_t oldest_kept = int64_t{now} - found->info().spec().expire_seconds();
+  if (remote_ != nullptr && found->expires())
+    return remote_->FindExpired(*found, oldest_kept, cursor);
+  const IdIndex& index = found->index();
+  const size_t slots = found->expires() ? index.size() : 0;
+  TableIds expired{std::string(table)};
+  // From the last slot down, so that compaction moves only rows that have been looked at.
+  if (cursor == 0 || cursor > slots) cursor = slots;
+  const size_t end = cursor - std::min<size_t>(cursor, kMostSlots);
+  while (cursor > end && expired.ids.size() < kMostIds) {
+    --cursor;
+    if (found->TimeAt(cursor) >= oldest_kept || index.IsFree(cursor)) continue;
+    expired.ids.push_back(index.IdAt(cursor));
+  }
+  return expired;
+}
+
+}  // namespace factord::kvstore

@@ -1,0 +1,96 @@
+#ifndef FACTORD_KVSTORE_TABLE_READ_VIEW_H_
+#define FACTORD_KVSTORE_TABLE_READ_VIEW_H_
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+#include <shared_mutex>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kvstore/table/contents.h"
+#include "kvstore/table/remote.h"
+
+namespace factord::kvstore {
+
+// A model's contents at exactly one version. Rows are copied out, in
+// batches, so that callers do not depend on where they live.
+//
+// A view from a store holds up the next write: keep it briefly. The pointers that it gives last
+// as long as it does.
+class ReadView {
+ public:
+  // Without a `lock`, the caller keeps the contents from changing. With a `remote`, they hold
+  // only the settings, the statistics and the descriptions of the tables.
+  explicit ReadView(const Contents& contents, uint64_t version = 0, uint64_t first_version = 0,
+                    std::shared_lock<std::shared_mutex> lock = {},
+                    std::shared_ptr<Remote> remote = {})
+      : contents_(contents),
+        version_(version),
+        first_version_(first_version),
+        lock_(std::move(lock)),
+        remote_(std::move(remote)) {}
+
+  uint64_t version() const { return version_; }
+
+  // Whether only writes lie between that version and this one: no restore, import or Fit.
+  bool Continues(uint64_t version) const {
+    return version >= first_version_ && version <= version_;
+  }
+
+  uint64_t round() const { return contents_.round(); }
+  const std::string& settings() const { return contents_.settings(); }
+  const std::string& statistics() const { return contents_.statistics(); }
+  Sizes sizes() const;
+
+  // The same view without its lock, for a callee that would give that up.
+  ReadView Borrow() const { return ReadView(contents_, version_, first_version_, {}, remote_); }
+
+  // These three are for scans and the caches that they use, which alone read in place. What they
+  // borrow has to fit in this process. Of a table there are only the weights, and of the links
+  // only their number and counts by target.
+  absl::StatusOr<const Table*> BorrowTable(std::string_view name) const;
+  absl::StatusOr<const BlobTable*> BorrowBlobs() const;
+  absl::StatusOr<const PairTable*> BorrowPopularity() const;
+
+  // The same for a table that need not fit: it may have only a random share of the rows.
+  absl::StatusOr<const Table*> BorrowSample(std::string_view name) const;
+
+  // At least the links from these sources and to these targets. Targets take a look at them all.
+  absl::StatusOr<const PairTable*> LinksOf(LinkSet set, std::span<const Id> sources,
+                                           std::span<const Id> targets = {}) const;
+
+  // In order of name.
+  std::vector<const v1::Table*> Tables() const;
+  absl::StatusOr<const v1::Table*> FindTable(std::string_view name) const;
+
+  // Fills `out` with one row of weights an id; an absent row has its initial
+  // value. Returns the positions of the absent ids.
+  absl::StatusOr<std::vector<uint32_t>> ReadWeights(std::string_view table, std::span<const Id> ids,
+                                                    std::span<float> out) const;
+
+  // An update that would write these ids' records back as they are. Tables that
+  // grow together give an id the same slot, so one's slots make good `guesses` for another.
+  absl::StatusOr<RowUpdate> ReadRecords(std::string_view table, std::vector<Id> ids,
+                                        std::vector<Slot> guesses = {}) const;
+
+  // Looks at a stretch of the table from `cursor` on, and moves that past it, or back to 0 at
+  // the end. The ids last as long as the view.
+  absl::StatusOr<TableIds> FindExpired(std::string_view table, Time now, uint64_t& cursor) const;
+
+ private:
+  absl::Status ReadRows(const Table& table, std::span<const Id> ids, size_t columns,
+                        std::span<float> out, std::span<Slot> slots) const;
+
+  const Contents& contents_;
+  uint64_t version_;
+  uint64_t first_version_;
+  std::shared_lock<std::shared_mutex> lock_;
+  std::shared_ptr<Remote> remote_;
+};
+
+}  // namespace factord::kvstore
+
+#endif  // FACTORD_KVSTORE_TABLE_READ_VIEW_H_

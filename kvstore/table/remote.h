@@ -1,0 +1,43 @@
+#ifndef FACTORD_KVSTORE_TABLE_REMOTE_H_
+#define FACTORD_KVSTORE_TABLE_REMOTE_H_
+
+#include <absl/status/statusor.h>
+
+#include <span>
+#include <string>
+
+#include "kvstore/table/contents.h"
+
+namespace factord::kvstore {
+
+enum class LinkSet { kLinks, kBacklinks };
+
+// Of a model's contents.
+struct Sizes {
+  size_t links = 0;
+  size_t blobs = 0;
+  size_t bytes = 0;  // In this process's memory.
+};
+
+// Reads for a ReadView whose rows, links and blobs live elsewhere. See there for the methods.
+class Remote {
+ public:
+  virtual ~Remote() = default;
+
+  // As Table::Read, but a slot only tells whether the row is there.
+  virtual absl::Status ReadRows(const Table& table, std::span<const Id> ids, size_t columns,
+                                std::span<float> out, std::span<Slot> slots) = 0;
+
+  virtual absl::StatusOr<TableIds> FindExpired(const Table& table, int64_t oldest_kept,
+                                               uint64_t& cursor) = 0;
+  virtual absl::StatusOr<const PairTable*> LinksOf(LinkSet set, std::span<const Id> sources,
+                                                   std::span<const Id> targets) = 0;
+  virtual absl::StatusOr<const Table*> BorrowTable(const std::string& name, bool sample) = 0;
+  virtual absl::StatusOr<const BlobTable*> BorrowBlobs() = 0;
+  virtual absl::StatusOr<const PairTable*> BorrowPopularity() = 0;
+  virtual Sizes sizes() const = 0;
+};
+
+}  // namespace factord::kvstore
+
+#endif  // FACTORD_KVSTORE_TABLE_REMOTE_H_

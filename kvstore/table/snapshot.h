@@ -1,0 +1,55 @@
+#ifndef FACTORD_KVSTORE_TABLE_SNAPSHOT_H_
+#define FACTORD_KVSTORE_TABLE_SNAPSHOT_H_
+
+#include <array>
+#include <deque>
+#include <optional>
+
+#include "kvstore/table/contents.h"
+#include "kvstore/table/table_scan.h"
+
+namespace factord::kvstore {
+
+// Contents as they were at one moment, read in small batches while writes go on.
+//
+// A write first hands over what it would overwrite and the scan has yet to reach. The
+// scan's batches, followed by those, rebuild the moment. No row is handed over twice,
+// so the two together hold each row twice at most, however fast it is written.
+//
+// It borrows the contents. No write may be installed during a call, or while the ids of a
+// batch are in use.
+class Snapshot {
+ public:
+  explicit Snapshot(const Contents& contents);
+
+  // Nothing once the scan has ended.
+  std::optional<WriteBatch> Next();
+
+  // For each batch, just before it is installed.
+  void Preserve(const WriteBatch& change, const Spool& spool);
+
+ private:
+  // One of the contents' sets of links, a whole source at a time.
+  struct LinkScan {
+    WriteBatch Next();
+    void Preserve(const WriteBatch& change, const Spool& spool);
+    void Copy(Slot source, WriteBatch& batch) const;
+
+    const PairTable& links;
+    std::vector<Link> WriteBatch::*field;
+    ScanProgress sources{links.sources()};
+  };
+
+  WriteBatch NextBlobs();
+  Blob BlobAt(Slot slot) const { return {blobs_.index().IdAt(slot), blobs_.ValueAt(slot)}; }
+
+  std::optional<WriteBatch> settings_;
+  std::deque<TableScan> tables_;  // Those still to scan.
+  std::array<LinkScan, 2> links_;
+  const BlobTable& blobs_;
+  ScanProgress blob_progress_{blobs_.index()};
+};
+
+}  // namespace factord::kvstore
+
+#endif  // FACTORD_KVSTORE_TABLE_SNAPSHOT_H_

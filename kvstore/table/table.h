@@ -1,0 +1,94 @@
+#ifndef FACTORD_KVSTORE_TABLE_TABLE_H_
+#define FACTORD_KVSTORE_TABLE_TABLE_H_
+
+#include <algorithm>
+#include <deque>
+#include <span>
+#include <string>
+
+#include "factord/v1/table.pb.h"
+#include "kvstore/optim/initializer.h"
+#include "kvstore/optim/kernels.h"
+#include "kvstore/table/change_feed.h"
+#include "kvstore/table/id_index.h"
+#include "kvstore/table/write_batch.h"
+
+namespace factord::kvstore {
+
+// Rounds a record for a table of 16-bit rows.
+void NarrowRecord(std::span<const float> record, Id id, uint64_t steps, Bfloat16* out);
+
+// Maps ids to records: a row of weights with its optimizer state beside it.
+// It grows as ids arrive, and only Compact moves a record. In whatever precision records
+// are kept, they come and go as floats.
+//
+// Const methods may run together.
+class Table {
+ public:
+  Table(const std::string& name, const v1::TableSpec& resolved);
+
+  const v1::Table& info() const { return info_; }
+  size_t record_width() const { return record_width_; }
+
+  // The spec must have the SameRecords as the present one. If rows begin to expire with it,
+  // they count as written `now`.
+  void set_spec(const v1::TableSpec& resolved, Time now);
+
+  // Copies the first `columns` floats of each id's record to `out`, and its slot
+  // to `slots`, which holds guesses as for IdIndex::Guess. An absent id has
+  // kNoSlot, its initial weights and zero state.
+  void Read(std::span<const Id> ids, size_t columns, std::span<float> out,
+            std::span<Slot> slots) const;
+
+  // Overwrites or adds records, in order. Its slots are empty, or what Read gave for its
+  // ids, which saves looking them up again. How a record is rounded depends on its values, its
+  // id and the update's steps alone, and one that was read from here is not changed by it.
+  void Write(const RowUpdate& update, Time now);
+
+  // For an empty table that describes one which lives elsewhere.
+  void CountElsewhere(uint64_t rows, uint64_t steps);
+
+  // The table keeps the rows' memory, for new ones or until Compact.
+  void Remove(std::span<const Id> ids);
+
+  // As those of IdIndex.
+  void Compact();
+  bool IsCompact() const { return index_.IsCompact(); }
+
+  // The memory that it takes, and how much of that removed rows have left.
+  size_t bytes() const { return index_.bytes() + times_.size() * sizeof(Time); }
+  size_t spare_bytes() const {
+    return std::min(bytes(), index_.free_slots() * IdIndex::BytesOf(Id(0), stored_width_));
+  }
+
+  // Where row `i` of the update goes, or kNoSlot if it is new.
+  Slot SlotOf(const RowUpdate& update, size_t i) const {
+    return update.slots.empty() ? index_.Find(update.ids[i]) : update.slots[i];
+  }
+
+  // For scans, over the slots that are not free.
+  const IdIndex& index() const { return index_; }
+  void ReadAt(Slot slot, std::span<float> out) const;  // The start of its record.
+
+  const ChangeFeed& changes() const { return changes_; }
+
+  // Only for a slot that was in use at a time when rows expired.
+  Time TimeAt(Slot slot) const { return times_[slot]; }
+  bool expires() const { return info_.spec().expire_seconds() > 0; }
+
+ private:
+  void WriteAt(Slot slot, std::span<const float> record, Id id, uint64_t steps);
+
+  v1::Table info_;
+  size_t record_width_;
+  size_t stored_width_;
+  bool narrow_;  // Records are kept as Bfloat16.
+  InitialRows initial_rows_;
+  IdIndex index_;           // Its payloads are the records.
+  std::deque<Time> times_;  // By slot, when it was last written. Kept up while rows expire.
+  ChangeFeed changes_;
+};
+
+}  // namespace factord::kvstore
+
+#endif  // FACTORD_KVSTORE_TABLE_TABLE_H_

@@ -1,0 +1,85 @@
+#ifndef FACTORD_KVSTORE_TABLE_WRITE_BATCH_H_
+#define FACTORD_KVSTORE_TABLE_WRITE_BATCH_H_
+
+#include <cstdint>
+#include <ctime>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "factord/v1/table.pb.h"
+#include "kvstore/base/floats.h"
+#include "kvstore/base/id_keeper.h"
+#include "kvstore/base/recent_requests.h"
+#include "kvstore/table/blob_table.h"
+#include "kvstore/table/id_index.h"
+#include "kvstore/table/pair_table.h"
+
+namespace factord::kvstore {
+
+// Whole seconds since 1970.
+using Time = uint32_t;
+inline Time Now() { return static_cast<Time>(std::time(nullptr)); }
+
+// Creates a table, or changes its settings. One that had no optimizer may get any, and its rows
+// are then copied, with zeros as their state.
+struct TableUpdate {
+  std::string table;
+  v1::TableSpec spec;  // Resolved.
+};
+
+// Overwrites records of a table.
+struct RowUpdate {
+  std::string table;
+  std::vector<Id> ids;
+  Floats records;
+  uint64_t steps = 0;  // The table's step count afterwards.
+
+  // Where the records were read from, or empty. A shortcut that is not stored.
+  std::vector<Slot> slots;
+
+  // When each was last written, or empty for the time of the batch.
+  std::vector<Time> times;
+};
+
+// Some rows of a table.
+struct TableIds {
+  std::string table;
+  std::vector<Id> ids;
+};
+
+// One atomic change of a model's contents, applied in the order of its fields.
+// It holds results, never operations, so applying it twice does no harm and
+// needs neither a graph nor an optimizer. It borrows the text of its ids.
+struct WriteBatch {
+  std::optional<std::string> settings;
+  std::optional<std::string> statistics;
+  std::vector<TableUpdate> tables;
+  std::vector<RowUpdate> rows;
+  std::vector<Link> links;
+  std::vector<Link> backlinks;
+  std::vector<Blob> blobs;
+  std::vector<TableIds> deletions;
+  std::optional<uint64_t> round;
+  Time time = Now();
+
+  // Further requests that it answers. The log has them, and the contents do not.
+  std::vector<RequestKey> joint_requests;
+
+  // The rest is not stored.
+
+  // What it removes is to leave the model's files too; see EmbeddedStore::Tick.
+  bool erases = false;
+
+  // For ids that have no other owner.
+  std::shared_ptr<IdKeeper> kept_ids;
+
+  // Runs in the write's turn, if a store has installed it.
+  std::function<void()> on_install;
+};
+
+}  // namespace factord::kvstore
+
+#endif  // FACTORD_KVSTORE_TABLE_WRITE_BATCH_H_

@@ -1,0 +1,114 @@
+#include "service/cluster/job_board.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "kvstore/cluster/node.h"
+#include "status/errors.h"
+#include "status/text.h"
+
+namespace factord::engine {
+namespace {
+
+// Returns the post instead, if its node has changed it meanwhile.
+constexpr std::string_view kAmendScript = R"(
+local post = redis.call('HGET', KEYS[1], ARGV[1])
+if post ~= ARGV[2] then return post end
+redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]))";
+
+std::string PostOf(const std::string& address, const v1::Job& job) {
+  return address + "\n" + job.SerializeAsString();
+}
+
+}  // namespace
+
+JobBoard::JobBoard(Catalog& catalog, const Jobs& jobs)
+    : catalog_(catalog),
+      node_(*catalog.node()),
+      jobs_(jobs),
+      key_(node_.valkey().prefix() + ":jobs") {}
+
+absl::Status JobBoard::Post() {
+  const std::lock_guard lock(mutex_);
+  std::map<std::string, std::string> posts;
+  kvstore::Command set{{"HSET", key_}};
+  bool has_new = false;
+  for (const v1::Job& job : jobs_.List()) {
+    if (Unfinished(job)) node_.Open(job.model())->Claim().IgnoreError();
+    const std::string& post = posts[job.id()] = PostOf(node_.settings().address, job);
+    const auto before = posted_.find(job.id());
+    has_new = has_new || before == posted_.end();
+    if (before == posted_.end() || before->second != post)
+      set.words.insert(set.words.end(), {job.id(), post});
+  }
+  if (set.words.size() > 2) RETURN_IF_ERROR(node_.valkey().Run(set).status());
+  posted_ = std::move(posts);
+  return has_new ? ForgetOldJobs() : absl::OkStatus();
+}
+
+absl::Status JobBoard::ForgetOldJobs() const {
+  ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, List());
+  std::erase_if(jobs, Unfinished);
+  if (jobs.size() <= Jobs::kMaxFinished) return absl::OkStatus();
+  kvstore::Command remove{{"HDEL", key_}};
+  for (size_t i = 0; i < jobs.size() - Jobs::kMaxFinished; ++i)
+    remove.words.push_back(jobs[i].id());
+  return node_.valkey().Run(remove).status();
+}
+
+absl::StatusOr<bool> JobBoard::Writes(const std::string& address, const std::string& model) const {
+  ASSIGN_OR_RETURN(const kvstore::Answer lease,
+                   node_.valkey().Run(node_.Open(model)->head().LeaseCommand()));
+  return kvstore::cluster::Lease{std::string(lease.text())}.address() == address;
+}
+
+absl::StatusOr<v1::Job> JobBoard::Read(std::string_view posted) const {
+  const std::string address(posted.substr(0, posted.find('\n')));
+  v1::Job job;
+  if (!job.ParseFromString(std::string(posted.substr(posted.find('\n') + 1)))) {
+    return DataLoss("a job in Valkey's key {} is malformed", key_);
+  }
+  if (absl::StatusOr<v1::Job> own = jobs_.Get(job.id()); own.ok() || !Unfinished(job)) {
+    return own.value_or(job);
+  }
+  // After an outage of Valkey, a live node needs a moment to take its lease back.
+  for (int looks = 0; looks < 10 && address != node_.settings().address; ++looks) {
+    ASSIGN_OR_RETURN(const bool alive, Writes(address, job.model()));
+    if (alive) return job;
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  job.set_state(v1::JOB_STATE_FAILED);
+  job.set_error(
+      fmt::format("its node, {}, has stopped or lost touch with Valkey", Printable(address)));
+  ASSIGN_OR_RETURN(
+      const kvstore::Answer latest,
+      node_.valkey().Run(kvstore::Command::Script(
+          kAmendScript, {key_}, {job.id(), std::string(posted), PostOf(address, job)})));
+  return latest.text().empty() ? job : Read(latest.text());
+}
+
+absl::StatusOr<v1::Job> JobBoard::Get(const std::string& id) const {
+  if (absl::StatusOr<v1::Job> own = jobs_.Get(id); own.ok()) return own;
+  ASSIGN_OR_RETURN(const kvstore::Answer posted, node_.valkey().Run({{"HGET", key_, id}}));
+  if (posted.text().empty()) {
+    return NotFound("there is no job {}; the cluster keeps the last {}", Quoted(id),
+                    Jobs::kMaxFinished);
+  }
+  ASSIGN_OR_RETURN(v1::Job job, Read(posted.text()));
+  // Whoever hears of a success here is to find its model here.
+  if (job.state() == v1::JOB_STATE_SUCCEEDED) RETURN_IF_ERROR(catalog_.Refresh(job.model()));
+  return job;
+}
+
+absl::StatusOr<std::vector<v1::Job>> JobBoard::List() const {
+  ASSIGN_OR_RETURN(const kvstore::Answer posts, node_.valkey().Run({{"HVALS", key_}}));
+  std::vector<v1::Job> jobs = jobs_.List();
+  for (size_t i = 0; i < posts.size(); ++i) {
+    ASSIGN_OR_RETURN(v1::Job job, Read(posts[i].text()));
+    if (std::ranges::count(jobs, job.id(), &v1::Job::id) == 0) jobs.push_back(std::move(job));
+  }
+  std::ranges::sort(jobs, {}, &v1::Job::id);
+  return jobs;
+}
+
+}  // namespace factord::engine

@@ -1,0 +1,97 @@
+#include "service/handlers/jobs.h"
+
+#include <optional>
+
+#include "service/rpc/codec.h"
+#include "service/rpc/pages.h"
+#include "service/rpc/request_key.h"
+#include "status/errors.h"
+
+namespace factord::service {
+namespace {
+
+class FitUpload final : public Upload {
+ public:
+  explicit FitUpload(const Context& context) : context_(context) {}
+
+  absl::Status Add(const Message& message) override {
+    const auto& request = static_cast<const v1::FitRequest&>(message);
+    if (!task_ && request.has_header()) return Begin(request.header());
+    if (!task_ || !request.has_chunk()) return OutOfOrder();
+    if (!task_->key.id.empty()) fingerprint_.Add(request);
+    return Within(fmt::format("chunk {}", ++chunks_), AddChunk(request.chunk()));
+  }
+
+  absl::Status Finish(Message& response) override {
+    if (!task_) return OutOfOrder();
+    task_->key.fingerprint = fingerprint_.value();
+    ASSIGN_OR_RETURN(*static_cast<v1::FitResponse&>(response).mutable_job(),
+                     context_.jobs.Submit(*std::move(task_)));
+    return absl::OkStatus();
+  }
+
+ private:
+  static absl::Status OutOfOrder() {
+    return InvalidArgument("a Fit is one header and then only chunks");
+  }
+
+  absl::Status Begin(const v1::FitHeader& header) {
+    RETURN_IF_ERROR(kvstore::CheckRequestId(header.request_id()));
+    task_ = engine::FitTask{.model = header.model(),
+                            .patch = header.spec(),
+                            .replace = header.replace(),
+                            .force = header.force(),
+                            .memory = kvstore::MemoryCharge(context_.catalog.memory()),
+                            .key = {header.request_id()}};
+    fingerprint_.Add(header);
+    task_->WatchModel(context_.catalog);
+    return task_->CheckSettings(context_.catalog);
+  }
+
+  // The first rows are checked against the model, so that a wrong stream ends early.
+  absl::Status AddChunk(const v1::FitChunk& chunk) {
+    ASSIGN_OR_RETURN(const engine::Inputs inputs, DecodeInputs(chunk));
+    RETURN_IF_ERROR(task_->Add(inputs));
+    return chunks_ == 1 ? task_->CheckSettings(context_.catalog) : absl::OkStatus();
+  }
+
+  Context context_;
+  std::optional<engine::FitTask> task_;
+  Fingerprint fingerprint_;
+  size_t chunks_ = 0;
+};
+
+absl::StatusOr<v1::Job> FindJob(const Context& context, const std::string& id) {
+  return context.board == nullptr ? context.jobs.Get(id) : context.board->Get(id);
+}
+
+}  // namespace
+
+std::unique_ptr<Upload> OpenFit(const Context& context) {
+  return std::make_unique<FitUpload>(context);
+}
+
+absl::Status GetJob(const Context& context, const v1::GetJobRequest& request,
+                    v1::GetJobResponse& response) {
+  ASSIGN_OR_RETURN(*response.mutable_job(), FindJob(context, request.id()));
+  return absl::OkStatus();
+}
+
+absl::Status ListJobs(const Context& context, const v1::ListJobsRequest& request,
+                      v1::ListJobsResponse& response) {
+  ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
+                   context.board == nullptr ? context.jobs.List() : context.board->List());
+  ASSIGN_OR_RETURN(const auto page, TakePage(jobs, &v1::Job::id, request, response));
+  response.mutable_jobs()->Add(page.begin(), page.end());
+  return absl::OkStatus();
+}
+
+absl::Status CancelJob(const Context& context, const v1::CancelJobRequest& request,
+                       v1::CancelJobResponse& response) {
+  // Another node's job comes here only if it has ended.
+  const absl::StatusOr<v1::Job> own = context.jobs.Cancel(request.id());
+  ASSIGN_OR_RETURN(*response.mutable_job(), own.ok() ? own : FindJob(context, request.id()));
+  return absl::OkStatus();
+}
+
+}  // namespace factord::service

@@ -1,0 +1,40 @@
+#ifndef FACTORD_SERVICE_RPC_WRITE_H_
+#define FACTORD_SERVICE_RPC_WRITE_H_
+
+#include <utility>
+
+#include "engine/model/model.h"
+#include "service/rpc/call.h"
+#include "service/rpc/request_key.h"
+#include "status/errors.h"
+
+namespace factord::service {
+
+// Queues a write to the request's model, and ends the call with its version. If it has succeeded,
+// `count` runs first.
+template <typename Request, typename Response>
+absl::Status Write(const Context& context, const Request& request, Response& response,
+                   engine::Model::Prepare prepare, const PendingCall& call,
+                   engine::Intent intent = {}, std::function<void(engine::Activity&)> count = {}) {
+  ASSIGN_OR_RETURN(const auto model, context.catalog.Find(request.model()));
+  auto if_wanted = [&pending = *call, prepare = std::move(prepare)](
+                       const engine::Binding& binding,
+                       const kvstore::ReadView& view) -> absl::StatusOr<kvstore::WriteBatch> {
+    RETURN_IF_ERROR(pending.CheckWanted());
+    return prepare(binding, view);
+  };
+  model->Write(
+      KeyOf(request), std::move(if_wanted),
+      [&response, call, count = std::move(count),
+       activity = model->activity()](const absl::StatusOr<uint64_t>& version) {
+        if (version.ok() && count) count(*activity);
+        response.set_version(version.value_or(0));
+        call->End(version.status());
+      },
+      std::move(intent));
+  return absl::OkStatus();
+}
+
+}  // namespace factord::service
+
+#endif  // FACTORD_SERVICE_RPC_WRITE_H_

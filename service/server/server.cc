@@ -1,0 +1,172 @@
+#include "service/server/server.h"
+
+#include <spdlog/spdlog.h>
+
+#include "engine/device/fallback.h"
+#include "kvstore/cluster/node.h"
+#include "kvstore/cluster/shared_files.h"
+#include "kvstore/update/merger.h"
+#include "service/base/listener.h"
+#include "service/base/resources.h"
+#include "status/errors.h"
+#include "status/text.h"
+
+namespace factord::service {
+namespace {
+
+int ThreadsOf(const ServerOptions& options) {
+  return options.threads > 0 ? options.threads : AvailableCores();
+}
+
+// In a cluster, most of them wait for Valkey.
+int ComputeThreadsOf(const ServerOptions& options) {
+  return options.cluster.url.empty() ? ThreadsOf(options) : 2 * ThreadsOf(options) + 8;
+}
+
+void LogWarning(const std::string& text) { spdlog::warn("{}", text); }
+
+absl::Status CheckExposure(const ServerOptions& options, const Address& grpc, const Address& http) {
+  if (options.access.allow_anonymous && !options.access.tokens.empty()) {
+    return InvalidArgument("give --tokens or --allow-anonymous, and not both");
+  }
+  ASSIGN_OR_RETURN(const bool grpc_is_local, IsLoopback(grpc));
+  ASSIGN_OR_RETURN(const bool http_is_local, IsLoopback(http));
+  if (grpc_is_local && http_is_local) return absl::OkStatus();
+  const std::string place = Printable((grpc_is_local ? http : grpc).ToString());
+  if (options.access.allow_anonymous) {
+    spdlog::warn("anyone who can reach {} may read, change and delete every model", place);
+  } else if (options.access.tokens.empty()) {
+    return FailedPrecondition(
+        "anyone who can reach {} could read, change and delete every model; give --tokens DIR, or "
+        "--allow-anonymous",
+        place);
+  } else if (options.tls.certificate.empty()) {
+    spdlog::warn("without --tls-cert, tokens cross the network to {} in the clear", place);
+  }
+  return absl::OkStatus();
+}
+
+void ReportJob(Metrics& metrics, const v1::Job& job) {
+  metrics.CountJob(job);
+  const std::string subject =
+      fmt::format("the {} of model {}, job {},", job.automatic() ? "refit" : "fit",
+                  Quoted(job.model()), job.id());
+  if (job.state() == v1::JOB_STATE_FAILED)
+    return spdlog::warn("{} failed: {}", subject, job.error());
+  if (job.state() == v1::JOB_STATE_CANCELLED) return spdlog::info("{} was cancelled", subject);
+  spdlog::info("{} published version {}", subject, job.version());
+}
+
+}  // namespace
+
+Server::Base::Base(const ServerOptions& options)
+    : files(kvstore::TimedFileSystem(std::bind_front(&Metrics::CountSync, &metrics))),
+      keeper(options.access, options.tls, metrics) {}
+
+absl::Status Server::Base::Connect(const ServerOptions& options) {
+  ASSIGN_OR_RETURN(kvstore::ValkeyOptions wanted,
+                   Within("--store", kvstore::ValkeyOptions::Parse(options.cluster.url)));
+  wanted.password_file = options.cluster.password_file;
+  wanted.min_replicas = options.cluster.min_replicas;
+  wanted.allow_no_aof = options.cluster.allow_no_aof;
+  wanted.allow_no_replica = options.cluster.allow_no_replica;
+  ASSIGN_OR_RETURN(valkey, kvstore::Valkey::Connect(std::move(wanted)));
+  shared_files = kvstore::cluster::SharedFiles(
+      *files, kvstore::DataDirectory::CheckpointsIn(options.data_directory), *valkey);
+  return absl::OkStatus();
+}
+
+Server::Server(std::unique_ptr<Base> base, kvstore::DataDirectory directory,
+               const ServerOptions& options)
+    : base_(std::move(base)),
+      pools_(ComputeThreadsOf(options)),
+      catalog_(std::move(directory), options.storage,
+               {.run_write = std::bind_front(&Pools::Run, &pools_, Pool::kCompute),
+                .run_upkeep = std::bind_front(&Pools::Post, &pools_, Pool::kUpkeep),
+                .warn = LogWarning},
+               base_->valkey == nullptr ? std::nullopt
+                                        : std::optional<engine::Catalog::Cluster>(
+                                              {*base_->valkey, options.cluster.node})),
+      jobs_(catalog_, ThreadsOf(options), std::bind_front(ReportJob, std::ref(base_->metrics))),
+      router_(catalog_.node() == nullptr
+                  ? nullptr
+                  : std::make_unique<Router>(catalog_, jobs_, base_->keeper.tls())),
+      budget_(catalog_.memory(), /*borrows=*/router_ == nullptr),
+      dispatcher_(catalog_, jobs_, base_->keeper.access(), pools_, budget_, base_->metrics,
+                  router_.get()) {}
+
+absl::Status Server::Advertise(const ClusterOptions& options) {
+  Address address = grpc_->address();
+  if (!options.node.address.empty()) {
+    ASSIGN_OR_RETURN(address, Within("--advertise", Address::Parse(options.node.address)));
+  } else if (address.host == "0.0.0.0" || address.host == "::") {
+    ASSIGN_OR_RETURN(address.host, base_->valkey->FindLocalHost());
+  }
+  catalog_.node()->Advertise(address.ToString());
+  spdlog::info("the models are in {}, and other nodes reach this one at {}", Printable(options.url),
+               Printable(address.ToString()));
+  return absl::OkStatus();
+}
+
+void Server::Tick() {
+  catalog_.Tick();
+  budget_.Tick();
+  jobs_.Tick(std::chrono::steady_clock::now());
+  const bool ready = dispatcher_.CheckReady().ok();
+  if (std::exchange(ready_, ready) != ready) grpc_->SetReady(ready);
+}
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
+  ASSIGN_OR_RETURN(const Address grpc, Address::Parse(options.grpc_address));
+  ASSIGN_OR_RETURN(const Address http, Address::Parse(options.http_address));
+  RETURN_IF_ERROR(CheckExposure(options, grpc, http));
+  auto base = std::make_unique<Base>(options);
+  RETURN_IF_ERROR(base->keeper.Start());
+  const Tls* const tls = base->keeper.tls();
+  for (const std::string& path : options.mergers) {
+    ASSIGN_OR_RETURN(const std::string name, kvstore::LoadMerger(path));
+    spdlog::info("loaded the merger {}", name);
+  }
+  engine::WarnOfCpuFallbacks(LogWarning);
+  const bool clustered = !options.cluster.url.empty();
+  if (clustered) RETURN_IF_ERROR(base->Connect(options));
+  ASSIGN_OR_RETURN(auto directory,
+                   kvstore::DataDirectory::Open(clustered ? *base->shared_files : *base->files,
+                                                options.data_directory));
+  std::unique_ptr<Server> server(new Server(std::move(base), std::move(directory), options));
+
+  ASSIGN_OR_RETURN(server->http_, ServeHttp(http, tls, server->dispatcher_));
+  ASSIGN_OR_RETURN(server->grpc_, ServeGrpc(grpc, tls, server->dispatcher_));
+  if (clustered) RETURN_IF_ERROR(server->Advertise(options.cluster));
+  RETURN_IF_ERROR(server->catalog_.Load());
+  if (clustered) server->heartbeat_.emplace(server->catalog_, *server->router_);
+  server->dispatcher_.Open();
+  server->Tick();
+  server->ticker_.emplace(std::chrono::milliseconds(25),
+                          std::bind_front(&Server::Tick, server.get()));
+  return server;
+}
+
+Server::~Server() {
+  StopWork();
+  http_.reset();
+  pools_.Join();
+}
+
+void Server::StopWork() {
+  if (grpc_ != nullptr) grpc_->SetReady(false);
+  if (router_ != nullptr) router_->Stop(kStopGrace);
+  dispatcher_.Close();
+  ticker_.reset();  // Only now, since it is what ends the waits of rounds.
+  jobs_.Stop();
+  if (heartbeat_) router_->board().Post().IgnoreError();
+  grpc_.reset();
+  heartbeat_.reset();
+}
+
+absl::Status Server::Stop() {
+  StopWork();
+  return catalog_.Close();  // HTTP still answers, so that probes see a live server.
+}
+
+}  // namespace factord::service
