@@ -13,7 +13,7 @@ LAYERS = {
     "kvstore": "base optim table update file store embedded valkey cluster",
     "engine": "math device graph exec data search eval learner gradient kinds model rounds catalog "
     "fit admin",
-    "service": "base rpc metrics access handlers dispatch cluster grpc http server",
+    "service": "base rpc metrics access handlers cluster dispatch grpc http server",
     "cli": "io read tensors client commands",
 }
 MAY_USE_GRPC = {"service", "cli"}

@@ -6,6 +6,7 @@
 
 #include "engine/data/labels.h"
 #include "engine/data/seeded_state.h"
+#include "engine/kinds/registry.h"
 #include "engine/kinds/spec.h"
 #include "engine/model/settings.h"
 #include "kvstore/optim/optimizer.h"
@@ -64,10 +65,10 @@ absl::StatusOr<Assembly> Assembly::Begin(const v1::Model& description,
   const auto has_optimizer = [](const v1::Table* table) { return table->spec().has_optimizer(); };
   if (!description.spec().has_step() && !description.spec().has_optimizer() &&
       std::ranges::any_of(tables, has_optimizer)) {
-    KeepToBatchSteps(spec);
+    FamilyOf(spec).NoteOwnOptimizer(spec);
   }
-  ASSIGN_OR_RETURN(const Binding binding, BindStored(spec));
-  ASSIGN_OR_RETURN(kvstore::WriteBatch batch, FirstWrite(binding));
+  ASSIGN_OR_RETURN(const auto learner, BindStored(spec));
+  ASSIGN_OR_RETURN(kvstore::WriteBatch batch, learner->FirstWrite());
   Statistics statistics;
   *statistics.mutable_labels() = description.labels();
   statistics.set_foreign_rows(true);
@@ -84,11 +85,11 @@ absl::StatusOr<Assembly> Assembly::Begin(const v1::Model& description,
                            QuotedList({names.begin(), names.end()}));
   }
   if (description.labels().count() == 0) {
-    for (kvstore::TableUpdate& table : batch.tables) HoldMean(spec, table);
+    for (kvstore::TableUpdate& table : batch.tables) learner->AdaptToImport(table);
   }
   Assembly assembly(memory);
   assembly.spec_ = spec;
-  for (const auto& [name, parameter] : binding.graph.parameters) {
+  for (const auto& [name, parameter] : learner->graph().parameters) {
     assembly.learned_.insert(name);
     if (parameter.ids.empty()) assembly.dense_rows_[name] = parameter.rows;
   }

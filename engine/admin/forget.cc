@@ -32,14 +32,14 @@ absl::StatusOr<uint64_t> CountDeletedRows(const kvstore::ReadView& view,
   return count;
 }
 
-absl::StatusOr<v1::ForgetResponse> EraseLive(Model& model,
+absl::StatusOr<v1::ForgetResponse> EraseLive(LiveModel& model,
                                              const std::shared_ptr<const Erasure>& erasure,
                                              const kvstore::RequestKey& key) {
   v1::ForgetResponse response;
-  const auto prepare = [&](const Binding& binding,
+  const auto prepare = [&](const Learner& learner,
                            const kvstore::ReadView& view) -> absl::StatusOr<kvstore::WriteBatch> {
-    RETURN_IF_ERROR(erasure->CheckFor(binding, view));
-    ASSIGN_OR_RETURN(kvstore::WriteBatch batch, erasure->Prepare(binding, view));
+    RETURN_IF_ERROR(erasure->CheckFor(learner, view));
+    ASSIGN_OR_RETURN(kvstore::WriteBatch batch, erasure->Prepare(learner, view));
     ASSIGN_OR_RETURN(const uint64_t rows, CountDeletedRows(view, batch));
     response.set_rows(rows);
     response.set_pairs(batch.links.size());
@@ -56,7 +56,7 @@ absl::StatusOr<v1::ForgetResponse> EraseLive(Model& model,
   return response;
 }
 
-absl::StatusOr<v1::ForgetResponse> EraseForGood(Catalog& catalog, Model& model,
+absl::StatusOr<v1::ForgetResponse> EraseForGood(Catalog& catalog, LiveModel& model,
                                                 const std::shared_ptr<const Erasure>& erasure,
                                                 const kvstore::RequestKey& key) {
   const NameLocks::Lock no_restore = catalog.Lock(ForgottenLock(model.name()));
@@ -79,7 +79,7 @@ absl::StatusOr<v1::ForgetResponse> EraseForGood(Catalog& catalog, Model& model,
 absl::StatusOr<v1::ForgetResponse> Forget(Catalog& catalog, const std::string& model,
                                           const std::shared_ptr<const Erasure>& erasure,
                                           const kvstore::RequestKey& key) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Model> live, catalog.Find(model));
+  ASSIGN_OR_RETURN(const std::shared_ptr<LiveModel> live, catalog.Find(model));
   ASSIGN_OR_RETURN(v1::ForgetResponse response, EraseForGood(catalog, *live, erasure, key));
   PruneForgotten(catalog, model);
 

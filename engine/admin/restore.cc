@@ -5,6 +5,7 @@
 #include "engine/catalog/checkpoints.h"
 #include "engine/catalog/forgotten.h"
 #include "engine/data/statistics.h"
+#include "engine/kinds/registry.h"
 #include "engine/kinds/spec.h"
 #include "kvstore/base/name.h"
 #include "kvstore/file/checkpoint.h"
@@ -47,7 +48,7 @@ absl::StatusOr<Source> SourceOf(const Catalog& catalog, const kvstore::File& fil
   if (!forgetter.empty()) {
     ASSIGN_OR_RETURN(source.erasures, Forgotten(catalog.directory(), forgetter).Since(checkpoint));
   }
-  if (catalog.node() != nullptr &&
+  if (catalog.backend().holds_more_than_memory() &&
       (source.erasures.empty() || !catalog.memory().HasRoom(checkpoint.header().memory_bytes()))) {
     source.copy_in = [checkpoint](const auto& apply) { return checkpoint.ForEach(apply); };
     return source;
@@ -59,7 +60,8 @@ absl::StatusOr<Source> SourceOf(const Catalog& catalog, const kvstore::File& fil
 }
 
 // Where and how safely a model runs is the operator's choice, which no rollback undoes.
-absl::StatusOr<Binding> BindRestored(const std::string& settings, const Restore& restore) {
+absl::StatusOr<std::shared_ptr<const Learner>> BindRestored(const std::string& settings,
+                                                            const Restore& restore) {
   ASSIGN_OR_RETURN(v1::ModelSpec spec, ParseSettings(settings));
   if (restore.live) {
     spec.clear_durability();
@@ -78,10 +80,10 @@ absl::StatusOr<Binding> BindRestored(const std::string& settings, const Restore&
 // Checks the new contents, and returns the write that gives them their settings.
 absl::StatusOr<kvstore::WriteBatch> LastWrite(const kvstore::ReadView& view,
                                               const Restore& restore) {
-  ASSIGN_OR_RETURN(const Binding binding, BindRestored(view.settings(), restore));
-  RETURN_IF_ERROR(CheckTables(binding, view));
+  ASSIGN_OR_RETURN(const auto learner, BindRestored(view.settings(), restore));
+  RETURN_IF_ERROR(learner->CheckTables(view));
   RETURN_IF_ERROR(ReadStatistics(view).status());
-  return kvstore::WriteBatch{.settings = binding.spec.SerializeAsString()};
+  return kvstore::WriteBatch{.settings = learner->spec().SerializeAsString()};
 }
 
 absl::StatusOr<Contents> Load(const Source& source, const Restore& restore,
@@ -91,8 +93,8 @@ absl::StatusOr<Contents> Load(const Source& source, const Restore& restore,
   RETURN_IF_ERROR(contents.Apply(last));
   for (const auto& erasure : source.erasures) {
     ASSIGN_OR_RETURN(const v1::ModelSpec spec, ParseSettings(contents.settings()));
-    ASSIGN_OR_RETURN(const Binding binding, BindStored(spec));
-    ASSIGN_OR_RETURN(const auto batch, erasure->Prepare(binding, kvstore::ReadView(contents)));
+    ASSIGN_OR_RETURN(const auto learner, BindStored(spec));
+    ASSIGN_OR_RETURN(const auto batch, erasure->Prepare(*learner, kvstore::ReadView(contents)));
     RETURN_IF_ERROR(contents.Apply(batch));
   }
   return contents;
@@ -111,7 +113,7 @@ kvstore::Handover::Fill Pouring(const Source& source, const Restore& restore) {
   };
 }
 
-absl::StatusOr<uint64_t> RollBack(Catalog& catalog, const NameLocks::Lock& name, Model& model,
+absl::StatusOr<uint64_t> RollBack(Catalog& catalog, const NameLocks::Lock& name, LiveModel& model,
                                   const Source& source, Restore& restore) {
   model.set_restoring(true);
   const absl::Cleanup end = [&] { model.set_restoring(false); };
@@ -161,7 +163,7 @@ absl::StatusOr<uint64_t> AddNew(Catalog& catalog, const NameLocks::Lock& name, c
 absl::StatusOr<uint64_t> Run(Catalog& catalog, Jobs& jobs, Restore restore,
                              const std::function<absl::StatusOr<Source>(const Restore&)>& open) {
   const NameLocks::Lock name = catalog.Lock(restore.model);
-  const absl::StatusOr<std::shared_ptr<Model>> model = catalog.Find(restore.model);
+  const absl::StatusOr<std::shared_ptr<LiveModel>> model = catalog.Find(restore.model);
   if (model.ok()) {
     ASSIGN_OR_RETURN(const auto earlier, (*model)->store().FindRequest(restore.key));
     if (earlier) return *earlier;

@@ -2,17 +2,16 @@
 
 #include "engine/catalog/checkpoints.h"
 #include "engine/catalog/describe.h"
+#include "engine/kinds/registry.h"
 #include "engine/kinds/spec.h"
 #include "kvstore/base/name.h"
-#include "kvstore/cluster/node.h"
-#include "kvstore/embedded/store.h"
 #include "status/errors.h"
 #include "status/text.h"
 
 namespace factord::engine {
 
 Catalog::Catalog(kvstore::DataDirectory directory, const StorageSettings& settings, Host host,
-                 const std::optional<Cluster>& cluster)
+                 std::unique_ptr<Backend> backend)
     : directory_(std::move(directory)),
       durability_(settings.durability),
       memory_(settings.max_memory),
@@ -27,44 +26,18 @@ Catalog::Catalog(kvstore::DataDirectory directory, const StorageSettings& settin
                .warn = std::move(host.warn),
                .checkpoint_after = settings.checkpoint_after,
                .keep_checkpoints = settings.keep_checkpoints},
-      node_(cluster ? std::make_unique<kvstore::cluster::Node>(options_, cluster->valkey,
-                                                               cluster->node, directory_.root(),
-                                                               std::bind_front(&Catalog::Put, this))
-                    : nullptr),
-      ledger_(directory_, cluster ? &node_->registry() : nullptr) {}
-
-Catalog::~Catalog() = default;
-
-absl::Status Catalog::Follow() {
-  absl::Status status = node_->Follow();
-  ledger_.Follow();
-  return status;
-}
-
-absl::Status Catalog::Refresh(const std::string& name) {
-  RETURN_IF_ERROR(node_->registry().Refresh().status());
-  ledger_.Follow();
-  return node_->Refresh(ledger_.ModelOf(name).value_or(name));
+      backend_(std::move(backend)) {
+  backend_->Attach({options_, directory_, ledger_, std::bind_front(&Catalog::Put, this)});
 }
 
 v1::Durability Catalog::DurabilityOf(const v1::ModelSpec& spec) const {
-  if (node_ != nullptr) return v1::DURABILITY_SYNC;
-  return spec.durability() == v1::DURABILITY_UNSPECIFIED ? durability_ : spec.durability();
+  return backend_->DurabilityOf(
+      spec.durability() == v1::DURABILITY_UNSPECIFIED ? durability_ : spec.durability());
 }
 
 absl::Status Catalog::Load() {
-  ASSIGN_OR_RETURN(const std::vector<std::string> names, directory_.ListModels());
-  if (node_ != nullptr && !names.empty()) {
-    return FailedPrecondition(
-        "the data directory has models, which --store would not serve; export them from a server "
-        "without --store, or name another directory with --data");
-  }
-  RETURN_IF_ERROR(node_ == nullptr ? ledger_.Load(names) : Follow());
-  for (const std::string& name : names) {
-    ASSIGN_OR_RETURN(const kvstore::ModelDirectory own, directory_.Model(name));
-    Put(name, kvstore::EmbeddedStore::Open(options_, own.path));
-  }
-  for (const std::shared_ptr<Model>& model : List()) {
+  RETURN_IF_ERROR(backend_->Load());
+  for (const std::shared_ptr<LiveModel>& model : List()) {
     // Looking for a GPU takes seconds, which the first request should not have to wait.
     const std::string trouble = Describe(*this, *model).value_or(v1::Model()).state_reason();
     if (model->store().Read().ok() && !trouble.empty()) {
@@ -81,14 +54,14 @@ absl::Status Catalog::Load() {
 absl::Status Catalog::Close() {
   ledger_.Flush().IgnoreError();  // Only the ids of deletes are at stake.
   absl::Status status;
-  for (const std::shared_ptr<Model>& model : List()) {
+  for (const std::shared_ptr<LiveModel>& model : List()) {
     status.Update(Within("model " + Quoted(model->name()), model->store().Close()));
   }
   return status;
 }
 
 void Catalog::Tick() const {
-  for (const std::shared_ptr<Model>& model : List()) {
+  for (const std::shared_ptr<LiveModel>& model : List()) {
     model->rounds().Tick(Rounds::Clock::now());
     model->expiry().Tick(kvstore::Now());
     const auto now = std::chrono::steady_clock::now();
@@ -98,7 +71,7 @@ void Catalog::Tick() const {
   }
 }
 
-std::shared_ptr<Model> Catalog::Get(const std::string& name) const {
+std::shared_ptr<LiveModel> Catalog::Get(const std::string& name) const {
   const std::lock_guard lock(mutex_);
   const auto found = models_.find(name);
   return found == models_.end() ? nullptr : found->second;
@@ -107,7 +80,7 @@ std::shared_ptr<Model> Catalog::Get(const std::string& name) const {
 void Catalog::Put(const std::string& name, std::shared_ptr<kvstore::Store> store) {
   const std::lock_guard lock(mutex_);
   if (store != nullptr) {
-    models_[name] = std::make_shared<Model>(name, std::move(store), memory_);
+    models_[name] = std::make_shared<LiveModel>(name, std::move(store), memory_);
   } else if (auto gone = models_.extract(name)) {
     // Its last tick ends every wait.
     options_.run_upkeep(
@@ -115,26 +88,26 @@ void Catalog::Put(const std::string& name, std::shared_ptr<kvstore::Store> store
   }
 }
 
-absl::StatusOr<std::shared_ptr<Model>> Catalog::Find(const std::string& name) const {
-  if (std::shared_ptr<Model> model = Get(name)) return model;
+absl::StatusOr<std::shared_ptr<LiveModel>> Catalog::Find(const std::string& name) const {
+  if (std::shared_ptr<LiveModel> model = Get(name)) return model;
   RETURN_IF_ERROR(kvstore::CheckName("model", name));
   if (const std::optional<std::string> target = ledger_.ModelOf(name)) {
     return InvalidArgument("{} is an alias, which only reads accept; name its model, {}",
                            Quoted(name), Quoted(*target));
   }
   std::vector<std::string> names;
-  for (const std::shared_ptr<Model>& model : List()) names.push_back(model->name());
+  for (const std::shared_ptr<LiveModel>& model : List()) names.push_back(model->name());
   return NotFound("there is no model {}; the server has {}", Quoted(name), QuotedList(names));
 }
 
-absl::StatusOr<std::shared_ptr<Model>> Catalog::Resolve(const std::string& name) const {
-  if (std::shared_ptr<Model> model = Get(name)) return model;
+absl::StatusOr<std::shared_ptr<LiveModel>> Catalog::Resolve(const std::string& name) const {
+  if (std::shared_ptr<LiveModel> model = Get(name)) return model;
   return Find(ledger_.ModelOf(name).value_or(name));
 }
 
-std::vector<std::shared_ptr<Model>> Catalog::List() const {
+std::vector<std::shared_ptr<LiveModel>> Catalog::List() const {
   const std::lock_guard lock(mutex_);
-  std::vector<std::shared_ptr<Model>> models;
+  std::vector<std::shared_ptr<LiveModel>> models;
   for (const auto& [name, model] : models_) models.push_back(model);
   return models;
 }
@@ -156,13 +129,13 @@ absl::Status Catalog::CheckNewName(const std::string& name) const {
 absl::StatusOr<uint64_t> Catalog::Create(const std::string& name, const v1::ModelSpec& spec,
                                          const kvstore::RequestKey& key) {
   ASSIGN_OR_RETURN(const v1::ModelSpec resolved, ResolveSpec(spec));
-  ASSIGN_OR_RETURN(const Binding binding, Bind(resolved));
-  ASSIGN_OR_RETURN(const kvstore::WriteBatch batch, FirstWrite(binding));
+  ASSIGN_OR_RETURN(const auto learner, Bind(resolved));
+  ASSIGN_OR_RETURN(const kvstore::WriteBatch batch, learner->FirstWrite());
   kvstore::Contents contents;
   RETURN_IF_ERROR(contents.Apply(batch));
 
   const NameLocks::Lock lock = Lock(name);
-  if (const std::shared_ptr<Model> model = Get(name)) {
+  if (const std::shared_ptr<LiveModel> model = Get(name)) {
     ASSIGN_OR_RETURN(const std::optional<uint64_t> earlier, model->store().FindRequest(key));
     if (earlier) return *earlier;
   }
@@ -182,27 +155,19 @@ absl::StatusOr<uint64_t> Catalog::CopyIn(const NameLocks::Lock& name,
                                          std::optional<uint64_t> version,
                                          const kvstore::RequestKey& key) {
   if (version) RETURN_IF_ERROR(PrepareName(name.name()));
-  return node_->Open(name.name())->CopyIn(key, fill, version);
+  return backend_->CopyIn(name.name(), fill, version, key);
 }
 
 absl::Status Catalog::Add(const NameLocks::Lock& name, kvstore::Contents contents, uint64_t version,
                           const kvstore::RequestKey& key) {
   RETURN_IF_ERROR(PrepareName(name.name()));
-  if (node_ != nullptr) return node_->Open(name.name())->Create(key, contents, version);
-  ASSIGN_OR_RETURN(const kvstore::ModelDirectory own, directory_.Model(name.name()));
-  ASSIGN_OR_RETURN(auto store, kvstore::EmbeddedStore::Create(options_, own.path,
-                                                              std::move(contents), version, key));
-  Put(name.name(), std::move(store));
-  return absl::OkStatus();
+  return backend_->Create(name.name(), std::move(contents), version, key);
 }
 
 absl::Status Catalog::Remove(const NameLocks::Lock& name, const kvstore::RequestKey& key) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Model> model, Find(name.name()));
+  ASSIGN_OR_RETURN(const std::shared_ptr<LiveModel> model, Find(name.name()));
   ASSIGN_OR_RETURN(const kvstore::Tombstone tombstone, model->store().Destroy(key));
-  if (node_ == nullptr) {  // A node has taken it away already, and may have a successor.
-    const std::lock_guard lock(mutex_);
-    models_.erase(name.name());
-  }
+  backend_->Destroyed(name.name());
   model->rounds().Tick(Rounds::Clock::now());  // Its last, which ends every wait.
   Clear(tombstone, name.name());
   return absl::OkStatus();
@@ -237,7 +202,7 @@ absl::StatusOr<uint64_t> Catalog::SetAlias(const std::string& alias, const std::
     if (Get(alias) != nullptr) {
       return AlreadyExists("{} is a model; choose another name for the alias", Quoted(alias));
     }
-    ASSIGN_OR_RETURN(const std::shared_ptr<Model> target, Find(model));
+    ASSIGN_OR_RETURN(const std::shared_ptr<LiveModel> target, Find(model));
     ASSIGN_OR_RETURN(const kvstore::ReadView view, target->store().Read());
     return view.version();
   });

@@ -13,17 +13,9 @@
 #include <vector>
 
 #include "engine/catalog/ledger.h"
+#include "engine/catalog/live_model.h"
 #include "engine/catalog/name_locks.h"
-#include "engine/model/model.h"
-#include "kvstore/cluster/settings.h"
 #include "kvstore/file/data_directory.h"
-
-namespace factord::kvstore {
-class Valkey;
-namespace cluster {
-class Node;
-}  // namespace cluster
-}  // namespace factord::kvstore
 
 namespace factord::engine {
 
@@ -50,24 +42,10 @@ class Catalog {
     std::function<void(const std::string&)> warn;
   };
 
-  // With it the models are in Valkey, and the directory is only for scratch.
-  struct Cluster {
-    kvstore::Valkey& valkey;
-    kvstore::cluster::NodeSettings node;
-  };
-
   Catalog(kvstore::DataDirectory directory, const StorageSettings& settings, Host host,
-          const std::optional<Cluster>& cluster = {});
-  ~Catalog();
+          std::unique_ptr<Backend> backend);
 
-  // Null unless it is in a cluster.
-  kvstore::cluster::Node* node() const { return node_.get(); }
-
-  // In a cluster, these catch up with what other nodes have done: to all models, or to the aliases
-  // and one model or alias.
-  absl::Status Follow();
-  absl::Status Refresh(const std::string& name);
-
+  Backend& backend() const { return *backend_; }
   const kvstore::DataDirectory& directory() const { return directory_; }
   kvstore::MemoryBudget& memory() const { return options_.memory; }
   const Ledger& ledger() const { return ledger_; }
@@ -85,13 +63,13 @@ class Catalog {
   void Tick() const;
 
   // By its own name, as a write gives it. The error lists the models that exist.
-  absl::StatusOr<std::shared_ptr<Model>> Find(const std::string& name) const;
+  absl::StatusOr<std::shared_ptr<LiveModel>> Find(const std::string& name) const;
 
   // By name or alias, as a read gives it.
-  absl::StatusOr<std::shared_ptr<Model>> Resolve(const std::string& name) const;
+  absl::StatusOr<std::shared_ptr<LiveModel>> Resolve(const std::string& name) const;
 
   // In order of name.
-  std::vector<std::shared_ptr<Model>> List() const;
+  std::vector<std::shared_ptr<LiveModel>> List() const;
 
   // Whether Add would take the name now.
   absl::Status CheckNewName(const std::string& name) const;
@@ -107,8 +85,7 @@ class Catalog {
   absl::Status Add(const NameLocks::Lock& name, kvstore::Contents contents, uint64_t version,
                    const kvstore::RequestKey& key);
 
-  // In a cluster, for a model that need not fit in this node: adds it at `version` or, with none,
-  // replaces it. Returns its version.
+  // Does Backend::CopyIn, once the name is known to be free for a new model.
   absl::StatusOr<uint64_t> CopyIn(const NameLocks::Lock& name, const kvstore::Handover::Fill& fill,
                                   std::optional<uint64_t> version, const kvstore::RequestKey& key);
 
@@ -126,7 +103,7 @@ class Catalog {
                                     const kvstore::RequestKey& key = {});
 
  private:
-  std::shared_ptr<Model> Get(const std::string& name) const;
+  std::shared_ptr<LiveModel> Get(const std::string& name) const;
   absl::Status PrepareName(const std::string& name);
 
   // A null store takes the model away.
@@ -137,12 +114,12 @@ class Catalog {
   const v1::Durability durability_;
   kvstore::MemoryBudget memory_;
   const kvstore::StoreOptions options_;
-  const std::unique_ptr<kvstore::cluster::Node> node_;
-  Ledger ledger_;
+  const std::unique_ptr<Backend> backend_;
+  Ledger ledger_{*backend_};
   NameLocks locks_;
 
   mutable std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<Model>> models_;  // Guarded by mutex_.
+  std::map<std::string, std::shared_ptr<LiveModel>> models_;  // Guarded by mutex_.
 };
 
 }  // namespace factord::engine

@@ -66,7 +66,7 @@ absl::StatusOr<Path> MakeCheckpointDirectory(const kvstore::DataDirectory& direc
   return path;
 }
 
-absl::Status SaveBeforeFit(Catalog& catalog, Model& model) {
+absl::Status SaveBeforeFit(Catalog& catalog, LiveModel& model) {
   ASSIGN_OR_RETURN(const Path path, catalog.directory().CheckpointPath(model.name(), kBeforeFit));
   const NameLocks::Lock lock = catalog.Lock(path);
   ASSIGN_OR_RETURN(const Path directory,
@@ -91,7 +91,7 @@ absl::Status DeleteBeforeFit(Catalog& catalog, const std::string& model,
 }
 
 void PruneForgotten(const Catalog& catalog, const std::string& model) {
-  const std::shared_ptr<Model> live = catalog.Find(model).value_or(nullptr);
+  const std::shared_ptr<LiveModel> live = catalog.Find(model).value_or(nullptr);
   std::unique_lock<std::mutex> saving;
   if (live != nullptr) saving = std::unique_lock(live->saving(), std::try_to_lock);
   if (live == nullptr || saving.owns_lock())
@@ -101,7 +101,7 @@ void PruneForgotten(const Catalog& catalog, const std::string& model) {
 absl::StatusOr<v1::Checkpoint> SaveCheckpoint(Catalog& catalog, const std::string& model,
                                               const std::string& name,
                                               const kvstore::RequestKey& key) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Model> live, catalog.Find(model));
+  ASSIGN_OR_RETURN(const std::shared_ptr<LiveModel> live, catalog.Find(model));
   ASSIGN_OR_RETURN(const Path path, catalog.directory().CheckpointPath(model, name));
   if (kvstore::AutomaticVersion(name)) {
     return InvalidArgument("name is {}, as the server's own checkpoints are called; choose another",
@@ -120,9 +120,7 @@ absl::StatusOr<v1::Checkpoint> SaveCheckpoint(Catalog& catalog, const std::strin
   ASSIGN_OR_RETURN(kvstore::Draft draft, live->store().Copy(directory, key));
   v1::Checkpoint checkpoint = Described(name, CheckpointReader::Open(draft.file()));
   if (absl::Status published = std::move(draft).Publish(path); !published.ok()) {
-    // It may have its name by now, and a second try must not take it for durable. In a cluster
-    // the name may be another node's.
-    if (catalog.node() == nullptr) catalog.directory().files().Remove(path).IgnoreError();
+    catalog.backend().AbandonCheckpoint(path);
     return published;
   }
   live->store().CheckpointUnlogged();  // So that a restart brings back at least this much.
@@ -133,7 +131,7 @@ absl::StatusOr<Export> ExportCheckpoint(const Catalog& catalog, const std::strin
                                         const std::string& name) {
   Export result{catalog.ledger().ModelOf(model).value_or(model)};
   if (name.empty()) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Model> live, catalog.Find(result.model));
+    ASSIGN_OR_RETURN(const std::shared_ptr<LiveModel> live, catalog.Find(result.model));
     ASSIGN_OR_RETURN(kvstore::Draft draft, live->store().Copy(catalog.directory().root(), {}));
     result.file = std::move(draft).Unlink();
   } else {
@@ -154,7 +152,7 @@ absl::Status DeleteCheckpoint(Catalog& catalog, const std::string& model, const 
 
   RETURN_IF_ERROR(OpenCheckpoint(catalog, model, name).status());
   if (const std::optional<uint64_t> version = kvstore::AutomaticVersion(name)) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Model> live, catalog.Find(model));
+    ASSIGN_OR_RETURN(const std::shared_ptr<LiveModel> live, catalog.Find(model));
     if (*version >= live->store().checkpoint_version()) {
       return FailedPrecondition("model {} needs {} to restart; only older ones can be deleted",
                                 Quoted(model), Quoted(name));

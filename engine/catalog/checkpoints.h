@@ -22,7 +22,7 @@ absl::StatusOr<kvstore::Path> MakeCheckpointDirectory(const kvstore::DataDirecto
                                                       const std::string& model);
 
 // Takes the place of an earlier one.
-absl::Status SaveBeforeFit(Catalog& catalog, Model& model);
+absl::Status SaveBeforeFit(Catalog& catalog, LiveModel& model);
 
 // Unless it holds `kept_version` or a later one.
 absl::Status DeleteBeforeFit(Catalog& catalog, const std::string& model,

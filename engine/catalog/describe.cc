@@ -2,9 +2,8 @@
 
 #include <optional>
 
+#include "engine/data/spec.h"
 #include "engine/eval/quality.h"
-#include "engine/kinds/mf/fused.h"
-#include "engine/kinds/spec.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -15,30 +14,32 @@ v1::ModelState StateOf(const absl::Status& read, const absl::Status& disk) {
   return absl::IsUnavailable(read) ? v1::MODEL_STATE_LOADING : v1::MODEL_STATE_DAMAGED;
 }
 
-void DescribePlans(const Binding& binding, const kvstore::ReadView& view, v1::Model& described) {
-  for (auto& [key, plan] : binding.buckets->DescribePlans()) {
+void DescribePlans(const Learner& learner, const kvstore::ReadView& view, v1::Model& described) {
+  for (auto& [key, plan] : learner.buckets()->DescribePlans()) {
     (key.empty() ? *described.mutable_plan() : (*described.mutable_bucket_plans())[key]) =
         std::move(plan);
   }
-  described.mutable_plan()->set_fused(CanFuse(binding, view));
+  described.mutable_plan()->set_fused(learner.IsFused(view));
 }
 
-absl::Status DescribeLearning(const Model& model, const v1::ModelSpec& spec,
+absl::Status DescribeLearning(const LiveModel& model, const Learner& learner,
                               const kvstore::ReadView& view, v1::Model& described) {
   ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(view));
   *described.mutable_labels() = statistics.labels();
   if (statistics.has_validation()) *described.mutable_validation() = statistics.validation();
   if (statistics.has_als()) *described.mutable_als() = statistics.als();
   if (statistics.quality().events() > 0)
-    *described.mutable_quality() = DescribeQuality(spec, statistics.quality());
-  if (spec.solver() == v1::SOLVER_ALS)
-    *described.mutable_refits() = model.refits().Describe(spec, statistics);
+    *described.mutable_quality() = DescribeQuality(learner.spec(), statistics.quality());
+  if (std::optional<v1::Refits> plan = learner.PlanRefits(statistics))
+    *described.mutable_refits() =
+        model.refits().Describe(*std::move(plan), learner.RefitIsDue(statistics));
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<v1::Model> Describe(const Catalog& catalog, const Model& model, bool with_plans) {
+absl::StatusOr<v1::Model> Describe(const Catalog& catalog, const LiveModel& model,
+                                   bool with_plans) {
   v1::Model described;
   described.set_name(model.name());
   for (const std::string& alias : catalog.ledger().AliasesOf(model.name())) {
@@ -52,21 +53,22 @@ absl::StatusOr<v1::Model> Describe(const Catalog& catalog, const Model& model, b
   if (!readable.ok()) return described;
 
   const kvstore::ReadView& view = *readable;
-  ASSIGN_OR_RETURN(const auto binding, model.BindingAt(view));
+  ASSIGN_OR_RETURN(const auto learner, model.LearnerAt(view));
   described.set_version(view.version());
-  described.set_durability(catalog.DurabilityOf(binding->spec));
+  described.set_durability(catalog.DurabilityOf(learner->spec()));
   const kvstore::Sizes sizes = view.sizes();
   described.set_memory_bytes(sizes.bytes);
-  *described.mutable_spec() = binding->spec;
+  *described.mutable_spec() = learner->spec();
+  *described.mutable_row_form() = learner->row_form();
   for (const v1::Table* table : view.Tables()) *described.add_tables() = *table;
-  if (HasGraph(binding->spec)) {
-    const absl::Status bound = FindGraph(*binding).status();
-    const std::optional<CpuFallback> fallback = binding->buckets->cpu_fallback();
+  if (HasGraph(learner->spec())) {
+    const absl::Status bound = learner->FindGraph().status();
+    const std::optional<CpuFallback> fallback = learner->buckets()->cpu_fallback();
     if (trouble.ok()) {
       described.set_state_reason(bound.ok() && fallback ? fallback->message : MessageOf(bound));
     }
-    if (bound.ok() && with_plans) DescribePlans(*binding, view, described);
-    RETURN_IF_ERROR(DescribeLearning(model, binding->spec, view, described));
+    if (bound.ok() && with_plans) DescribePlans(*learner, view, described);
+    RETURN_IF_ERROR(DescribeLearning(model, *learner, view, described));
   }
   described.set_history_pairs(sizes.links);
   described.set_described_items(sizes.blobs);

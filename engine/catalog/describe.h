@@ -9,7 +9,7 @@
 namespace factord::engine {
 
 // The model at one version, or as much as is known of one that cannot be read.
-absl::StatusOr<v1::Model> Describe(const Catalog& catalog, const Model& model,
+absl::StatusOr<v1::Model> Describe(const Catalog& catalog, const LiveModel& model,
                                    bool with_plans = true);
 
 }  // namespace factord::engine

@@ -45,7 +45,7 @@ void Expiry::Tick(kvstore::Time now) {
   // Rows that a failed write leaves are found by the next sweep.
   model_.Write(
       {},
-      [this, now](const Binding& /*binding*/, const kvstore::ReadView& view) {
+      [this, now](const Learner& /*learner*/, const kvstore::ReadView& view) {
         return Prepare(view, now);
       },
       [writing = writing_](const absl::StatusOr<uint64_t>& /*version*/) { *writing = false; });

@@ -12,7 +12,8 @@
 #include <random>
 
 #include "engine/catalog/checkpoints.h"
-#include "engine/kinds/spec.h"
+#include "engine/data/spec.h"
+#include "engine/kinds/registry.h"
 #include "status/errors.h"
 
 namespace factord::engine {

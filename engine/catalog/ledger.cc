@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kvstore/cluster/registry.h"
 #include "status/errors.h"
 #include "status/text.h"
 
@@ -16,20 +15,18 @@ void Ledger::Adopt(const storage::v1::Ledger& stored) {
   highest_deleted_version_ = stored.highest_deleted_version();
 }
 
-absl::Status Ledger::Load(const std::vector<std::string>& models) {
-  ASSIGN_OR_RETURN(const storage::v1::Ledger stored, directory_.ReadLedger());
+void Ledger::Load(const storage::v1::Ledger& stored, const std::vector<std::string>& models) {
   const std::lock_guard changing(change_mutex_);
   Adopt(stored);
   const std::lock_guard lock(mutex_);
   stale_ = std::erase_if(aliases_, [&](const auto& entry) {
              return !std::ranges::binary_search(models, entry.second);
            }) > 0;
-  return absl::OkStatus();
 }
 
 void Ledger::AdoptShared() {
-  const auto page = registry_->page();
-  if (std::exchange(stamp_, page->ledger_stamp) != page->ledger_stamp) Adopt(page->ledger);
+  if (const std::optional<storage::v1::Ledger> changed = backend_.TakeLedgerChange())
+    Adopt(*changed);
 }
 
 void Ledger::Follow() {
@@ -39,9 +36,8 @@ void Ledger::Follow() {
 
 absl::Status Ledger::Change(const std::function<absl::Status()>& change) {
   const std::lock_guard changing(change_mutex_);
-  if (registry_ == nullptr) return change();
   while (true) {
-    RETURN_IF_ERROR(registry_->Refresh().status());
+    RETURN_IF_ERROR(backend_.RefreshLedger());
     AdoptShared();
     if (absl::Status status = change(); !absl::IsAborted(status)) return status;
   }
@@ -125,8 +121,7 @@ absl::Status Ledger::Flush() {
 }
 
 absl::Status Ledger::Publish(const storage::v1::Ledger& stored) {
-  RETURN_IF_ERROR(registry_ == nullptr ? directory_.PublishLedger(stored)
-                                       : registry_->PublishLedger(stored, stamp_));
+  RETURN_IF_ERROR(backend_.PublishLedger(stored));
   stale_ = false;
   return absl::OkStatus();
 }

@@ -10,12 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "engine/catalog/backend.h"
 #include "kvstore/base/recent_requests.h"
 #include "kvstore/file/data_directory.h"
-
-namespace factord::kvstore::cluster {
-class Registry;
-}  // namespace factord::kvstore::cluster
 
 namespace factord::engine {
 
@@ -28,14 +25,12 @@ inline constexpr size_t kMaxAliases = 1024;
 // Thread-safe. Reads never wait for the disk.
 class Ledger {
  public:
-  // The registry may be null.
-  Ledger(const kvstore::DataDirectory& directory, kvstore::cluster::Registry* registry)
-      : directory_(directory), registry_(registry) {}
+  explicit Ledger(Backend& backend) : backend_(backend) {}
 
-  // Drops the aliases of all but `models`, which are sorted.
-  absl::Status Load(const std::vector<std::string>& models);
+  // Begins with a stored ledger, less the aliases of all but `models`, which are sorted.
+  void Load(const storage::v1::Ledger& stored, const std::vector<std::string>& models);
 
-  // Takes up the ledger that the registry has last read.
+  // Takes up what the backend has last seen other servers change.
   void Follow();
 
   std::optional<std::string> ModelOf(const std::string& alias) const;
@@ -71,11 +66,9 @@ class Ledger {
   storage::v1::Ledger Stored() const;
   absl::Status Publish(const storage::v1::Ledger& stored);
 
-  const kvstore::DataDirectory& directory_;
-  kvstore::cluster::Registry* const registry_;
+  Backend& backend_;
   std::mutex change_mutex_;  // Held over the disk. Taken before mutex_.
   bool stale_ = false;       // The file is behind. Guarded by change_mutex_.
-  std::string stamp_;        // Of the ledger in the registry. Guarded by change_mutex_.
 
   // To read these, hold either mutex. To change them, hold both.
   mutable std::mutex mutex_;

@@ -12,9 +12,6 @@
 
 namespace factord::engine {
 
-// Whether a model is to refit itself now.
-bool RefitIsDue(const v1::ModelSpec& spec, const Statistics& statistics);
-
 // How one model's automatic refits have gone since the server started. Thread-safe.
 class Refits {
  public:
@@ -29,7 +26,8 @@ class Refits {
   // A cancelled one does not count as skipped.
   void Record(const absl::Status& outcome, Clock::time_point now);
 
-  v1::Refits Describe(const v1::ModelSpec& spec, const Statistics& statistics) const;
+  // Adds to a learner's plan how they have gone. `due` says that one should be under way.
+  v1::Refits Describe(v1::Refits plan, bool due) const;
 
  private:
   mutable std::mutex mutex_;

@@ -47,8 +47,7 @@ std::vector<float> LabelsOf(std::span<const Example> examples) {
   return labels;
 }
 
-size_t ClampLabels(const v1::ModelSpec& spec, std::span<Example> examples) {
-  if (!ClampsOutliers(spec)) return 0;
+size_t ClampLabels(std::span<Example> examples) {
   std::vector<float> labels = LabelsOf(examples);
   const size_t outliers = ClampOutliers(labels);
   for (size_t i = 0; i < labels.size(); ++i) examples[i].label = labels[i];

@@ -61,8 +61,8 @@ class PairRows final : public Dataset {
 
 std::vector<float> LabelsOf(std::span<const Example> examples);
 
-// Clamps the outliers among the labels, if such a model does, and returns their number.
-size_t ClampLabels(const v1::ModelSpec& spec, std::span<Example> examples);
+// Clamps the outliers among the labels, and returns their number.
+size_t ClampLabels(std::span<Example> examples);
 
 }  // namespace factord::engine
 

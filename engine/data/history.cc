@@ -27,9 +27,10 @@ bool TakesPairs(const Graph& graph) {
   return graph.inputs.size() == 2 && takes_ids(kUsers) && takes_ids(kItems);
 }
 
-bool HistoryHasLabels(const Binding& binding, const Statistics& statistics, size_t pairs) {
+bool HistoryHasLabels(const v1::ModelSpec& spec, const Graph& graph, const Statistics& statistics,
+                      size_t pairs) {
   return pairs == 0 || statistics.history_has_labels() ||
-         (binding.spec.task() == v1::TASK_RATE && TakesPairs(binding.graph));
+         (spec.task() == v1::TASK_RATE && TakesPairs(graph));
 }
 
 std::vector<Link> EventsOf(const Inputs& inputs) {

@@ -5,7 +5,6 @@
 
 #include "engine/data/statistics.h"
 #include "engine/graph/inputs.h"
-#include "engine/learner/learner.h"
 #include "factord/v1/model.pb.h"
 #include "kvstore/table/pair_table.h"
 
@@ -20,7 +19,8 @@ Inputs WithUnitStrengths(Inputs inputs);
 bool TakesPairs(const Graph& graph);
 
 // Whether each value in a model's history is a label as it was given, and so can serve as a rating.
-bool HistoryHasLabels(const Binding& binding, const Statistics& statistics, size_t pairs);
+bool HistoryHasLabels(const v1::ModelSpec& spec, const Graph& graph, const Statistics& statistics,
+                      size_t pairs);
 
 // A link for each example. Nothing, unless each has a user, an item and one label.
 std::vector<kvstore::Link> EventsOf(const Inputs& inputs);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/kinds/dot_product/tables.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -30,7 +29,8 @@ std::optional<kvstore::Id> IdTable::OwnerOf(kvstore::Id row) const {
   return kvstore::Id(row.text().substr(prefix.size()));
 }
 
-std::vector<IdTable> IdTablesOf(const v1::ModelSpec& spec, std::string_view side) {
+std::vector<IdTable> IdTablesIn(const v1::Graph& graph, const v1::ModelSpec& spec,
+                                std::string_view side) {
   std::vector<IdTable> tables;
   const auto add = [&](const auto& op, const std::string& input, bool bags) {
     const bool features = bags && input == kFeatures;
@@ -41,15 +41,15 @@ std::vector<IdTable> IdTablesOf(const v1::ModelSpec& spec, std::string_view side
     };
     if (std::ranges::none_of(tables, same)) tables.push_back(std::move(table));
   };
-  const auto add_all = [&](const v1::Graph& graph) {
-    for (const v1::Node& node : graph.nodes()) {
+  const auto add_all = [&](const v1::Graph& one) {
+    for (const v1::Node& node : one.nodes()) {
       add(node.embedding(), node.embedding().ids(), false);
       add(node.embedding_bag(), node.embedding_bag().bags(), true);
       add(node.sparse_dot(), node.sparse_dot().bags(), true);
     }
   };
-  add_all(GraphOf(spec));
-  for (const auto& [key, graph] : spec.buckets()) add_all(graph);
+  add_all(graph);
+  for (const auto& [key, bucket] : spec.buckets()) add_all(bucket);
   std::ranges::stable_sort(tables, std::greater(), &IdTable::width);
   return tables;
 }

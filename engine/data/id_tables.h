@@ -15,6 +15,9 @@
 
 namespace factord::engine {
 
+// The input that has a row's features.
+inline constexpr const char* kFeatures = "features";
+
 // A table with a row for each user, or for each item.
 struct IdTable {
   // The row of a user or an item, with its text in `keeper`. Nothing if that is too long for an id.
@@ -29,8 +32,10 @@ struct IdTable {
   int width = 0;
 };
 
-// The widest first. `side` is kUsers or kItems.
-std::vector<IdTable> IdTablesOf(const v1::ModelSpec& spec, std::string_view side);
+// Finds those of a model's default graph and of its buckets, the widest first. `side` is kUsers or
+// kItems.
+std::vector<IdTable> IdTablesIn(const v1::Graph& graph, const v1::ModelSpec& spec,
+                                std::string_view side);
 
 // A bag for each item, with its features and its user's. There may be one user for all, or none.
 absl::StatusOr<Bags> FeaturesOfPairs(std::span<const kvstore::Id> users,

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/kinds/dot_product/tables.h"
-#include "engine/kinds/spec.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -43,30 +41,8 @@ absl::StatusOr<v1::LabelSummary> ReadLabelSummary(const kvstore::ReadView& view)
   return statistics.labels();
 }
 
-absl::StatusOr<float> ReadMean(const kvstore::ReadView& view) {
-  const kvstore::Id row(0);
-  float mean = 0;
-  RETURN_IF_ERROR(view.ReadWeights(kMean, {&row, 1}, {&mean, 1}).status());
-  return mean;
-}
-
-void HoldMean(const v1::ModelSpec& model, kvstore::TableUpdate& table) {
-  if (model.kind() == v1::KIND_MF && table.table == kMean && !table.spec.has_optimizer()) {
-    table.spec.set_lr_mult(0);
-  }
-}
-
-absl::StatusOr<bool> CountsMean(const v1::ModelSpec& spec, const kvstore::ReadView& view) {
-  if (spec.kind() != v1::KIND_MF || spec.task() != v1::TASK_RATE || IsFrozen(spec, kMean))
-    return false;
-  ASSIGN_OR_RETURN(const v1::Table* table, view.FindTable(kMean));
-  return !table->spec().has_optimizer() && table->spec().lr_mult() != 0;  // Not learned or held.
-}
-
-absl::StatusOr<float> CountLabels(const Binding& binding, const kvstore::ReadView& view,
-                                  std::span<const float> labels, Statistics& statistics,
-                                  kvstore::WriteBatch& batch) {
-  const v1::LabelSummary added = SummaryOf(labels);
+v1::LabelSummary AddToSummary(std::span<const float> labels, Statistics& statistics) {
+  v1::LabelSummary added = SummaryOf(labels);
   v1::LabelSummary& summary = *statistics.mutable_labels();
   // A summary of format 1 has no deviation, so a quarter of its range stands in.
   const double deviation =
@@ -80,16 +56,7 @@ absl::StatusOr<float> CountLabels(const Binding& binding, const kvstore::ReadVie
       std::sqrt(std::lerp(deviation * deviation, added.deviation() * added.deviation(), share) +
                 share * (1 - share) * gap * gap));
   summary.set_mean(std::lerp(summary.mean(), added.mean(), share));
-
-  ASSIGN_OR_RETURN(const bool counted, CountsMean(binding.spec, view));
-  if (!counted) return 0;
-
-  // From the table's own value, so that an assigned mean is not thrown away.
-  ASSIGN_OR_RETURN(kvstore::RowUpdate mean, view.ReadRecords(kMean, {kvstore::Id(0)}));
-  const float before = mean.records[0];
-  const float after = mean.records[0] = static_cast<float>(std::lerp(before, added.mean(), share));
-  batch.rows.push_back(std::move(mean));
-  return after - before;
+  return added;
 }
 
 }  // namespace factord::engine

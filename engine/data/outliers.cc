@@ -81,11 +81,6 @@ Tails TailsIn(const Statistics& statistics) {
 
 }  // namespace
 
-bool ClampsOutliers(const v1::ModelSpec& spec) {
-  return spec.task() == v1::TASK_RATE && spec.loss() == v1::LOSS_SQUARED &&
-         (spec.solver() == v1::SOLVER_ALS || spec.step() == v1::STEP_PER_EVENT);
-}
-
 size_t ClampOutliers(std::span<float> labels) {
   const Fences fences =
       FencesOf(Tails::Of(labels, std::max(kTailLabels, labels.size() / 500)), labels.size());

@@ -13,10 +13,6 @@
 
 namespace factord::engine {
 
-// Whether the model clamps outliers. Only the squared error has labels without bounds, and
-// STEP_PER_BATCH takes them as they are.
-bool ClampsOutliers(const v1::ModelSpec& spec);
-
 // Clamps the outliers among a Fit's labels, and returns their number.
 size_t ClampOutliers(std::span<float> labels);
 

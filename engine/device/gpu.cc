@@ -46,14 +46,14 @@ absl::StatusOr<const GpuBackend*> LoadBackend() {
   return reinterpret_cast<decltype(&FactordGpuBackend2)>(entry)();
 }
 
-const absl::StatusOr<const GpuBackend*>& Backend() {
+const absl::StatusOr<const GpuBackend*>& LoadedBackend() {
   static const absl::StatusOr<const GpuBackend*> backend = LoadBackend();
   return backend;
 }
 
 absl::StatusOr<std::vector<Gpu>> FindGpus() {
-  RETURN_IF_ERROR(Backend().status());
-  ASSIGN_OR_RETURN(std::vector<Gpu> gpus, (*Backend())->List());
+  RETURN_IF_ERROR(LoadedBackend().status());
+  ASSIGN_OR_RETURN(std::vector<Gpu> gpus, (*LoadedBackend())->List());
   if (gpus.empty()) return NotFound("CUDA finds none");
   if (gpus.size() > kMaxDevices) gpus.resize(kMaxDevices);
   return gpus;
@@ -68,12 +68,12 @@ const absl::StatusOr<std::vector<Gpu>>& ListGpus() {
 
 absl::StatusOr<std::unique_ptr<Stream>> OpenGpuStream(int index) {
   RETURN_IF_ERROR(ListGpus().status());
-  return (*Backend())->Open(index);
+  return (*LoadedBackend())->Open(index);
 }
 
 absl::Status CheckGpuAlive(int index) {
   RETURN_IF_ERROR(ListGpus().status());
-  return (*Backend())->CheckAlive(index);
+  return (*LoadedBackend())->CheckAlive(index);
 }
 
 void UseGpuBackend(const GpuBackend* backend) { linked_backend = backend; }

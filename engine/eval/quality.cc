@@ -1,41 +1,9 @@
 #include "engine/eval/quality.h"
 
-#include <algorithm>
 #include <cmath>
-
-#include "engine/data/labels.h"
-#include "engine/gradient/negatives.h"
-#include "status/errors.h"
 
 namespace factord::engine {
 namespace {
-
-using kvstore::Id;
-
-constexpr size_t kWindow = 10'000;  // The judged events that the figures are about.
-
-struct Marks {
-  double model = 0;
-  double baseline = 0;
-};
-
-void Record(size_t events, Marks mean, Statistics& statistics) {
-  storage::v1::QualitySums& sums = *statistics.mutable_quality();
-  const auto count = static_cast<double>(events);
-  const double kept = std::exp(-count / kWindow);
-  sums.set_events(sums.events() + events);
-  sums.set_weight(sums.weight() * kept + count);
-  sums.set_model(sums.model() * kept + count * mean.model);
-  sums.set_baseline(sums.baseline() * kept + count * mean.baseline);
-}
-
-// Until the window is full, every event is judged. A hit takes a hundred scores, which is much
-// beside a plain step on a batch.
-size_t MostToJudge(const v1::ModelSpec& spec, const Statistics& statistics) {
-  const bool plain = spec.solver() == v1::SOLVER_GRADIENT && spec.step() != v1::STEP_PER_EVENT;
-  const size_t usual = plain ? (spec.task() == v1::TASK_RANK ? 4 : 32) : 256;
-  return std::max(usual, kWindow - std::min<size_t>(kWindow, statistics.quality().events()));
-}
 
 double BaselineLoss(const Graph& graph, const v1::LabelSummary& seen, double label) {
   if (graph.loss == v1::LOSS_SOFTMAX) return std::log(graph.output_width());
@@ -48,156 +16,14 @@ double BaselineLoss(const Graph& graph, const v1::LabelSummary& seen, double lab
 
 }  // namespace
 
-absl::StatusOr<EventJudge> EventJudge::Open(const Binding& binding, const kvstore::ReadView& view,
-                                            const Inputs& events, std::span<const float> labels,
-                                            Statistics& statistics) {
-  ASSIGN_OR_RETURN(DotModel model, DotModel::Read(binding.spec, view));
-  EventJudge judge(std::move(model), view, statistics);
-  judge.users_ = events.ids(kUsers);
-  judge.items_ = events.ids(kItems);
-  judge.labels_ = labels;
-  judge.judged_.resize(labels.size());
-  const size_t count = std::min(labels.size(), MostToJudge(binding.spec, statistics));
-  for (size_t n = 0; n < count; ++n)
-    judge.judged_[(2 * n + 1) * labels.size() / (2 * count)] = true;
-  if (binding.spec.task() == v1::TASK_RATE) {
-    judge.seen_ = statistics.labels();
-    ASSIGN_OR_RETURN(judge.counts_mean_, CountsMean(binding.spec, view));
-    return judge;
-  }
-
-  std::vector<Id> users;
-  for (size_t event = 0; event < labels.size(); ++event) {
-    if (judge.Judges(event)) users.push_back(judge.users_[event]);
-  }
-  judge.keeps_history_ = binding.spec.keep_history();
-  ASSIGN_OR_RETURN(judge.history_, view.LinksOf(kvstore::LinkSet::kLinks, users));
-  ASSIGN_OR_RETURN(judge.popularity_, view.BorrowPopularity());
-  for (const Id user : users) judge.new_pairs_[user];
-  return judge;
-}
-
-absl::StatusOr<std::vector<float>> EventJudge::ReadRow(const SideNames& side, Id id) const {
-  std::vector<float> row(model_.width() + 1);
-  const std::span<float> all = row;
-  RETURN_IF_ERROR(view_->ReadWeights(side.weights, {&id, 1}, all.first(model_.width())).status());
-  if (model_.item_biases() != nullptr)
-    RETURN_IF_ERROR(view_->ReadWeights(side.biases, {&id, 1}, all.last(1)).status());
-  return row;
-}
-
-absl::StatusOr<Query> EventJudge::QueryOf(Id user, const PendingRows& pending) const {
-  if (const auto row = pending.users.find(user); row != pending.users.end())
-    return model_.QueryOfRow(row->second);
-  ASSIGN_OR_RETURN(std::vector<Query> queries, model_.QueriesOf({&user, 1}));
-  if (queries[0].known || history_ == nullptr || new_pairs_.at(user).empty())
-    return std::move(queries[0]);
-  ASSIGN_OR_RETURN(const auto row, ReadRow(kUserSide, user));
-  return model_.QueryOfRow(row);
-}
-
-float EventJudge::ScoreOf(const Query& query, Id item, const PendingRows& pending) {
-  if (const auto row = pending.items.find(item); row != pending.items.end())
-    return model_.ScoreOfRow(query, row->second, room_);
-  if (const auto row = new_items_.find(item); row != new_items_.end())
-    return model_.ScoreOfRow(query, row->second, room_);
-  return model_.ScoreAt(query, model_.items().index().Find(item), room_);
-}
-
-void EventJudge::JudgeRating(const Query& query, size_t event, const PendingRows& pending) {
-  const double drift = event == 0 ? 0 : added_ / static_cast<double>(seen_.count() + event);
-  const double score = ScoreOf(query, items_[event], pending) + (counts_mean_ ? drift : 0);
-  const double error = labels_[event] - score;
-  const double naive = labels_[event] - seen_.mean() - drift;
-  if (std::isfinite(error)) Record(1, {error * error, naive * naive}, *statistics_);
-}
-
-// Whether the item beats all but 9 of 99 drawn ones. A tie counts as half a defeat. As in
-// Recommend, what the user has seen is no rival, and an unknown user gets the popular items.
-void EventJudge::JudgeHit(const Query& query, size_t event, const PendingRows& pending) {
-  constexpr int kRivals = 99;
-  constexpr double kMostDefeats = 9;
-  const kvstore::IdIndex& items = model_.items().index();
-  const Id user = users_[event];
-  const Id item = items_[event];
-  if (items.Find(item) == kvstore::kNoSlot && !new_items_.contains(item))
-    return Record(1, {}, *statistics_);
-
-  const auto marks_of = [&](Id id) {
-    const auto added = new_counts_.find(id);
-    const size_t count =
-        popularity_->CountTo(id) + (added == new_counts_.end() ? 0 : added->second);
-    return Marks{ScoreOf(query, id, pending), static_cast<double>(count)};
-  };
-  const auto defeat = [](double ours, double theirs) {
-    return ours == theirs ? 0.5 : static_cast<double>(ours < theirs);
-  };
-  const std::set<Id>& just_seen = new_pairs_.at(user);
-  const Marks ours = marks_of(item);
-  Marks defeats;
-  ItemDraw draw(items, statistics_->quality().events());
-  for (int i = 0; i < kRivals; ++i) {
-    const Id rival = draw.Next(arrivals_).value_or(item);
-    if (rival == item || history_->Find(user, rival)) continue;
-    if (keeps_history_ && just_seen.contains(rival)) continue;
-    const Marks theirs = marks_of(rival);
-    defeats.model += defeat(ours.model, theirs.model);
-    defeats.baseline += defeat(ours.baseline, theirs.baseline);
-  }
-  if (!query.known && popularity_->size() > 0) defeats.model = defeats.baseline;
-  Record(1,
-         {static_cast<double>(defeats.model <= kMostDefeats),
-          static_cast<double>(defeats.baseline <= kMostDefeats)},
-         *statistics_);
-}
-
-// Of a user who is never judged the history is not at hand, so every pair counts as new.
-absl::Status EventJudge::NotePair(Id user, Id item) {
-  const auto own = new_pairs_.find(user);
-  const bool is_new =
-      own == new_pairs_.end() || (own->second.insert(item).second && !history_->Find(user, item));
-  if (is_new && keeps_history_) ++new_counts_[item];
-  if (model_.items().index().Find(item) == kvstore::kNoSlot && !new_items_.contains(item)) {
-    arrivals_.push_back(item);
-    ASSIGN_OR_RETURN(new_items_[item], ReadRow(kItemSide, item));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status EventJudge::Observe(size_t event, const PendingRows& pending) {
-  const bool ranks = history_ != nullptr;
-  if (Judges(event)) {
-    ASSIGN_OR_RETURN(const Query query, QueryOf(users_[event], pending));
-    ranks ? JudgeHit(query, event, pending) : JudgeRating(query, event, pending);
-  }
-  if (ranks) return NotePair(users_[event], items_[event]);
-  added_ += labels_[event] - seen_.mean();
-  return absl::OkStatus();
-}
-
-absl::Status EventJudge::ObserveUpTo(size_t end) {
-  for (; observed_ < end; ++observed_) RETURN_IF_ERROR(Observe(observed_, stepped_));
-  return absl::OkStatus();
-}
-
-absl::Status EventJudge::NoteRows(const kvstore::RowUpdate& rows) {
-  const size_t width = model_.width();
-  const size_t stride = rows.records.size() / rows.ids.size();
-  for (const auto& [side, pending] :
-       {std::pair(kUserSide, &stepped_.users), std::pair(kItemSide, &stepped_.items)}) {
-    const bool weights = rows.table == side.weights;
-    if (!weights && rows.table != side.biases) continue;
-    for (size_t i = 0; i < rows.ids.size(); ++i) {
-      std::vector<float>& row = (*pending)[rows.ids[i]];
-      if (row.empty()) {
-        ASSIGN_OR_RETURN(row, ReadRow(side, rows.ids[i]));
-      }
-      std::copy_n(&rows.records[i * stride], weights ? width : 1, &row[weights ? 0 : width]);
-    }
-    return absl::OkStatus();
-  }
-  model_.UpdateLayer(rows);
-  return absl::OkStatus();
+void RecordQuality(size_t events, Marks mean, Statistics& statistics) {
+  storage::v1::QualitySums& sums = *statistics.mutable_quality();
+  const auto count = static_cast<double>(events);
+  const double kept = std::exp(-count / kQualityWindow);
+  sums.set_events(sums.events() + events);
+  sums.set_weight(sums.weight() * kept + count);
+  sums.set_model(sums.model() * kept + count * mean.model);
+  sums.set_baseline(sums.baseline() * kept + count * mean.baseline);
 }
 
 void JudgeLoss(const Graph& graph, v1::LabelSummary& seen, std::span<const float> labels,
@@ -208,8 +34,8 @@ void JudgeLoss(const Graph& graph, v1::LabelSummary& seen, std::span<const float
     seen.set_count(seen.count() + 1);
     seen.set_mean(seen.mean() + (label - seen.mean()) / static_cast<double>(seen.count()));
   }
-  Record(labels.size() / graph.label_width(), {loss, baseline / static_cast<double>(labels.size())},
-         statistics);
+  RecordQuality(labels.size() / graph.label_width(),
+                {loss, baseline / static_cast<double>(labels.size())}, statistics);
 }
 
 v1::Quality DescribeQuality(const v1::ModelSpec& spec, const storage::v1::QualitySums& sums) {

@@ -4,88 +4,27 @@
 #ifndef FACTORD_ENGINE_EVAL_QUALITY_H_
 #define FACTORD_ENGINE_EVAL_QUALITY_H_
 
-#include <absl/status/status.h>
-
-#include <map>
-#include <set>
 #include <span>
-#include <vector>
 
 #include "engine/data/statistics.h"
-#include "engine/graph/inputs.h"
-#include "engine/kinds/dot_product/dot_model.h"
-#include "engine/kinds/dot_product/tables.h"
-#include "engine/learner/learner.h"
-#include "engine/math/id_map.h"
-#include "kvstore/table/read_view.h"
+#include "engine/graph/graph.h"
+#include "factord/v1/model.pb.h"
 
 namespace factord::engine {
 
-// The rows that the earlier events of a batch have changed. Each is its weights and then its bias.
-struct PendingRows {
-  std::map<kvstore::Id, std::vector<float>> users;
-  std::map<kvstore::Id, std::vector<float>> items;
+// The live figures are about so many of the last events that were judged.
+inline constexpr size_t kQualityWindow = 10'000;
+
+// How the model and its baseline did on some events.
+struct Marks {
+  double model = 0;
+  double baseline = 0;
 };
 
-// Adds to the statistics how an mf or a neural_mf scores a batch's events. Each is judged after
-// those before it, as if they had come one by one. It borrows all that it is given.
-class EventJudge {
- public:
-  // The statistics must not count the events yet.
-  static absl::StatusOr<EventJudge> Open(const Binding& binding, const kvstore::ReadView& view,
-                                         const Inputs& events, std::span<const float> labels,
-                                         Statistics& statistics);
+// Adds the mean marks of so many events to the running figures.
+void RecordQuality(size_t events, Marks mean, Statistics& statistics);
 
-  // A large batch is judged by an even sample.
-  bool Judges(size_t event) const { return judged_[event]; }
-
-  // For each event in turn, before it is learned.
-  absl::Status Observe(size_t event, const PendingRows& pending);
-
-  // For the gradient solver: the events up to `end` that are left, and rows that a step has
-  // changed.
-  absl::Status ObserveUpTo(size_t end);
-  absl::Status NoteRows(const kvstore::RowUpdate& rows);
-
- private:
-  EventJudge(DotModel model, const kvstore::ReadView& view, Statistics& statistics)
-      : model_(std::move(model)), view_(&view), statistics_(&statistics) {}
-
-  // An absent id has its initial row.
-  absl::StatusOr<std::vector<float>> ReadRow(const SideNames& side, kvstore::Id id) const;
-  absl::StatusOr<Query> QueryOf(kvstore::Id user, const PendingRows& pending) const;
-  float ScoreOf(const Query& query, kvstore::Id item, const PendingRows& pending);
-  void JudgeRating(const Query& query, size_t event, const PendingRows& pending);
-  void JudgeHit(const Query& query, size_t event, const PendingRows& pending);
-  absl::Status NotePair(kvstore::Id user, kvstore::Id item);
-
-  DotModel model_;
-  const kvstore::ReadView* view_;
-  Statistics* statistics_;
-  std::span<const kvstore::Id> users_;
-  std::span<const kvstore::Id> items_;
-  std::span<const float> labels_;
-  std::vector<bool> judged_;
-  std::vector<float> room_;
-  size_t observed_ = 0;
-  PendingRows stepped_;
-
-  // To rate: the labels before the batch, and the sum of the later ones' distances from their mean.
-  v1::LabelSummary seen_;
-  bool counts_mean_ = false;
-  double added_ = 0;
-
-  // To rank: the model's pairs, and what the batch has added.
-  const kvstore::PairTable* history_ = nullptr;
-  const kvstore::PairTable* popularity_ = nullptr;
-  bool keeps_history_ = false;
-  IdMap<std::set<kvstore::Id>> new_pairs_;  // For each judged user.
-  IdMap<size_t> new_counts_;
-  IdMap<std::vector<float>> new_items_;  // With their initial rows.
-  std::vector<kvstore::Id> arrivals_;    // The same items, in order.
-};
-
-// Judges any other graph, by its mean loss on some labels. `seen` counts those before them, and
+// Judges a graph by its mean loss on some labels. `seen` counts those before them, and
 // then these too.
 void JudgeLoss(const Graph& graph, v1::LabelSummary& seen, std::span<const float> labels,
                double loss, Statistics& statistics);

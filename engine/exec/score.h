@@ -1,3 +1,5 @@
+// A graph's scores for a batch of examples.
+
 #ifndef FACTORD_ENGINE_EXEC_SCORE_H_
 #define FACTORD_ENGINE_EXEC_SCORE_H_
 
@@ -6,8 +8,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "engine/exec/buckets.h"
 #include "engine/graph/inputs.h"
-#include "engine/learner/learner.h"
 #include "kvstore/base/floats.h"
 #include "kvstore/table/read_view.h"
 
@@ -22,9 +24,10 @@ struct Scores {
   uint64_t version = 0;
 };
 
-// Scores every example at the view's version. An unknown id counts as a row of
-// zeros. The view is given up as soon as the rows are read.
-absl::StatusOr<Scores> Score(const Binding& binding, kvstore::ReadView view, const Inputs& inputs);
+// Runs a graph forwards, on the first replica alone, so that one question always gets one answer.
+// The inputs must have been checked. It gives up the view as soon as the rows are read.
+absl::StatusOr<Scores> ScoreByExecutor(const BoundGraph& bound, kvstore::ReadView view,
+                                       const Inputs& inputs, size_t examples);
 
 }  // namespace factord::engine
 

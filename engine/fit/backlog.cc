@@ -2,10 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/data/history.h"
-#include "engine/data/id_tables.h"
-#include "engine/kinds/dot_product/tables.h"
-#include "engine/learner/train.h"
+#include "engine/learner/learner.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -16,26 +13,6 @@ namespace {
 
 absl::Status BeingFitted() {
   return Aborted("it is being fitted; send the write again when the job has ended");
-}
-
-// The events as a model of another kind takes them: pairs as features, or features as pairs.
-absl::StatusOr<Inputs> EventsFor(const Binding& next, const Inputs& events,
-                                 kvstore::IdKeeper& keeper) {
-  Inputs other;
-  if (const auto labels = events.all().find(kLabels); labels != events.all().end())
-    other.Set(kLabels, labels->second);
-  const auto features = events.all().find(kFeatures);
-  const Bags* bags =
-      features == events.all().end() ? nullptr : std::get_if<Bags>(&features->second);
-  if (bags != nullptr && TakesPairs(next.graph)) {
-    for (const char* side : {kUsers, kItems}) other.Set(side, IdsInFeatures(*bags, side));
-  } else if (bags == nullptr && next.spec.kind() == v1::KIND_FM) {
-    ASSIGN_OR_RETURN(Bags pairs, FeaturesOfPairs(events.ids(kUsers), events.ids(kItems), keeper));
-    other.Set(kFeatures, std::move(pairs));
-  } else {
-    return events;
-  }
-  return other;
 }
 
 size_t BytesBesideIds(const Inputs& inputs) {
@@ -65,14 +42,13 @@ class Backlog::Entry {
   }
 
   // As they are, until the next model is known.
-  static Made OfEvents(kvstore::MemoryBudget& memory, const Inputs& events,
-                       const std::optional<Binding>& next) {
+  static Made OfEvents(kvstore::MemoryBudget& memory, const Inputs& events, const Learner* next) {
     kvstore::IdKeeper features;
-    const absl::StatusOr<Inputs> suited = next ? EventsFor(*next, events, features) : events;
-    const absl::Status taken = next && suited.ok() ? CheckTrain(*next, *suited) : suited.status();
-    if (!taken.ok()) {
+    const absl::StatusOr<Inputs> suited =
+        next == nullptr ? events : next->AdoptEvents(events, features);
+    if (!suited.ok()) {
       return Aborted("it is being fitted into a model that would refuse these events: {}",
-                     MessageOf(taken));
+                     MessageOf(suited.status()));
     }
     const auto entry = std::make_shared<Entry>(memory);
     return Charged(entry, BytesBesideIds(entry->events_.emplace(suited->Copy(entry->ids_))));
@@ -93,10 +69,10 @@ class Backlog::Entry {
   const std::shared_ptr<const Erasure>& erasure() const { return erasure_; }
   const std::optional<Inputs>& events() const { return events_; }
 
-  absl::StatusOr<WriteBatch> Prepare(const Binding& binding, const kvstore::ReadView& view) const {
-    if (erasure_ != nullptr) return erasure_->Prepare(binding, view);
+  absl::StatusOr<WriteBatch> Prepare(const Learner& learner, const kvstore::ReadView& view) const {
+    if (erasure_ != nullptr) return erasure_->Prepare(learner, view);
     if (events_) {
-      ASSIGN_OR_RETURN(Learned learned, PrepareTrain(binding, view, *events_));
+      ASSIGN_OR_RETURN(Learned learned, learner.Train(view, *events_));
       return std::move(learned.batch);
     }
     WriteBatch batch = results_;
@@ -121,14 +97,16 @@ class Backlog::Entry {
   WriteBatch results_;
 };
 
-absl::Status Backlog::Begin(const Binding& next, bool in_history, std::stop_token stop) {
+absl::Status Backlog::Begin(std::shared_ptr<const Learner> next, bool in_history,
+                            std::stop_token stop) {
   const std::lock_guard lock(mutex_);
-  next_ = next;
+  next_ = std::move(next);
   stop_ = std::move(stop);
   Entries early = std::exchange(entries_, {});
   for (; !in_history && !early.empty(); early.pop_front()) {
     const auto& events = early.front()->events();
-    const Entry::Made entry = events ? Entry::OfEvents(memory_, *events, next_) : early.front();
+    const Entry::Made entry =
+        events ? Entry::OfEvents(memory_, *events, next_.get()) : early.front();
     if (absl::IsAborted(entry.status())) continue;  // They were for the model that is replaced.
     RETURN_IF_ERROR(entry.status());
     entries_.push_back(*entry);
@@ -137,14 +115,14 @@ absl::Status Backlog::Begin(const Binding& next, bool in_history, std::stop_toke
 }
 
 absl::StatusOr<std::shared_ptr<const Backlog::Entry>> Backlog::EntryOf(
-    const Binding& binding, const Intent& intent, const WriteBatch& batch) const {
+    const Learner& learner, const Intent& intent, const WriteBatch& batch) const {
   if (intent.erasure != nullptr) return Entry::OfErasure(memory_, intent.erasure);
-  if (intent.events != nullptr) return Entry::OfEvents(memory_, *intent.events, next_);
+  if (intent.events != nullptr) return Entry::OfEvents(memory_, *intent.events, next_.get());
   if (!next_) return nullptr;
 
   // Nobody asked for an automatic Fit, so the user's own tables stay open.
   const auto is_closed = [&](const kvstore::RowUpdate& rows) {
-    return !automatic_ || binding.graph.parameters.contains(rows.table);
+    return !automatic_ || learner.graph().parameters.contains(rows.table);
   };
   if (batch.settings || !batch.tables.empty() || std::ranges::any_of(batch.rows, is_closed) ||
       (batch.round && !automatic_)) {
@@ -154,10 +132,10 @@ absl::StatusOr<std::shared_ptr<const Backlog::Entry>> Backlog::EntryOf(
   return Entry::OfResults(memory_, batch);
 }
 
-absl::Status Backlog::Admit(const Binding& binding, const Intent& intent, WriteBatch& batch) {
+absl::Status Backlog::Admit(const Learner& learner, const Intent& intent, WriteBatch& batch) {
   const std::lock_guard lock(mutex_);
   if (!overtaken_.ok() || stop_.stop_requested()) return absl::OkStatus();
-  Entry::Made entry = EntryOf(binding, intent, batch);
+  Entry::Made entry = EntryOf(learner, intent, batch);
   if (!entry.ok() && !automatic_) return entry.status();
   if (entry.ok() && *entry == nullptr) return absl::OkStatus();
   if (absl::IsAborted(entry.status())) entry = Cancelled("the refit gave way to a write");
@@ -171,7 +149,7 @@ absl::Status Backlog::Admit(const Binding& binding, const Intent& intent, WriteB
   return absl::OkStatus();
 }
 
-absl::Status Backlog::CheckNotRunning() const {
+absl::Status Backlog::CheckMayGather() const {
   const std::lock_guard lock(mutex_);
   return next_ && !automatic_ && !stop_.stop_requested() ? BeingFitted() : absl::OkStatus();
 }
@@ -188,7 +166,7 @@ void Backlog::EraseFrom(kvstore::PairTable& rows) const {
   }
 }
 
-absl::StatusOr<size_t> Backlog::Replay(const Binding& binding, const kvstore::ReadView& view,
+absl::StatusOr<size_t> Backlog::Replay(const Learner& learner, const kvstore::ReadView& view,
                                        const kvstore::Handover::Apply& apply) {
   std::unique_lock lock(mutex_);
   Entries entries = std::exchange(entries_, {});
@@ -197,7 +175,7 @@ absl::StatusOr<size_t> Backlog::Replay(const Binding& binding, const kvstore::Re
   for (; !entries.empty(); entries.pop_front()) {
     RETURN_IF_ERROR(CheckWanted());
     ASSIGN_OR_RETURN(const WriteBatch batch,
-                     Within("a write during the fit", entries.front()->Prepare(binding, view)));
+                     Within("a write during the fit", entries.front()->Prepare(learner, view)));
     RETURN_IF_ERROR(apply(batch));
   }
   return writes;

@@ -7,12 +7,11 @@
 #include "engine/data/history.h"
 #include "engine/data/labels.h"
 #include "engine/data/outliers.h"
+#include "engine/data/spec.h"
 #include "engine/fit/guard.h"
 #include "engine/fit/old_rows.h"
 #include "engine/fit/plan.h"
-#include "engine/gradient/fit.h"
-#include "engine/kinds/als/fit.h"
-#include "engine/kinds/spec.h"
+#include "engine/kinds/registry.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -46,22 +45,20 @@ absl::Status CopyFrozenTables(const Contents& old, Start& start, kvstore::Memory
   return absl::OkStatus();
 }
 
-// For the copies of the old model's history and details, and all that ALS will take.
+// For the copies of the old model's history and details, and all that the learner will take.
 absl::Status ReserveMemory(const Contents& old, const Start& start, FitTask& task) {
-  const Binding& binding = start.plan.binding;
+  const Learner& learner = *start.plan.learner;
   size_t bytes = task.bytes() + old.blobs().bytes();
   size_t pairs = task.rows.size();
   size_t users = task.rows.sources().size();
   size_t items = task.rows.targets().size();
   if (!task.replace) {
-    bytes += old.links().bytes() * (TakesPairs(binding.graph) && !start.learns_history ? 2 : 1);
+    bytes += old.links().bytes() * (TakesPairs(learner.graph()) && !start.learns_history ? 2 : 1);
     pairs += old.links().size();
     users += old.links().sources().size();
     items += old.links().targets().size();
   }
-  if (binding.spec.solver() == v1::SOLVER_ALS)
-    bytes += BytesToFitByAls(binding.spec, pairs, users + items);
-  return task.memory.RaiseTo(bytes);
+  return task.memory.RaiseTo(bytes + learner.BytesToFit(pairs, users + items));
 }
 
 // An automatic refit leaves room for the events that come meanwhile, and gives up before one of
@@ -77,20 +74,22 @@ absl::Status AddHistory(const Contents& old, Start& start, FitTask& task) {
   start.history_has_labels = task.has_labels;
   if (task.replace) return absl::OkStatus();
   if (!start.learns_history) start.old_history.AddMissing(old.links());
-  ASSIGN_OR_RETURN(const Binding before, BindStored(start.old_spec));
-  const bool has_labels = HistoryHasLabels(before, start.old_statistics, old.links().size());
-  const Binding& binding = start.plan.binding;
+  ASSIGN_OR_RETURN(const auto before, BindStored(start.old_spec));
+  const bool has_labels =
+      HistoryHasLabels(before->spec(), before->graph(), start.old_statistics, old.links().size());
+  const Learner& learner = *start.plan.learner;
   if (!start.learns_history) start.history_has_labels = has_labels;
-  if (!TakesPairs(binding.graph)) return absl::OkStatus();
+  if (!TakesPairs(learner.graph())) return absl::OkStatus();
 
   const size_t sent = task.rows.size();
   start.old_rows.emplace(task.rows);
   task.rows.AddMissing(old.links());
-  start.history_has_events = before.spec.keep_history() && before.graph.inputs.contains(kUsers) &&
-                             before.graph.inputs.contains(kItems);
+  start.history_has_events = before->spec().keep_history() &&
+                             before->graph().inputs.contains(kUsers) &&
+                             before->graph().inputs.contains(kItems);
   if (has_labels || task.rows.size() == sent) return absl::OkStatus();
   start.history_has_labels = false;
-  if (binding.spec.task() == v1::TASK_RANK) return absl::OkStatus();
+  if (learner.spec().task() == v1::TASK_RANK) return absl::OkStatus();
   return FailedPrecondition(
       "the model's history has strengths, which add up and are no ratings, for {} pairs; to rate, "
       "send the ratings with --replace",
@@ -102,19 +101,18 @@ absl::StatusOr<Start> StartFrom(const Contents& old, FitTask& task) {
   ASSIGN_OR_RETURN(start.old_spec, ParseSettings(old.settings()));
   ASSIGN_OR_RETURN(start.old_statistics, ReadStatistics(ReadView(old)));
   ASSIGN_OR_RETURN(start.plan, PlanFit(ReadView(old), task.patch, task.named_rows.HasTwoClasses()));
-  const Binding& binding = start.plan.binding;
-  RETURN_IF_ERROR(task.CheckRows(binding));
+  const Learner& learner = *start.plan.learner;
+  RETURN_IF_ERROR(task.CheckRows(learner));
   if (task.automatic) {
-    if (!RefitIsDue(binding.spec, start.old_statistics))
-      return Cancelled("the refit is no longer due");
+    if (!learner.RefitIsDue(start.old_statistics)) return Cancelled("the refit is no longer due");
     start.plan.first_write.round = old.round();
   }
-  start.learns_history = TakesPairs(binding.graph) && binding.spec.keep_history();
+  start.learns_history = TakesPairs(learner.graph()) && learner.spec().keep_history();
   RETURN_IF_ERROR(ReserveMemory(old, start, task));
 
   task.backlog->EraseFrom(task.rows);
   RETURN_IF_ERROR(AddHistory(old, start, task));
-  if (binding.spec.task() == v1::TASK_RANK) start.cancelled_pairs = RemoveCancelled(task.rows);
+  if (learner.spec().task() == v1::TASK_RANK) start.cancelled_pairs = RemoveCancelled(task.rows);
   if (start.cancelled_pairs + task.zero_rows > 0) {
     start.history_has_labels = false;  // As ratings, it would lack the lowest.
     if (task.size() == 0) return NoInterest();
@@ -123,15 +121,6 @@ absl::StatusOr<Start> StartFrom(const Contents& old, FitTask& task) {
   start.item_details.Add(old.blobs());
   RETURN_IF_ERROR(CopyFrozenTables(old, start, task.memory));
   return start;
-}
-
-absl::StatusOr<Contents> Solve(const FitContext& context, const FitTask& task) {
-  if (task.rows.size() == 0) return FitByGradient(context, task.named_rows);
-  const v1::ModelSpec& spec = context.binding.spec;
-  const PairRows pairs(task.rows);
-  if (spec.solver() == v1::SOLVER_ALS) return FitByAls(context, pairs);
-  return spec.task() == v1::TASK_RANK ? RankByGradient(context, pairs)
-                                      : FitByGradient(context, pairs);
 }
 
 absl::StatusOr<Contents> UntrainedModel(const Start& start, std::span<const float> labels) {
@@ -143,8 +132,8 @@ absl::StatusOr<Contents> UntrainedModel(const Start& start, std::span<const floa
   ASSIGN_OR_RETURN(Statistics statistics, ReadStatistics(ReadView(contents)));
   kvstore::WriteBatch batch;
   RETURN_IF_ERROR(
-      CountLabels(start.plan.binding, ReadView(contents), labels, statistics, batch).status());
-  if (ClampsOutliers(start.plan.binding.spec)) RecordTails(labels, statistics);
+      start.plan.learner->CountLabels(ReadView(contents), labels, statistics, batch).status());
+  if (start.plan.learner->clamps_outliers()) RecordTails(labels, statistics);
   statistics.set_fitted_pairs(labels.size());
   statistics.set_history_has_labels(start.history_has_labels);
   batch.statistics = statistics.SerializeAsString();
@@ -165,9 +154,11 @@ absl::StatusOr<Contents> Learn(const Start& start, FitTask& task, const FitObser
     return observer(last);
   };
   const bool validates = BeatsBaseline(start.old_statistics.validation()) && !task.force;
-  ASSIGN_OR_RETURN(
-      Contents contents,
-      Solve({start.plan.binding, untrained, remember, task.memory, task.threads, validates}, task));
+  const auto pairs = task.rows.size() == 0 ? nullptr : std::make_unique<const PairRows>(task.rows);
+  const Dataset& rows = pairs == nullptr ? static_cast<const Dataset&>(task.named_rows) : *pairs;
+  ASSIGN_OR_RETURN(Contents contents,
+                   start.plan.learner->Fit({rows, pairs.get(), untrained, remember, task.memory,
+                                            task.threads, validates}));
   ASSIGN_OR_RETURN(Statistics statistics, ReadStatistics(ReadView(contents)));
   if (last.has_validation()) *statistics.mutable_validation() = last.validation();
   if (!task.force) RETURN_IF_ERROR(CheckResult(start.old_statistics, statistics));
@@ -186,7 +177,7 @@ void Complete(Start& start, FitTask& task, Contents& contents) {
 }
 
 // Works the backlog down while writes go on, so that little is left for the moment when they wait.
-absl::Status CatchUp(const Catalog& catalog, FitTask& task, const Binding& binding,
+absl::Status CatchUp(const Catalog& catalog, FitTask& task, const Learner& learner,
                      Contents& contents) {
   constexpr int kMostPasses = 8;
   const auto apply = [&](const kvstore::WriteBatch& batch) {
@@ -195,18 +186,18 @@ absl::Status CatchUp(const Catalog& catalog, FitTask& task, const Binding& bindi
     return CheckHeadroom(task, catalog.memory());
   };
   for (int pass = 0; pass < kMostPasses; ++pass) {
-    ASSIGN_OR_RETURN(const size_t writes, task.backlog->Replay(binding, ReadView(contents), apply));
+    ASSIGN_OR_RETURN(const size_t writes, task.backlog->Replay(learner, ReadView(contents), apply));
     if (writes == 0) break;
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<uint64_t> VersionOf(const Model& model) {
+absl::StatusOr<uint64_t> VersionOf(const LiveModel& model) {
   ASSIGN_OR_RETURN(const ReadView view, model.store().Read());
   return view.version();
 }
 
-absl::StatusOr<Start> Begin(Model& model, FitTask& task, const std::stop_token& stop) {
+absl::StatusOr<Start> Begin(LiveModel& model, FitTask& task, const std::stop_token& stop) {
   const auto frozen_tables = [&](const ReadView& old) -> absl::StatusOr<std::vector<std::string>> {
     ASSIGN_OR_RETURN(FitPlan plan, PlanFit(old, task.patch, task.named_rows.HasTwoClasses()));
     return std::move(plan.frozen_tables);
@@ -215,30 +206,30 @@ absl::StatusOr<Start> Begin(Model& model, FitTask& task, const std::stop_token& 
   const kvstore::Store::Needs needs{.links = !task.replace, .blobs = true, .tables = frozen_tables};
   RETURN_IF_ERROR(model.store().Inspect(needs, [&](const Contents& old) {
     ASSIGN_OR_RETURN(start, StartFrom(old, task));
-    return task.backlog->Begin(start.plan.binding, start.history_has_events, stop);
+    return task.backlog->Begin(start.plan.learner, start.history_has_events, stop);
   }));
   return start;
 }
 
 // Brings the new model up to date with the old one, and checks that it can take its place.
-absl::Status Reconcile(const Catalog& catalog, Model& model, Start& start, FitTask& task,
+absl::Status Reconcile(const Catalog& catalog, LiveModel& model, Start& start, FitTask& task,
                        Contents& contents) {
-  const Binding& binding = start.plan.binding;
+  const Learner& learner = *start.plan.learner;
   if (start.old_rows) {
-    RETURN_IF_ERROR(start.old_rows->CarryOver(model.store(), start.old_spec, binding.spec,
+    RETURN_IF_ERROR(start.old_rows->CarryOver(model.store(), start.old_spec, learner.spec(),
                                               task.rows, contents));
   }
   Complete(start, task, contents);
-  RETURN_IF_ERROR(CatchUp(catalog, task, binding, contents));
+  RETURN_IF_ERROR(CatchUp(catalog, task, learner, contents));
   if (task.force) return absl::OkStatus();
-  return CheckItemsKept(model.store(), start.old_spec, binding.spec, contents);
+  return CheckItemsKept(model.store(), start.old_spec, learner.spec(), contents);
 }
 
-absl::StatusOr<uint64_t> Refit(Catalog& catalog, Model& model, FitTask& task,
+absl::StatusOr<uint64_t> Refit(Catalog& catalog, LiveModel& model, FitTask& task,
                                const std::stop_token& stop, const FitObserver& observer) {
   ASSIGN_OR_RETURN(const uint64_t first_seen, VersionOf(model));
   ASSIGN_OR_RETURN(Start start, Begin(model, task, stop));
-  const Binding& binding = start.plan.binding;
+  const Learner& learner = *start.plan.learner;
   ASSIGN_OR_RETURN(Contents contents, Learn(start, task, observer));
   const absl::Status reconciled = Reconcile(catalog, model, start, task, contents);
 
@@ -250,7 +241,7 @@ absl::StatusOr<uint64_t> Refit(Catalog& catalog, Model& model, FitTask& task,
   RETURN_IF_ERROR(task.backlog->CheckWanted());
   if (!task.automatic) {
     RETURN_IF_ERROR(Within("the checkpoint before-fit", SaveBeforeFit(catalog, model)));
-    RETURN_IF_ERROR(CatchUp(catalog, task, binding, contents));
+    RETURN_IF_ERROR(CatchUp(catalog, task, learner, contents));
   }
   const auto finish = [&](const ReadView& view, const kvstore::Handover::Apply& apply) {
     RETURN_IF_ERROR(task.backlog->CheckWanted());
@@ -258,7 +249,7 @@ absl::StatusOr<uint64_t> Refit(Catalog& catalog, Model& model, FitTask& task,
       RETURN_IF_ERROR(apply(batch));
       return task.memory.RaiseTo(view.sizes().bytes);
     };
-    return task.backlog->Replay(binding, view, charged).status();
+    return task.backlog->Replay(learner, view, charged).status();
   };
   return model.store().Replace(task.key, std::move(contents), {finish, start.plan.kept_tables});
 }
@@ -278,7 +269,7 @@ absl::StatusOr<uint64_t> Fit(Catalog& catalog, FitTask task, const std::stop_tok
   if (task.automatic) return Cancelled("the model was deleted");
 
   ASSIGN_OR_RETURN(Start start, StartFrom(Contents(), task));
-  RETURN_IF_ERROR(task.backlog->Begin(start.plan.binding, /*in_history=*/true, stop));
+  RETURN_IF_ERROR(task.backlog->Begin(start.plan.learner, /*in_history=*/true, stop));
   ASSIGN_OR_RETURN(Contents contents, Learn(start, task, observer));
   Complete(start, task, contents);
   const NameLocks::Lock name = catalog.Lock(task.model);

@@ -2,6 +2,7 @@
 
 #include "engine/data/id_tables.h"
 #include "engine/fit/old_rows.h"
+#include "engine/kinds/registry.h"
 #include "status/errors.h"
 
 namespace factord::engine {

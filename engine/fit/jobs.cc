@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <random>
 #include <utility>
 
 #include "engine/fit/fit.h"
@@ -19,11 +18,6 @@ uint64_t FirstId() {
   return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
 }
 
-// Sets the jobs of a cluster's nodes apart.
-std::string IdSuffix(const Catalog& catalog) {
-  return catalog.node() == nullptr ? "" : fmt::format("-{:08x}", std::random_device()());
-}
-
 void Record(const absl::StatusOr<uint64_t>& version, v1::Job& job) {
   if (version.ok()) {
     job.set_state(v1::JOB_STATE_SUCCEEDED);
@@ -36,19 +30,19 @@ void Record(const absl::StatusOr<uint64_t>& version, v1::Job& job) {
   }
 }
 
-bool IsDue(const Model& model) {
+bool IsDue(const LiveModel& model) {
   const absl::StatusOr<kvstore::ReadView> view = model.store().Read();
   if (!view.ok() || !model.store().disk_failure().ok() || model.store().IsWrittenElsewhere())
     return false;
   const absl::StatusOr<Statistics> statistics = ReadStatistics(*view);
   if (!statistics.ok() || statistics->new_pairs() == 0) return false;
-  const auto binding = model.BindingAt(*view);
-  return binding.ok() && RefitIsDue((*binding)->spec, *statistics);
+  const auto learner = model.LearnerAt(*view);
+  return learner.ok() && (*learner)->RefitIsDue(*statistics);
 }
 
-std::shared_ptr<Model> LongestDue(const Catalog& catalog, Refits::Clock::time_point now) {
-  std::shared_ptr<Model> chosen;
-  for (const std::shared_ptr<Model>& model : catalog.List()) {
+std::shared_ptr<LiveModel> LongestDue(const Catalog& catalog, Refits::Clock::time_point now) {
+  std::shared_ptr<LiveModel> chosen;
+  for (const std::shared_ptr<LiveModel>& model : catalog.List()) {
     const auto since = model->refits().not_before();
     if (since > now || !IsDue(*model)) continue;
     chosen = model;
@@ -63,7 +57,7 @@ Jobs::Jobs(Catalog& catalog, size_t threads, Listener on_end)
     : catalog_(catalog),
       threads_(threads),
       on_end_(std::move(on_end)),
-      id_suffix_(IdSuffix(catalog)),
+      id_suffix_(catalog.backend().NewJobIdSuffix()),
       next_id_(FirstId()),
       thread_([this] { Work(); }) {}
 
@@ -127,7 +121,7 @@ bool Jobs::IsBusy() const {
 void Jobs::Tick(Refits::Clock::time_point now) {
   if (now < next_look_) return;
   next_look_ = now + std::chrono::milliseconds(250);
-  const std::shared_ptr<Model> model = LongestDue(catalog_, now);
+  const std::shared_ptr<LiveModel> model = LongestDue(catalog_, now);
   const std::lock_guard lock(mutex_);
   if (model == nullptr || IsBusy()) return;
   Enqueue({.model = model->name(),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/data/id_tables.h"
+#include "engine/kinds/registry.h"
 #include "engine/kinds/spec.h"
 #include "status/errors.h"
 

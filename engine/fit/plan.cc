@@ -7,6 +7,7 @@
 #include "engine/data/statistics.h"
 #include "engine/gradient/quantities.h"
 #include "engine/graph/inputs.h"
+#include "engine/kinds/registry.h"
 #include "engine/kinds/spec.h"
 #include "kvstore/update/table_spec.h"
 #include "status/errors.h"
@@ -15,17 +16,17 @@
 namespace factord::engine {
 namespace {
 
-absl::Status CheckFittable(const Binding& binding) {
-  if (binding.graph.output_width() != 1) {
+absl::Status CheckFittable(const Learner& learner) {
+  if (learner.graph().output_width() != 1) {
     return InvalidArgument("Fit needs a graph that gives one score a row; use Train for this one");
   }
-  return Within("batch_size", CheckBatchSize(binding.graph, binding.spec.batch_size()));
+  return Within("batch_size", CheckBatchSize(learner.graph(), learner.spec().batch_size()));
 }
 
 absl::Status KeepFrozenTables(const Graph& old, FitPlan& plan) {
-  for (const auto& [name, parameter] : plan.binding.graph.parameters) {
+  for (const auto& [name, parameter] : plan.learner->graph().parameters) {
     const auto before = old.parameters.find(name);
-    if (!IsFrozen(plan.binding.spec, name) || before == old.parameters.end()) continue;
+    if (!IsFrozen(plan.learner->spec(), name) || before == old.parameters.end()) continue;
     RETURN_IF_ERROR(Within("the Fit cannot keep what is frozen",
                            CheckSameShape(parameter, before->second, "the present model")));
     plan.frozen_tables.push_back(name);
@@ -34,11 +35,11 @@ absl::Status KeepFrozenTables(const Graph& old, FitPlan& plan) {
 }
 
 // Whether a table of the graph has another optimizer than the model.
-bool HasOwnOptimizers(const Binding& binding, const kvstore::ReadView& view) {
+bool HasOwnOptimizers(const Learner& learner, const kvstore::ReadView& view) {
   return std::ranges::any_of(view.Tables(), [&](const v1::Table* table) {
-    return binding.graph.parameters.contains(table->name()) && table->spec().has_optimizer() &&
+    return learner.graph().parameters.contains(table->name()) && table->spec().has_optimizer() &&
            !google::protobuf::util::MessageDifferencer::Equals(table->spec().optimizer(),
-                                                               binding.spec.optimizer());
+                                                               learner.spec().optimizer());
   });
 }
 
@@ -67,24 +68,27 @@ absl::Status KeepTableSettings(const kvstore::ReadView& old, const v1::ModelSpec
 
 }  // namespace
 
-absl::StatusOr<FitPlan> PlanFit(const kvstore::ReadView& old, v1::ModelSpec patch,
+absl::StatusOr<v1::ModelSpec> SpecAfterFit(const v1::ModelSpec& old, v1::ModelSpec patch,
+                                           bool features) {
+  if (!HasGraph(old) && !HasGraph(patch)) patch.set_kind(DefaultKind(features));
+  return PatchSpec(old, patch);
+}
+
+absl::StatusOr<FitPlan> PlanFit(const kvstore::ReadView& old, const v1::ModelSpec& patch,
                                 bool two_classes) {
   ASSIGN_OR_RETURN(const v1::ModelSpec old_spec, ParseSettings(old.settings()));
-  ASSIGN_OR_RETURN(const Binding old_binding, BindStored(old_spec));
-  if (!HasGraph(old_spec) && !HasGraph(patch)) patch.set_kind(v1::KIND_MF);
-  if (two_classes && patch.kind() == v1::KIND_FM && old_spec.kind() != v1::KIND_FM &&
-      !patch.has_loss()) {
-    patch.set_loss(v1::LOSS_LOGISTIC);
-  }
-  ASSIGN_OR_RETURN(v1::ModelSpec spec, PatchSpec(old_spec, patch));
-  if (spec.solver() == v1::SOLVER_GRADIENT && HasGraph(spec) && spec.step() == v1::STEP_UNSPECIFIED)
-    spec.set_step(HasOwnOptimizers(old_binding, old) ? v1::STEP_PER_BATCH : v1::STEP_PER_EVENT);
+  ASSIGN_OR_RETURN(const auto old_learner, BindStored(old_spec));
+  ASSIGN_OR_RETURN(v1::ModelSpec spec, SpecAfterFit(old_spec, patch));
+  const FitFacts facts = {.loss_is_open = spec.kind() != old_spec.kind() && !patch.has_loss(),
+                          .two_classes = two_classes,
+                          .own_optimizers = HasOwnOptimizers(*old_learner, old)};
+  FamilyOf(spec).SettleForFit(facts, spec);
 
   FitPlan plan;
-  ASSIGN_OR_RETURN(plan.binding, Bind(spec));
-  RETURN_IF_ERROR(CheckFittable(plan.binding));
-  RETURN_IF_ERROR(KeepFrozenTables(old_binding.graph, plan));
-  ASSIGN_OR_RETURN(plan.first_write, FirstWrite(plan.binding));
+  ASSIGN_OR_RETURN(plan.learner, Bind(spec));
+  RETURN_IF_ERROR(CheckFittable(*plan.learner));
+  RETURN_IF_ERROR(KeepFrozenTables(old_learner->graph(), plan));
+  ASSIGN_OR_RETURN(plan.first_write, plan.learner->FirstWrite());
   if (SameGraph(old_spec, spec)) {
     for (kvstore::TableUpdate& table : plan.first_write.tables) {
       RETURN_IF_ERROR(KeepTableSettings(old, patch, table));
@@ -96,9 +100,9 @@ absl::StatusOr<FitPlan> PlanFit(const kvstore::ReadView& old, v1::ModelSpec patc
   }
 
   for (const v1::Table* table : old.Tables()) {
-    if (old_binding.graph.parameters.contains(table->name())) continue;
-    if (IsUnitsTable(old_binding.graph, *table)) continue;
-    if (TakesName(plan.binding.graph, table->name())) {
+    if (old_learner->graph().parameters.contains(table->name())) continue;
+    if (IsUnitsTable(old_learner->graph(), *table)) continue;
+    if (TakesName(plan.learner->graph(), table->name())) {
       return FailedPrecondition("the Fit would overwrite your table {}; fit another model",
                                 Quoted(table->name()));
     }

@@ -13,17 +13,21 @@ namespace factord::engine {
 
 // The model that a Fit will build.
 struct FitPlan {
-  Binding binding;
+  std::shared_ptr<const Learner> learner;
   kvstore::WriteBatch first_write;
   std::vector<std::string> kept_tables;    // The user's own, which the Fit leaves alone.
   std::vector<std::string> frozen_tables;  // Of the graph's, those that come from the old model.
 };
 
-// From the model as it is, or empty contents if it is new, and the changes to its
-// spec. While the graph stays the same, its tables keep the settings they own, and it keeps its
-// live quality. With `two_classes` of labels, a model that becomes an fm takes the logistic loss by
-// default.
-absl::StatusOr<FitPlan> PlanFit(const kvstore::ReadView& old, v1::ModelSpec patch,
+// Returns the spec that a Fit gives a model: `old`, which is empty for a new one, with `patch`
+// applied. If neither has a graph, `features` decides the kind.
+absl::StatusOr<v1::ModelSpec> SpecAfterFit(const v1::ModelSpec& old, v1::ModelSpec patch,
+                                           bool features = false);
+
+// Plans the model that a Fit will build from `old`, which is empty for a new model. While the graph
+// stays the same, its tables keep the settings that they own, and it keeps its live quality.
+// `two_classes` is as in FitFacts.
+absl::StatusOr<FitPlan> PlanFit(const kvstore::ReadView& old, const v1::ModelSpec& patch,
                                 bool two_classes = false);
 
 }  // namespace factord::engine

@@ -23,16 +23,16 @@ absl::Status NoInterest() {
       "above 0; to predict the labels, use the task rate");
 }
 
-absl::Status FitTask::CheckRows(const Binding& binding) const {
+absl::Status FitTask::CheckRows(const Learner& learner) const {
   if (size() == 0) return absl::OkStatus();
-  if (binding.spec.task() != task)
+  if (learner.spec().task() != task)
     return Aborted("the model's task changed while the rows were sent; send them again");
-  if (TakesPairs(binding.graph) && named_rows.size() == 0) return absl::OkStatus();
+  if (TakesPairs(learner.graph()) && named_rows.size() == 0) return absl::OkStatus();
   const std::array<Example, 1> first{};
   Inputs inputs = rows.size() > 0 ? PairRows(rows).InputsOf(first) : named_rows.InputsOf(first);
   inputs.Set(kLabels, inputs.Keep({0}));
   return Within("the first row does not suit the model",
-                inputs.CheckForTraining(binding.graph).status());
+                inputs.CheckForTraining(learner.graph()).status());
 }
 
 absl::Status FitTask::Add(const Inputs& chunk) {
@@ -75,8 +75,8 @@ absl::Status FitTask::Add(const Inputs& chunk) {
 absl::Status FitTask::CheckSettings(const Catalog& catalog) {
   const auto check = [&](const kvstore::ReadView& old) {
     ASSIGN_OR_RETURN(const FitPlan plan, PlanFit(old, patch));
-    if (size() == 0) task = plan.binding.spec.task();
-    return CheckRows(plan.binding);
+    if (size() == 0) task = plan.learner->spec().task();
+    return CheckRows(*plan.learner);
   };
   if (const auto found = catalog.Find(model); found.ok()) {
     ASSIGN_OR_RETURN(const kvstore::ReadView view, (*found)->store().Read());

@@ -44,7 +44,7 @@ struct FitTask {
   absl::Status Check(const Catalog& catalog);
 
   // Whether the rows are of the sort that the model takes.
-  absl::Status CheckRows(const Binding& binding) const;
+  absl::Status CheckRows(const Learner& learner) const;
 
   // From now on it hears of writes to its model, if that exists.
   void WatchModel(const Catalog& catalog);

@@ -50,14 +50,17 @@ std::vector<size_t> EndsOfSteps(const v1::ModelSpec& spec, const Inputs& inputs,
 class EventSteps::Batch {
  public:
   Batch(const EventSteps& steps, Inputs inputs, std::span<const float> labels)
-      : steps_(steps), inputs_(std::move(inputs)), labels_(labels.begin(), labels.end()) {
+      : steps_(steps),
+        inputs_(std::move(inputs)),
+        own_labels_(labels),
+        labels_(labels.begin(), labels.end()) {
     for (float& label : labels_) label /= steps.label_unit_;
   }
 
   absl::Status Open(const kvstore::ReadView& view) {
     ASSIGN_OR_RETURN(units_,
                      ScaleQuantities(steps_.graph_, steps_.dimensions_, view, inputs_, &write_));
-    tables_ = std::make_shared<ScaledTables>(view, &steps_.binding_.spec, steps_.dimensions_,
+    tables_ = std::make_shared<ScaledTables>(view, &steps_.learner_.spec(), steps_.dimensions_,
                                              steps_.label_unit_, units_);
     return absl::OkStatus();
   }
@@ -67,25 +70,25 @@ class EventSteps::Batch {
   absl::StatusOr<Learned> Differentiate(const std::set<std::string>& input_gradients) {
     ASSIGN_OR_RETURN(kvstore::ReadView view, tables_->View(1));
     return InOwnUnits(
-        engine::Differentiate(steps_.binding_, std::move(view), inputs_, labels_, input_gradients));
+        engine::Differentiate(steps_.learner_, std::move(view), inputs_, labels_, input_gradients));
   }
 
   // On some of the examples, of which a whole step has `whole`.
   absl::StatusOr<Learned> Step(size_t begin, size_t size, size_t whole,
                                const std::set<std::string>& input_gradients,
-                               const Observer& observer) {
+                               const StepJudge& judge) {
     const size_t width = steps_.graph_.label_width();
     ASSIGN_OR_RETURN(const kvstore::ReadView view,
                      tables_->View(static_cast<double>(size) / static_cast<double>(whole)));
     ASSIGN_OR_RETURN(
         Learned learned,
-        InOwnUnits(PrepareStep(steps_.binding_, view, inputs_.Part(begin, size, examples()),
+        InOwnUnits(PrepareStep(steps_.learner_, view, inputs_.Part(begin, size, examples()),
                                std::span(labels_).subspan(begin * width, size * width),
                                input_gradients)));
-    RETURN_IF_ERROR(observer.stepped(begin + size, learned.loss));
-    if (observer.changed && begin + size < examples()) {
+    RETURN_IF_ERROR(judge.stepped(own_labels_.subspan(begin * width, size * width), learned.loss));
+    if (judge.changed && begin + size < examples()) {
       for (const kvstore::RowUpdate& rows : learned.batch.rows)
-        RETURN_IF_ERROR(observer.changed(tables_->InOwnUnits(rows)));
+        RETURN_IF_ERROR(judge.changed(tables_->InOwnUnits(rows)));
     }
     tables_->Apply(std::exchange(learned.batch.rows, {}));
     return learned;
@@ -115,35 +118,39 @@ class EventSteps::Batch {
 
   const EventSteps& steps_;
   Inputs inputs_;
+  std::span<const float> own_labels_;  // In the user's units.
   std::vector<float> labels_;
   QuantityUnits units_;
   std::shared_ptr<ScaledTables> tables_;
   kvstore::WriteBatch write_;
 };
 
-EventSteps::EventSteps(const Binding& binding, const Graph& graph, const Statistics& statistics)
-    : binding_(binding),
+EventSteps::EventSteps(const GradientLearner& learner, const Graph& graph,
+                       const Statistics& statistics)
+    : learner_(learner),
       graph_(graph),
       dimensions_(DimensionsOf(graph)),
-      label_unit_(dimensions_.scales_labels ? LabelUnit(binding.spec, statistics) : 1) {}
+      label_unit_(dimensions_.scales_labels
+                      ? LabelUnit(learner.spec(), statistics, learner.IsCentred(statistics))
+                      : 1) {}
 
 absl::StatusOr<Learned> EventSteps::Train(const kvstore::ReadView& view, const Inputs& inputs,
                                           std::span<const float> labels,
                                           const std::set<std::string>& input_gradients,
-                                          size_t earlier, const Observer& observer) const {
+                                          size_t earlier, const StepJudge& judge) const {
   Batch batch(*this, inputs, labels);
   RETURN_IF_ERROR(batch.Open(view));
-  const size_t whole = binding_.spec.batch_size() * (1 + binding_.spec.negatives());
-  const std::vector<size_t> ends = EndsOfSteps(binding_.spec, inputs, batch.examples(), earlier);
+  const size_t whole = learner_.spec().batch_size() * (1 + learner_.spec().negatives());
+  const std::vector<size_t> ends = EndsOfSteps(learner_.spec(), inputs, batch.examples(), earlier);
 
   Learned learned;
   if (ends.size() == 1) {
-    ASSIGN_OR_RETURN(learned, batch.Step(0, ends[0], whole, input_gradients, observer));
+    ASSIGN_OR_RETURN(learned, batch.Step(0, ends[0], whole, input_gradients, judge));
   } else {
     ASSIGN_OR_RETURN(learned, batch.Differentiate(input_gradients));
     size_t begin = 0;
     for (const size_t end : ends) {
-      ASSIGN_OR_RETURN(const Learned part, batch.Step(begin, end - begin, whole, {}, observer));
+      ASSIGN_OR_RETURN(const Learned part, batch.Step(begin, end - begin, whole, {}, judge));
       std::ranges::copy(part.rejections, std::back_inserter(learned.rejections));
       begin = end;
     }
@@ -173,14 +180,14 @@ absl::StatusOr<kvstore::WriteBatch> EventSteps::Fit(const kvstore::ReadView& vie
                    ScaleQuantities(graph_, dimensions_, view, inputs, /*changes=*/nullptr));
   std::vector<float> labels(inputs.values(kLabels).begin(), inputs.values(kLabels).end());
   if (share == 1 && label_unit_ == 1 && units.empty()) {  // Most steps, which need no copies.
-    ASSIGN_OR_RETURN(Learned learned, PrepareStep(binding_, view, inputs, labels));
+    ASSIGN_OR_RETURN(Learned learned, PrepareStep(learner_, view, inputs, labels));
     return std::move(learned.batch);
   }
   for (float& label : labels) label /= label_unit_;
   const auto tables = std::make_shared<ScaledTables>(view, /*live=*/nullptr, dimensions_,
                                                      label_unit_, std::move(units));
   ASSIGN_OR_RETURN(const kvstore::ReadView scaled, tables->View(share));
-  ASSIGN_OR_RETURN(Learned learned, PrepareStep(binding_, scaled, inputs, labels));
+  ASSIGN_OR_RETURN(Learned learned, PrepareStep(learner_, scaled, inputs, labels));
   tables->Apply(std::move(learned.batch.rows));
   return kvstore::WriteBatch{.rows = tables->TakeChanges()};
 }

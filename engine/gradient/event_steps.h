@@ -14,18 +14,10 @@
 namespace factord::engine {
 
 // Steps on one of a model's graphs, for labels such as the statistics have counted. It borrows the
-// binding and the graph. Inputs and labels are as for PrepareStep.
+// learner and the graph. Inputs and labels are as for PrepareStep.
 class EventSteps {
  public:
-  // Follows a Train's steps, to judge each event on what those before it have taught.
-  struct Observer {
-    // After a step on the examples up to `end`, which had this mean loss before it.
-    std::function<absl::Status(size_t end, double loss)> stepped;
-    // Then, if another step follows, with each table's changed rows. It may be empty.
-    std::function<absl::Status(const kvstore::RowUpdate&)> changed;
-  };
-
-  EventSteps(const Binding& binding, const Graph& graph, const Statistics& statistics);
+  EventSteps(const GradientLearner& learner, const Graph& graph, const Statistics& statistics);
 
   // Learns from a Train that follows `earlier` events, in steps of up to batch_size events. The
   // weights do not decay: that would depend on the number of steps, and an event that is learned
@@ -33,7 +25,7 @@ class EventSteps {
   absl::StatusOr<Learned> Train(const kvstore::ReadView& view, const Inputs& inputs,
                                 std::span<const float> labels,
                                 const std::set<std::string>& input_gradients, size_t earlier,
-                                const Observer& observer) const;
+                                const StepJudge& judge) const;
 
   // The loss and the gradients that Train would give.
   absl::StatusOr<Learned> DryRun(const kvstore::ReadView& view, const Inputs& inputs,
@@ -50,7 +42,7 @@ class EventSteps {
  private:
   class Batch;
 
-  const Binding& binding_;
+  const GradientLearner& learner_;
   const Graph& graph_;
   const Dimensions dimensions_;
   const float label_unit_;

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "engine/data/labels.h"
+#include "engine/data/spec.h"
 #include "engine/data/split.h"
 #include "engine/eval/rank_validator.h"
 #include "engine/eval/validator.h"
@@ -16,9 +17,6 @@
 #include "engine/gradient/quantities.h"
 #include "engine/gradient/step.h"
 #include "engine/graph/loss.h"
-#include "engine/kinds/dot_product/dot_model.h"
-#include "engine/kinds/dot_product/tables.h"
-#include "engine/kinds/spec.h"
 #include "kvstore/update/assign.h"
 #include "status/errors.h"
 
@@ -38,21 +36,11 @@ constexpr size_t kPatienceEpochs = 4;
 constexpr size_t kPatienceSteps = 1000;
 constexpr double kLeastGain = 1e-4;
 
-// These kinds would spend their first, largest steps on the mean label. So neural_mf's dense
-// biases start out with that mean as their dot product, and fm's constant as that mean.
-absl::Status StartAtTheMean(const v1::ModelSpec& spec, Contents& contents) {
+absl::Status StartAtTheMean(const GradientLearner& learner, Contents& contents) {
+  const v1::ModelSpec& spec = learner.spec();
   ASSIGN_OR_RETURN(const v1::LabelSummary labels, ReadLabelSummary(ReadView(contents)));
   const double mean = spec.task() == v1::TASK_RANK ? 1.0 / (1 + spec.negatives()) : labels.mean();
-  std::map<std::string, std::vector<float>> rows;
-  if (spec.kind() == v1::KIND_NEURAL_MF) {
-    const double size = std::sqrt(std::abs(mean) / spec.factors());
-    rows[kUserDenseBias].resize(spec.factors(), static_cast<float>(size));
-    rows[kItemDenseBias].resize(spec.factors(), static_cast<float>(std::copysign(size, mean)));
-  } else if (spec.kind() == v1::KIND_FM) {
-    const double share = std::clamp(mean, 1e-6, 1 - 1e-6);
-    rows[kFmConstant] = {static_cast<float>(
-        spec.loss() == v1::LOSS_LOGISTIC ? std::log(share / (1 - share)) : mean)};
-  }
+  const std::map<std::string, std::vector<float>> rows = learner.RowsForMean(mean);
   const std::vector<kvstore::Id> id = {kvstore::Id(0)};
   std::vector<kvstore::TableRows> entries;
   for (const auto& [table, row] : rows) {
@@ -62,11 +50,11 @@ absl::Status StartAtTheMean(const v1::ModelSpec& spec, Contents& contents) {
   return contents.Apply(batch);
 }
 
-absl::StatusOr<v1::Validation> ValidateRanks(const RankValidator& validator,
-                                             const v1::ModelSpec& spec, const Contents& contents,
-                                             const PairRows& rows) {
+absl::StatusOr<v1::Validation> ValidateRanks(const RankValidator& validator, const Learner& learner,
+                                             const Contents& contents, const PairRows& rows) {
   const ReadView view(contents);
-  ASSIGN_OR_RETURN(const DotModel model, DotModel::Read(spec, view));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Retriever> retriever, learner.OpenRetriever(view));
+  const Retriever& model = *retriever;
   Factors users(validator.judged().size(), model.width());
   for (size_t i = 0; i < users.rows(); ++i) {
     const kvstore::Id user = rows.users()[validator.judged()[i]];
@@ -87,26 +75,25 @@ absl::StatusOr<v1::Validation> ValidateRanks(const RankValidator& validator,
 
 class GradientFit {
  public:
-  // `ranked` are the same rows, if the task is to rank.
-  GradientFit(const FitContext& context, const Dataset& rows, const PairRows* ranked)
+  GradientFit(const GradientLearner& learner, const FitContext& context)
       : context_(context),
-        binding_(context.binding),
-        rows_(rows),
-        ranked_(ranked),
-        examples_(rows.Examples()),
+        learner_(learner),
+        rows_(context.rows),
+        ranked_(learner.ranks() ? context.pairs : nullptr),
+        examples_(rows_.Examples()),
         other_bytes_(context.memory.bytes() + 2 * examples_.size() * sizeof(Example)),
-        random_(binding_.spec.seed()),
-        progress_(rows.Counted()) {}
+        random_(learner_.spec().seed()),
+        progress_(rows_.Counted()) {}
 
   absl::StatusOr<Contents> Run() {
     for (Example& example : examples_) {
-      RETURN_IF_ERROR(PrepareLabels(binding_.graph, {&example.label, 1}));
+      RETURN_IF_ERROR(PrepareLabels(learner_.graph(), {&example.label, 1}));
     }
-    progress_.set_clamped_labels(ClampLabels(binding_.spec, examples_));
+    if (learner_.clamps_outliers()) progress_.set_clamped_labels(ClampLabels(examples_));
     if (StepsPerEvent()) RETURN_IF_ERROR(SurveyQuantities());
     ASSIGN_OR_RETURN(const int epochs, ChooseEpochs());
     // The epochs decide the result, whether they were given or chosen.
-    random_.seed(binding_.spec.seed());
+    random_.seed(learner_.spec().seed());
     progress_.set_epochs(epochs);
     const double start = progress_.fraction();
     ASSIGN_OR_RETURN(Contents contents, Untrained(examples_));
@@ -118,10 +105,10 @@ class GradientFit {
   }
 
  private:
-  bool StepsPerEvent() const { return binding_.spec.step() == v1::STEP_PER_EVENT; }
+  bool StepsPerEvent() const { return learner_.spec().step() == v1::STEP_PER_EVENT; }
 
   absl::Status SurveyQuantities() {
-    QuantitySurvey survey(binding_.graph);
+    QuantitySurvey survey(learner_.graph());
     for (size_t done = 0; survey.has_inputs() && done < examples_.size();) {
       const std::span<const Example> batch = BatchAt(examples_, done);
       survey.Add(rows_.InputsOf(batch), batch.size());
@@ -132,11 +119,11 @@ class GradientFit {
   }
 
   absl::StatusOr<int> ChooseEpochs() {
-    const int given = binding_.spec.epochs();
+    const int given = learner_.spec().epochs();
     const int fixed = given > 0 ? given : kEpochsWithoutSplit;
     if (examples_.size() < kFewestRowsToSplit || (given > 0 && !context_.validates)) return fixed;
 
-    const uint64_t seed = binding_.spec.seed();
+    const uint64_t seed = learner_.spec().seed();
     Split split = ranked_ == nullptr ? SplitForRating(examples_, seed)
                                      : SplitForRanking(examples_, ranked_->items().size(), seed);
     if (split.held_out.empty()) return fixed;
@@ -147,7 +134,7 @@ class GradientFit {
     ASSIGN_OR_RETURN(Contents contents, Untrained(training));
 
     const auto patience = static_cast<int>(
-        std::max(kPatienceEpochs, kPatienceSteps * binding_.spec.batch_size() / training.size()));
+        std::max(kPatienceEpochs, kPatienceSteps * learner_.spec().batch_size() / training.size()));
     int best = 0;
     for (int epoch = 1; epoch <= (given > 0 ? given : std::min(best + patience, kMostEpochs));
          ++epoch) {
@@ -155,7 +142,7 @@ class GradientFit {
       RETURN_IF_ERROR(TrainEpoch(contents, training, (1 - std::pow(0.9, epoch)) / 2));
       if (epoch < given) continue;
       ASSIGN_OR_RETURN(const v1::Validation result,
-                       ranks ? ValidateRanks(*ranks, binding_.spec, contents, *ranked_)
+                       ranks ? ValidateRanks(*ranks, learner_, contents, *ranked_)
                              : Validate(contents, split.held_out));
       if (best == 0 || ErrorOf(result) < ErrorOf(progress_.validation()) * (1 - kLeastGain)) {
         best = epoch;
@@ -168,21 +155,21 @@ class GradientFit {
   // A model that knows of the examples only the sizes of their labels and quantities.
   absl::StatusOr<Contents> Untrained(std::span<const Example> examples) const {
     ASSIGN_OR_RETURN(Contents contents, context_.untrained(LabelsOf(examples)));
-    RETURN_IF_ERROR(StartAtTheMean(binding_.spec, contents));
+    RETURN_IF_ERROR(StartAtTheMean(learner_, contents));
     RETURN_IF_ERROR(contents.Apply(units_));
     return contents;
   }
 
   std::span<const Example> BatchAt(std::span<const Example> examples, size_t begin) const {
-    return examples.subspan(begin,
-                            std::min<size_t>(binding_.spec.batch_size(), examples.size() - begin));
+    return examples.subspan(
+        begin, std::min<size_t>(learner_.spec().batch_size(), examples.size() - begin));
   }
 
   // Moves the progress on to `fraction`.
   absl::Status TrainEpoch(Contents& contents, std::span<Example> examples, double fraction) {
     std::shuffle(examples.begin(), examples.end(), random_);
     ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(ReadView(contents)));
-    const EventSteps steps(binding_, binding_.graph, statistics);
+    const EventSteps steps(learner_, learner_.graph(), statistics);
     const auto whole = static_cast<double>(BatchAt(examples, 0).size());
     const double start = progress_.fraction();
     for (size_t done = 0; done < examples.size();) {
@@ -203,32 +190,32 @@ class GradientFit {
   absl::Status TrainBatch(Contents& contents, std::span<const Example> batch,
                           const EventSteps& steps, double share) {
     Inputs inputs = rows_.InputsOf(batch);
-    RETURN_IF_ERROR(Within("batch_size", inputs.CheckForScoring(binding_.graph).status()));
+    RETURN_IF_ERROR(Within("batch_size", inputs.CheckForScoring(learner_.graph()).status()));
     if (ranked_ == nullptr) {
       inputs.Set(kLabels, inputs.Keep(LabelsOf(batch)));
     } else {
       const auto draw = [this](size_t /*event*/) {
         return ranked_->items()[random_() % ranked_->items().size()];
       };
-      ASSIGN_OR_RETURN(inputs, Within("batch_size", WithNegatives(binding_, inputs, draw)));
+      ASSIGN_OR_RETURN(inputs, Within("batch_size", WithNegatives(learner_, inputs, draw)));
     }
     if (StepsPerEvent()) {
       ASSIGN_OR_RETURN(const auto write, steps.Fit(ReadView(contents), inputs, share));
       return contents.Apply(write);
     }
     ASSIGN_OR_RETURN(const Learned learned,
-                     PrepareStep(binding_, ReadView(contents), inputs, inputs.values(kLabels)));
+                     PrepareStep(learner_, ReadView(contents), inputs, inputs.values(kLabels)));
     return contents.Apply(learned.batch);
   }
 
   absl::StatusOr<v1::Validation> Validate(const Contents& contents,
                                           std::span<const Example> examples) const {
     ASSIGN_OR_RETURN(const v1::LabelSummary seen, ReadLabelSummary(ReadView(contents)));
-    Validator validator(seen, binding_.graph.loss);
+    Validator validator(seen, learner_.graph().loss);
     for (size_t done = 0; done < examples.size();) {
       const std::span<const Example> batch = BatchAt(examples, done);
       const Inputs inputs = rows_.InputsOf(batch);
-      ASSIGN_OR_RETURN(const Scores scores, Score(binding_, ReadView(contents), inputs));
+      ASSIGN_OR_RETURN(const Scores scores, learner_.Score(ReadView(contents), inputs));
       for (size_t i = 0; i < batch.size(); ++i) validator.Add(scores.values[i], batch[i].label);
       done += batch.size();
     }
@@ -236,9 +223,9 @@ class GradientFit {
   }
 
   const FitContext& context_;
-  const Binding& binding_;
+  const GradientLearner& learner_;
   const Dataset& rows_;
-  const PairRows* const ranked_;
+  const PairRows* const ranked_;  // The same rows, if the task is to rank.
   std::vector<Example> examples_;
   const size_t other_bytes_;  // All of the charge but the model's rows.
   std::mt19937_64 random_;
@@ -248,12 +235,8 @@ class GradientFit {
 
 }  // namespace
 
-absl::StatusOr<Contents> FitByGradient(const FitContext& context, const Dataset& rows) {
-  return GradientFit(context, rows, nullptr).Run();
-}
-
-absl::StatusOr<Contents> RankByGradient(const FitContext& context, const PairRows& rows) {
-  return GradientFit(context, rows, &rows).Run();
+absl::StatusOr<Contents> FitByGradient(const GradientLearner& learner, const FitContext& context) {
+  return GradientFit(learner, context).Run();
 }
 
 }  // namespace factord::engine

@@ -16,17 +16,17 @@ std::optional<kvstore::Id> ItemDraw::Next(std::span<const kvstore::Id> more) {
   return std::nullopt;
 }
 
-absl::StatusOr<Inputs> WithNegatives(const Binding& binding, const Inputs& events,
+absl::StatusOr<Inputs> WithNegatives(const Learner& learner, const Inputs& events,
                                      const std::function<kvstore::Id(size_t event)>& draw) {
   const auto users = events.ids(kUsers);
   const auto items = events.ids(kItems);
-  const size_t most = users.size() * (1 + binding.spec.negatives());
-  RETURN_IF_ERROR(Within("with its negatives", CheckBatchSize(binding.graph, most)));
+  const size_t most = users.size() * (1 + learner.spec().negatives());
+  RETURN_IF_ERROR(Within("with its negatives", CheckBatchSize(learner.graph(), most)));
   std::vector<kvstore::Link> pairs;
   pairs.reserve(most);
   for (size_t i = 0; i < users.size(); ++i) {
     pairs.push_back({users[i], items[i], 1});
-    for (int n = 0; n < binding.spec.negatives(); ++n) {
+    for (int n = 0; n < learner.spec().negatives(); ++n) {
       if (const kvstore::Id other = draw(i); other != items[i])
         pairs.push_back({users[i], other, 0});
     }

@@ -29,7 +29,7 @@ class ItemDraw {
 
 // How the gradient solver learns to rank: the events with the label 1, and for each the spec's
 // number of its user's pairs with drawn items, with the label 0.
-absl::StatusOr<Inputs> WithNegatives(const Binding& binding, const Inputs& events,
+absl::StatusOr<Inputs> WithNegatives(const Learner& learner, const Inputs& events,
                                      const std::function<kvstore::Id(size_t event)>& draw);
 
 }  // namespace factord::engine

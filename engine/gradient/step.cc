@@ -2,10 +2,9 @@
 
 #include <limits>
 
+#include "engine/data/spec.h"
 #include "engine/exec/executor.h"
 #include "engine/graph/loss.h"
-#include "engine/kinds/mf/fused.h"
-#include "engine/kinds/spec.h"
 #include "kvstore/update/push.h"
 #include "status/errors.h"
 
@@ -29,14 +28,14 @@ class Pass {
   explicit Pass(std::set<std::string> input_gradients)
       : wanted_{.inputs = std::move(input_gradients)} {}
 
-  absl::Status Read(const Binding& binding, const ReadView& view, const Inputs& inputs,
+  absl::Status Read(const GradientLearner& learner, const ReadView& view, const Inputs& inputs,
                     std::span<const float> labels) {
-    ASSIGN_OR_RETURN(const BoundGraph* bound, FindGraph(binding, inputs.bucket()));
+    ASSIGN_OR_RETURN(const BoundGraph* bound, learner.FindGraph(inputs.bucket()));
     graph_ = &bound->graph;
     labels_ = labels;
     for (const auto& [name, parameter] : graph_->parameters) {
       ASSIGN_OR_RETURN(const v1::Table* table, view.FindTable(name));
-      if (table->spec().has_optimizer() && !IsFrozen(binding.spec, name))
+      if (table->spec().has_optimizer() && !IsFrozen(learner.spec(), name))
         wanted_.tables.insert(name);
     }
     const size_t examples = labels.size() / graph_->label_width();
@@ -103,28 +102,28 @@ class Pass {
 
 }  // namespace
 
-absl::StatusOr<Learned> PrepareStep(const Binding& binding, const ReadView& view,
+absl::StatusOr<Learned> PrepareStep(const GradientLearner& learner, const ReadView& view,
                                     const Inputs& inputs, std::span<const float> labels,
                                     const std::set<std::string>& input_gradients) {
-  if (CanFuse(binding, view)) {
-    ASSIGN_OR_RETURN(Learned learned, StepFused(binding, view, inputs, labels));
+  if (learner.IsFused(view)) {
+    ASSIGN_OR_RETURN(Learned learned, learner.StepFused(view, inputs, labels));
     RETURN_IF_ERROR(CheckLoss(learned.loss));
     return learned;
   }
   Pass pass(input_gradients);
-  RETURN_IF_ERROR(pass.Read(binding, view, inputs, labels));
+  RETURN_IF_ERROR(pass.Read(learner, view, inputs, labels));
   ASSIGN_OR_RETURN(Learned learned, pass.Run());
   ASSIGN_OR_RETURN(learned.batch,
                    Within("the batch's gradient", pass.PushGradients(view, learned.rejections)));
   return learned;
 }
 
-absl::StatusOr<Learned> Differentiate(const Binding& binding, ReadView view, const Inputs& inputs,
-                                      std::span<const float> labels,
+absl::StatusOr<Learned> Differentiate(const GradientLearner& learner, ReadView view,
+                                      const Inputs& inputs, std::span<const float> labels,
                                       const std::set<std::string>& input_gradients) {
   Pass pass(input_gradients);
   // The temporary takes the view's lock with it.
-  RETURN_IF_ERROR(pass.Read(binding, ReadView(std::move(view)), inputs, labels));
+  RETURN_IF_ERROR(pass.Read(learner, ReadView(std::move(view)), inputs, labels));
   return pass.Run();
 }
 

@@ -8,30 +8,21 @@
 #include <span>
 #include <string>
 
+#include "engine/gradient/learner.h"
 #include "engine/graph/inputs.h"
-#include "engine/learner/learner.h"
 #include "kvstore/update/merge.h"
 
 namespace factord::engine {
 
-struct Learned {
-  kvstore::WriteBatch batch;
-  double loss = 0;  // The mean, before the step.
-  std::map<std::string, kvstore::Floats> input_gradients;
-  kvstore::Rejections rejections;
-  size_t examples = 0;  // As the caller gave them. Only PrepareTrain counts.
-  size_t clamped_labels = 0;
-};
-
 // One optimizer step down the batch's mean loss, on each of the graph's tables that has an
 // optimizer and is not frozen. `inputs` must have been checked for training, and `labels`,
 // which stand in for theirs, prepared. `input_gradients` names some of its matrices.
-absl::StatusOr<Learned> PrepareStep(const Binding& binding, const kvstore::ReadView& view,
+absl::StatusOr<Learned> PrepareStep(const GradientLearner& learner, const kvstore::ReadView& view,
                                     const Inputs& inputs, std::span<const float> labels,
                                     const std::set<std::string>& input_gradients = {});
 
 // The same without the step. The view is given up as soon as the rows are read.
-absl::StatusOr<Learned> Differentiate(const Binding& binding, kvstore::ReadView view,
+absl::StatusOr<Learned> Differentiate(const GradientLearner& learner, kvstore::ReadView view,
                                       const Inputs& inputs, std::span<const float> labels,
                                       const std::set<std::string>& input_gradients);
 

@@ -133,12 +133,9 @@ Dimensions DimensionsOf(const Graph& graph) {
   return dimensions;
 }
 
-float LabelUnit(const v1::ModelSpec& spec, const Statistics& statistics) {
+float LabelUnit(const v1::ModelSpec& spec, const Statistics& statistics, bool centred) {
   if (spec.task() == v1::TASK_RANK) return 1;
   const v1::LabelSummary& labels = statistics.labels();
-  // An mf counts the mean, and a Fit starts an fm at it. Any other model has to get there by steps.
-  const bool centred =
-      spec.kind() == v1::KIND_MF || (spec.kind() == v1::KIND_FM && statistics.fitted_pairs() > 0);
   const double mean = std::abs(labels.mean());
   const double spread = centred && labels.deviation() > 0 ? labels.deviation()
                                                           : std::max(labels.deviation(), mean / 4);

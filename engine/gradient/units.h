@@ -40,7 +40,8 @@ struct Dimensions {
 Dimensions DimensionsOf(const Graph& graph);
 
 // The unit of the labels that the statistics have counted. It is 1 for ratings such as 1 to 5.
-float LabelUnit(const v1::ModelSpec& spec, const Statistics& statistics);
+// A model that is not `centred` has to reach their mean by steps, so the unit covers that too.
+float LabelUnit(const v1::ModelSpec& spec, const Statistics& statistics, bool centred);
 
 }  // namespace factord::engine
 

@@ -1,5 +1,3 @@
-// What a Fit gives its solver.
-
 #ifndef FACTORD_ENGINE_LEARNER_FIT_CONTEXT_H_
 #define FACTORD_ENGINE_LEARNER_FIT_CONTEXT_H_
 
@@ -8,7 +6,7 @@
 #include <functional>
 #include <span>
 
-#include "engine/learner/learner.h"
+#include "engine/data/dataset.h"
 #include "factord/v1/model.pb.h"
 #include "kvstore/base/memory.h"
 #include "kvstore/table/contents.h"
@@ -18,20 +16,21 @@ namespace factord::engine {
 // Hears of a fit's progress often. An error from it ends the fit.
 using FitObserver = std::function<absl::Status(const v1::FitProgress&)>;
 
+// What a Fit gives its learner.
 struct FitContext {
-  const Binding& binding;
+  const Dataset& rows;
+  const PairRows* pairs;  // The same rows if they are users and items, and else null.
 
   // Makes the model as it is before any training, but with these labels counted.
   std::function<absl::StatusOr<kvstore::Contents>(std::span<const float> labels)> untrained;
 
   const FitObserver& observer;
 
-  // The gradient solver raises it by what it builds, and fails if there is no room. For ALS it
-  // covers BytesToFitByAls already.
+  // It covers Learner::BytesToFit already. A learner raises it by whatever more it builds.
   kvstore::MemoryCharge& memory;
 
   size_t threads = 1;
-  bool validates = false;  // It holds rows out even if the spec leaves nothing to choose.
+  bool validates = false;  // Rows are to be held out even if the spec leaves nothing to choose.
 };
 
 }  // namespace factord::engine

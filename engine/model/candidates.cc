@@ -5,7 +5,6 @@
 
 #include "engine/data/id_tables.h"
 #include "engine/exec/score.h"
-#include "engine/kinds/dot_product/tables.h"
 #include "kvstore/base/distinct_ids.h"
 #include "status/errors.h"
 
@@ -14,9 +13,9 @@ namespace factord::engine {
 using kvstore::Id;
 
 absl::Status RankCandidates(const Audience& audience, const ListOptions& options,
-                            const Binding& binding, const kvstore::ReadView& view, size_t first,
+                            const Learner& learner, const kvstore::ReadView& view, size_t first,
                             Lists& lists) {
-  ASSIGN_OR_RETURN(const BoundGraph* bound, FindGraph(binding, audience.inputs.bucket()));
+  ASSIGN_OR_RETURN(const BoundGraph* bound, learner.FindGraph(audience.inputs.bucket()));
   if (!options.candidates)
     return InvalidArgument(
         "only mf and neural_mf search all items; give this model candidates to rank");
@@ -35,11 +34,11 @@ absl::Status RankCandidates(const Audience& audience, const ListOptions& options
   if (user && bound->graph.inputs.contains(kUsers))
     RETURN_IF_ERROR(inputs.Add(kUsers, Inputs::Ids{*user}));
   if (bound->graph.inputs.contains(kItems)) RETURN_IF_ERROR(inputs.Add(kItems, candidates));
-  if (binding.spec.kind() == v1::KIND_FM && inputs.all().empty()) {
+  if (learner.row_form().pairs_as_features() && inputs.all().empty()) {
     ASSIGN_OR_RETURN(Bags features, FeaturesOfPairs(users, candidates, texts));
     inputs.Set(kFeatures, std::move(features));
   }
-  ASSIGN_OR_RETURN(const Scores scores, Score(binding, view.Borrow(), inputs));
+  ASSIGN_OR_RETURN(const Scores scores, learner.Score(view.Borrow(), inputs));
   if (scores.values.size() != candidates.size()) {
     return InvalidArgument("there are {} candidates, and the inputs describe {}; make them equal",
                            candidates.size(), scores.values.size());

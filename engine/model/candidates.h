@@ -9,7 +9,7 @@ namespace factord::engine {
 
 // Recommend for a graph that is no dot product: it scores every candidate for the user at `first`.
 absl::Status RankCandidates(const Audience& audience, const ListOptions& options,
-                            const Binding& binding, const kvstore::ReadView& view, size_t first,
+                            const Learner& learner, const kvstore::ReadView& view, size_t first,
                             Lists& lists);
 
 }  // namespace factord::engine

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "engine/gradient/quantities.h"
-#include "engine/kinds/als/fold_in.h"
-#include "engine/kinds/dot_product/tables.h"
+#include "engine/kinds/registry.h"
 #include "status/errors.h"
 #include "status/text.h"
 
@@ -48,11 +47,11 @@ absl::StatusOr<std::shared_ptr<const Erasure>> Erasure::Make(std::vector<Id> use
   return erasure;
 }
 
-absl::Status Erasure::CheckFor(const Binding& binding, const kvstore::ReadView& view) const {
+absl::Status Erasure::CheckFor(const Learner& learner, const kvstore::ReadView& view) const {
   if (view.sizes().links > 0) return absl::OkStatus();
   for (const auto& [input, ids] : {std::pair(kUsers, &users_), std::pair(kItems, &items_)}) {
     const bool named = !pairs_.empty() || !ids->empty();
-    if (!named || !IdTablesOf(binding.spec, input).empty()) continue;
+    if (!named || !IdTablesOf(learner.spec(), input).empty()) continue;
     return FailedPrecondition(
         "the model has no input of ids called {} or {}; remove its rows with DeleteRows",
         Quoted(input), Quoted(kFeatures));
@@ -113,12 +112,13 @@ absl::StatusOr<kvstore::WriteBatch> Erasure::Remove(const v1::ModelSpec& spec,
   return batch;
 }
 
-absl::StatusOr<kvstore::WriteBatch> Erasure::Prepare(const Binding& binding,
+absl::StatusOr<kvstore::WriteBatch> Erasure::Prepare(const Learner& learner,
                                                      const kvstore::ReadView& view) const {
-  ASSIGN_OR_RETURN(kvstore::WriteBatch batch, Remove(binding.spec, view));
-  if (binding.spec.solver() != v1::SOLVER_ALS) return batch;
-  if (!pairs_.empty()) RETURN_IF_ERROR(FoldOutOfUsers(binding, view, batch));
-  if (items_.empty()) RETURN_IF_ERROR(FoldOutOfItems(binding, view, batch));
+  ASSIGN_OR_RETURN(kvstore::WriteBatch batch, Remove(learner.spec(), view));
+  const Erased erased = !pairs_.empty()  ? Erased::kPairs
+                        : items_.empty() ? Erased::kUsers
+                                         : Erased::kItems;
+  RETURN_IF_ERROR(learner.Unlearn(view, erased, batch));
   return batch;
 }
 

@@ -28,14 +28,14 @@ class Erasure {
   const std::set<std::pair<kvstore::Id, kvstore::Id>>& pairs() const { return pairs_; }
 
   // FAILED_PRECONDITION if the model cannot tell users, or items, from its other ids.
-  absl::Status CheckFor(const Binding& binding, const kvstore::ReadView& view) const;
+  absl::Status CheckFor(const Learner& learner, const kvstore::ReadView& view) const;
 
   // The write that removes their rows, pairs and details. It may borrow ids from here.
   absl::StatusOr<kvstore::WriteBatch> Remove(const v1::ModelSpec& spec,
                                              const kvstore::ReadView& view) const;
 
-  // The same, which also solves again what ALS has folded them into.
-  absl::StatusOr<kvstore::WriteBatch> Prepare(const Binding& binding,
+  // Returns the same write, with what the learner adds to make other rows forget them.
+  absl::StatusOr<kvstore::WriteBatch> Prepare(const Learner& learner,
                                               const kvstore::ReadView& view) const;
 
   void EraseFrom(kvstore::PairTable& history) const;

@@ -4,7 +4,6 @@
 
 #include "engine/data/history.h"
 #include "engine/data/labels.h"
-#include "engine/kinds/dot_product/tables.h"
 #include "engine/model/evaluation.h"
 #include "engine/model/recommend.h"
 #include "status/errors.h"
@@ -94,7 +93,10 @@ class ListEvaluation final : public Evaluation {
                                                      std::span<const Id> users) const {
     ASSIGN_OR_RETURN(const auto* history, view.LinksOf(kvstore::LinkSet::kLinks, users));
     ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
-    ASSIGN_OR_RETURN(const kvstore::Table* items, view.BorrowTable(kItemWeight));
+    ASSIGN_OR_RETURN(const auto learner, model_->LearnerAt(view));
+    ASSIGN_OR_RETURN(const std::unique_ptr<Retriever> retriever, learner->OpenRetriever(view));
+    if (retriever == nullptr)
+      return Aborted("the model has been replaced by one that does not rank");
     std::vector<UserRows> all;
     for (const Id user : users) {
       UserRows& own = all.emplace_back();
@@ -109,7 +111,8 @@ class ListEvaluation final : public Evaluation {
           own.unavailable += rows;
         } else {
           own.relevant.insert(pair.target);
-          if (items->index().Find(pair.target) == kvstore::kNoSlot) own.unknown_item += rows;
+          if (retriever->items().index().Find(pair.target) == kvstore::kNoSlot)
+            own.unknown_item += rows;
         }
       }
     }

@@ -28,15 +28,15 @@ struct Errors {
   double log_losses = 0;
 };
 
-struct Outcome {
+struct ScoredLabel {
   float score;
   float label;
 };
 
 // The chance that a positive row outscores a negative one, with a tie as half. Nothing if all rows
 // are of one class.
-std::optional<double> Auc(std::deque<Outcome>& outcomes) {
-  std::ranges::sort(outcomes, {}, &Outcome::score);
+std::optional<double> Auc(std::deque<ScoredLabel>& outcomes) {
+  std::ranges::sort(outcomes, {}, &ScoredLabel::score);
   double negatives = 0;
   double positives = 0;
   double wins = 0;
@@ -77,7 +77,7 @@ class ScoreEvaluation final : public Evaluation {
     for (size_t i = 0; i < labels.size(); ++i) RETURN_IF_ERROR(Judge(scores.values[i], labels[i]));
     result_.set_rows(result_.rows() + scores.known.size());
     result_.set_fallback_rows(result_.fallback_rows() + std::ranges::count(scores.known, false));
-    return memory_.RaiseTo(outcomes_.size() * sizeof(Outcome));
+    return memory_.RaiseTo(outcomes_.size() * sizeof(ScoredLabel));
   }
 
   absl::StatusOr<v1::EvaluateResponse> Finish(
@@ -107,13 +107,7 @@ class ScoreEvaluation final : public Evaluation {
     for (const auto& [name, data] : rows.all()) {
       if (name != kLabels) unlabelled.Set(name, data);
     }
-    Scores scores;
-    RETURN_IF_ERROR(model_->store().ReadRows({}, [&](kvstore::ReadView view) {
-      ASSIGN_OR_RETURN(const auto binding, model_->BindingAt(view));
-      ASSIGN_OR_RETURN(scores, Score(*binding, std::move(view), unlabelled));
-      return absl::OkStatus();
-    }));
-    return scores;
+    return model_->Score(unlabelled);
   }
 
   absl::Status Judge(float score, float label) {
@@ -136,7 +130,7 @@ class ScoreEvaluation final : public Evaluation {
   double labels_ = 0;
   Errors errors_;
   Errors baseline_;
-  std::deque<Outcome> outcomes_;
+  std::deque<ScoredLabel> outcomes_;
 };
 
 }  // namespace
@@ -144,15 +138,15 @@ class ScoreEvaluation final : public Evaluation {
 absl::StatusOr<std::unique_ptr<Evaluation>> Evaluation::Open(std::shared_ptr<const Model> model,
                                                              kvstore::MemoryBudget& memory) {
   ASSIGN_OR_RETURN(const kvstore::ReadView view, model->store().Read());
-  ASSIGN_OR_RETURN(const auto binding, model->BindingAt(view));
+  ASSIGN_OR_RETURN(const auto learner, model->LearnerAt(view));
   if (std::ranges::none_of(view.Tables(), &v1::Table::rows)) {
     return FailedPrecondition("model {} has learned from no rows yet; fit or train it first",
                               Quoted(model->name()));
   }
-  if (binding->spec.task() == v1::TASK_RANK) return EvaluateLists(std::move(model), memory);
+  if (learner->spec().task() == v1::TASK_RANK) return EvaluateLists(std::move(model), memory);
   ASSIGN_OR_RETURN(v1::LabelSummary learned, ReadLabelSummary(view));
   return std::make_unique<ScoreEvaluation>(
-      std::move(model), binding->spec.loss() == v1::LOSS_LOGISTIC, std::move(learned), memory);
+      std::move(model), learner->spec().loss() == v1::LOSS_LOGISTIC, std::move(learned), memory);
 }
 
 }  // namespace factord::engine

@@ -6,8 +6,9 @@
 #include <map>
 
 #include "engine/data/id_tables.h"
-#include "engine/kinds/dot_product/tables.h"
-#include "engine/kinds/spec.h"
+#include "engine/data/item_details.h"
+#include "engine/data/spec.h"
+#include "engine/kinds/registry.h"
 #include "proto/item_limits.h"
 #include "status/errors.h"
 #include "status/text.h"
@@ -90,10 +91,10 @@ absl::Status CheckItems(const Items& items) {
   return absl::OkStatus();
 }
 
-absl::Status CountKnownItems(const Binding& binding, const kvstore::ReadView& view,
+absl::Status CountKnownItems(const Learner& learner, const kvstore::ReadView& view,
                              const Items& items, v1::UpdateItemsResponse& response) {
   constexpr size_t kMostTried = 64;
-  const std::vector<IdTable> tables = IdTablesOf(binding.spec, kItems);
+  const std::vector<IdTable> tables = IdTablesOf(learner.spec(), kItems);
   if (tables.empty()) return absl::OkStatus();
   std::vector<std::string> ids;
   for (const v1::Item& item : items) ids.push_back(item.id());
@@ -107,16 +108,10 @@ absl::Status CountKnownItems(const Binding& binding, const kvstore::ReadView& vi
   return absl::OkStatus();
 }
 
-v1::Item ParseDetails(std::string_view blob) {
-  v1::Item details;
-  if (!details.ParseFromArray(blob.data(), static_cast<int>(blob.size()))) details.Clear();
-  return details;
-}
-
-absl::StatusOr<kvstore::WriteBatch> PrepareUpdateItems(const Binding& binding,
+absl::StatusOr<kvstore::WriteBatch> PrepareUpdateItems(const Learner& learner,
                                                        const kvstore::ReadView& view,
                                                        const Items& items) {
-  if (!HasGraph(binding.spec)) return FindGraph(binding).status();
+  if (!HasGraph(learner.spec())) return learner.FindGraph().status();
   ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
   std::map<kvstore::Id, v1::Item> changed;
   for (const v1::Item& item : items) {

@@ -1,4 +1,4 @@
-// Items' details. Each item's are one blob: a v1::Item without its id.
+// The write that changes items' details.
 
 #ifndef FACTORD_ENGINE_MODEL_ITEMS_H_
 #define FACTORD_ENGINE_MODEL_ITEMS_H_
@@ -18,16 +18,13 @@ using Items = google::protobuf::RepeatedPtrField<v1::Item>;
 absl::Status CheckItems(const Items& items);
 
 // The items must have been checked. The batch borrows their ids.
-absl::StatusOr<kvstore::WriteBatch> PrepareUpdateItems(const Binding& binding,
+absl::StatusOr<kvstore::WriteBatch> PrepareUpdateItems(const Learner& learner,
                                                        const kvstore::ReadView& view,
                                                        const Items& items);
 
 // Fills in how many of the items the model has a row for, and any near miss among the others.
-absl::Status CountKnownItems(const Binding& binding, const kvstore::ReadView& view,
+absl::Status CountKnownItems(const Learner& learner, const kvstore::ReadView& view,
                              const Items& items, v1::UpdateItemsResponse& response);
-
-// From an item's blob, which is empty if it has no details. `available` is present only if false.
-v1::Item ParseDetails(std::string_view blob);
 
 }  // namespace factord::engine
 

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/caches.h"
-#include "engine/kinds/spec.h"
-#include "engine/model/items.h"
+#include "engine/data/item_details.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -35,13 +33,13 @@ absl::Status CheckSize(size_t count, const ListOptions& options) {
 }
 
 // Builds a part of the cache that a scan needs, and says whether that is complete.
-absl::StatusOr<bool> WarmUp(const Binding& binding, const kvstore::ReadView& view,
+absl::StatusOr<bool> WarmUp(const Learner& learner, const kvstore::ReadView& view,
                             Similarity similarity) {
   constexpr size_t kChunksAtOnce = 8;
-  if (!IsDotProduct(binding.spec)) return true;
-  ASSIGN_OR_RETURN(const DotModel model, DotModel::Read(binding.spec, view));
+  if (!learner.row_form().searches_items()) return true;
+  ASSIGN_OR_RETURN(const std::unique_ptr<Retriever> retriever, learner.OpenRetriever(view));
   ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
-  return binding.caches->Of(similarity).Refresh(model, *details, kChunksAtOnce);
+  return learner.item_caches().Of(similarity).Refresh(*retriever, *details, kChunksAtOnce);
 }
 
 }  // namespace
@@ -55,14 +53,14 @@ absl::StatusOr<Lists> Lists::Collect(const Model& model, size_t count, const Lis
   int warm_ups = options.candidates ? 0 : 1024;
   bool done = false;
   const auto find_more = [&](const kvstore::ReadView& view) {
-    ASSIGN_OR_RETURN(const auto binding, model.BindingAt(view));
-    RETURN_IF_ERROR(FindGraph(*binding).status());
+    ASSIGN_OR_RETURN(const auto learner, model.LearnerAt(view));
+    RETURN_IF_ERROR(learner->FindGraph().status());
     if (warm_ups > 0) {
-      ASSIGN_OR_RETURN(const bool warm, WarmUp(*binding, view, similarity));
+      ASSIGN_OR_RETURN(const bool warm, WarmUp(*learner, view, similarity));
       if (!warm && --warm_ups > 0) return absl::OkStatus();
     }
     if (lists.results_.empty()) lists.version_ = view.version();
-    RETURN_IF_ERROR(find_some(*binding, view, lists.results_.size(), lists));
+    RETURN_IF_ERROR(find_some(*learner, view, lists.results_.size(), lists));
     done = static_cast<size_t>(lists.results_.size()) == count;
     return absl::OkStatus();
   };
@@ -70,7 +68,7 @@ absl::StatusOr<Lists> Lists::Collect(const Model& model, size_t count, const Lis
   return lists;
 }
 
-size_t Lists::AtOnce(const Binding& binding, size_t items, const ListOptions& options) {
+size_t Lists::AtOnce(const Learner& learner, size_t items, const ListOptions& options) {
   // Some milliseconds of work. An item that is scored in full costs about as much as 64 that are
   // scanned.
   constexpr size_t kProducts = size_t{1} << 30;
@@ -78,7 +76,7 @@ size_t Lists::AtOnce(const Binding& binding, size_t items, const ListOptions& op
   const size_t scored =
       options.candidates ? options.candidates->size() : std::min(items, 1024 + 16 * options.k);
   const size_t work =
-      ((options.candidates ? 0 : items) + 64 * scored + 1) * std::max(binding.spec.factors(), 64);
+      ((options.candidates ? 0 : items) + 64 * scored + 1) * std::max(learner.spec().factors(), 64);
   return std::max(kProducts / work / kGroup * kGroup, options.candidates ? 1 : kGroup);
 }
 

@@ -17,7 +17,7 @@ class Lists {
  public:
   // Finds some of the lists, in order from `first`, and at least one if any is left.
   using FindSome =
-      std::function<absl::Status(const Binding&, const kvstore::ReadView&, size_t first, Lists&)>;
+      std::function<absl::Status(const Learner&, const kvstore::ReadView&, size_t first, Lists&)>;
 
   // Calls `find_some` until there are `count` lists, and lets writes in between the calls. So each
   // list is exact at one version, and a large batch holds nothing up.
@@ -25,7 +25,7 @@ class Lists {
                                        Similarity similarity, const FindSome& find_some);
 
   // How many lists one call should find, if each looks at so many items.
-  static size_t AtOnce(const Binding& binding, size_t items, const ListOptions& options);
+  static size_t AtOnce(const Learner& learner, size_t items, const ListOptions& options);
 
   absl::Status Add(const kvstore::ReadView& view, std::span<const Ranked> items, v1::Source source);
 

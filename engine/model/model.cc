@@ -2,21 +2,20 @@
 
 #include <algorithm>
 
-#include "engine/caches.h"
-#include "engine/kinds/spec.h"
+#include "engine/data/spec.h"
+#include "engine/kinds/registry.h"
 #include "status/errors.h"
 #include "status/text.h"
 
 namespace factord::engine {
 namespace {
 
-// Whether it is an Assign or a Push to a table that ALS learns.
-bool WritesForeignRows(const Binding& binding, const Intent& intent,
+// Says whether it is an Assign or a Push to a table that is solved from the history.
+bool WritesForeignRows(const Learner& learner, const Intent& intent,
                        const kvstore::WriteBatch& batch) {
-  return binding.spec.solver() == v1::SOLVER_ALS && intent.events == nullptr &&
-         intent.erasure == nullptr &&
+  return learner.solves_from_history() && intent.events == nullptr && intent.erasure == nullptr &&
          std::ranges::any_of(batch.rows, [&](const kvstore::RowUpdate& rows) {
-           return !rows.ids.empty() && binding.graph.parameters.contains(rows.table);
+           return !rows.ids.empty() && learner.graph().parameters.contains(rows.table);
          });
 }
 
@@ -28,18 +27,30 @@ absl::Status Model::Await(uint64_t min_version) const {
                           [](const kvstore::ReadView& /*view*/) { return absl::OkStatus(); });
 }
 
-absl::StatusOr<std::shared_ptr<const Binding>> Model::BindingAt(
+absl::StatusOr<std::shared_ptr<const Learner>> Model::LearnerAt(
     const kvstore::ReadView& view) const {
   const std::lock_guard lock(mutex_);
-  if (binding_ == nullptr || bound_settings_ != view.settings()) {
+  if (learner_ == nullptr || bound_settings_ != view.settings()) {
     ASSIGN_OR_RETURN(const v1::ModelSpec spec, ParseSettings(view.settings()));
-    ASSIGN_OR_RETURN(Binding binding, BindStored(spec));
-    RETURN_IF_ERROR(CheckTables(binding, view));
-    if (binding.caches != nullptr) binding.caches->ChargeTo(memory_);
-    binding_ = std::make_shared<const Binding>(std::move(binding));
+    ASSIGN_OR_RETURN(auto learner, BindStored(spec));
+    RETURN_IF_ERROR(learner->CheckTables(view));
+    learner->item_caches().scores.ChargeTo(memory_);
+    learner->item_caches().cosines.ChargeTo(memory_);
+    learner_ = std::move(learner);
     bound_settings_ = view.settings();
   }
-  return binding_;
+  return learner_;
+}
+
+absl::StatusOr<Scores> Model::Score(const Inputs& inputs,
+                                    const kvstore::ReadOptions& options) const {
+  Scores scores;
+  RETURN_IF_ERROR(store_->ReadRows(options, [&](kvstore::ReadView view) {
+    ASSIGN_OR_RETURN(const auto learner, LearnerAt(view));
+    ASSIGN_OR_RETURN(scores, learner->Score(std::move(view), inputs));
+    return absl::OkStatus();
+  }));
+  return scores;
 }
 
 absl::StatusOr<kvstore::WriteBatch> Model::PrepareInTurn(const Prepare& prepare,
@@ -48,17 +59,18 @@ absl::StatusOr<kvstore::WriteBatch> Model::PrepareInTurn(const Prepare& prepare,
   const auto named = [this](const absl::Status& status) {
     return status.ok() ? status : Within("model " + Quoted(name_), status);
   };
-  const std::vector<std::shared_ptr<Backlog>> fits = Fits();
-  for (const auto& fit : fits) {
-    if (intent.gathers) RETURN_IF_ERROR(named(fit->CheckNotRunning()));
+  const std::vector<std::shared_ptr<WriteWatcher>> watchers = Watchers();
+  for (const auto& watcher : watchers) {
+    if (intent.gathers) RETURN_IF_ERROR(named(watcher->CheckMayGather()));
   }
-  ASSIGN_OR_RETURN(const auto binding, BindingAt(view));
-  ASSIGN_OR_RETURN(kvstore::WriteBatch batch, prepare(*binding, view));
+  ASSIGN_OR_RETURN(const auto learner, LearnerAt(view));
+  ASSIGN_OR_RETURN(kvstore::WriteBatch batch, prepare(*learner, view));
   if (batch.settings && restoring_) {
     return Aborted("model {} is being restored; send the change again afterwards", Quoted(name_));
   }
-  if (WritesForeignRows(*binding, intent, batch)) RETURN_IF_ERROR(MarkForeignRows(view, batch));
-  for (const auto& fit : fits) RETURN_IF_ERROR(named(fit->Admit(*binding, intent, batch)));
+  if (WritesForeignRows(*learner, intent, batch)) RETURN_IF_ERROR(MarkForeignRows(view, batch));
+  for (const auto& watcher : watchers)
+    RETURN_IF_ERROR(named(watcher->Admit(*learner, intent, batch)));
   return batch;
 }
 
@@ -70,28 +82,20 @@ void Model::Write(kvstore::RequestKey key, Prepare prepare, const kvstore::Store
                 done);
 }
 
-bool Model::CheckpointsHaveSettled(std::chrono::steady_clock::time_point now) {
-  const uint64_t version = store_->checkpoint_version();
-  if (std::exchange(checkpoint_version_, version) != version)
-    settled_at_ = now + std::chrono::seconds(2);
-  if (!settled_at_ || now < *settled_at_) return false;
-  settled_at_.reset();
-  return true;
+void Model::Watch(const std::shared_ptr<WriteWatcher>& watcher) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(watchers_,
+                [&](const auto& other) { return other.expired() || other.lock() == watcher; });
+  watchers_.push_back(watcher);
 }
 
-void Model::Watch(const std::shared_ptr<Backlog>& backlog) {
+std::vector<std::shared_ptr<WriteWatcher>> Model::Watchers() const {
   const std::lock_guard lock(mutex_);
-  std::erase_if(fits_, [&](const auto& fit) { return fit.expired() || fit.lock() == backlog; });
-  fits_.push_back(backlog);
-}
-
-std::vector<std::shared_ptr<Backlog>> Model::Fits() const {
-  const std::lock_guard lock(mutex_);
-  std::vector<std::shared_ptr<Backlog>> fits;
-  for (const auto& fit : fits_) {
-    if (std::shared_ptr<Backlog> backlog = fit.lock()) fits.push_back(std::move(backlog));
+  std::vector<std::shared_ptr<WriteWatcher>> alive;
+  for (const auto& watcher : watchers_) {
+    if (std::shared_ptr<WriteWatcher> one = watcher.lock()) alive.push_back(std::move(one));
   }
-  return fits;
+  return alive;
 }
 
 }  // namespace factord::engine

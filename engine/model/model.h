@@ -4,70 +4,78 @@
 #include <absl/status/statusor.h>
 
 #include <atomic>
-#include <chrono>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "engine/catalog/expiry.h"
-#include "engine/catalog/refits.h"
-#include "engine/fit/backlog.h"
 #include "engine/learner/learner.h"
 #include "engine/model/activity.h"
-#include "engine/rounds/rounds.h"
+#include "engine/model/erasure.h"
 #include "kvstore/store/store.h"
 
 namespace factord::engine {
 
-// A store, and the binding of the spec that it holds. What can be done with a
-// model is in free functions: Score, PrepareTrain, Fit and so on.
+// What a write is for, if its batch does not show that.
+struct Intent {
+  std::shared_ptr<const Inputs> events;
+  std::shared_ptr<const Erasure> erasure;
+  bool gathers = false;  // It waits for other workers, so it is better refused at once.
+};
+
+// Sees each write to a model in its turn, and may refuse it.
+class WriteWatcher {
+ public:
+  virtual ~WriteWatcher() = default;
+
+  // Runs before a write that gathers is prepared.
+  virtual absl::Status CheckMayGather() const = 0;
+
+  // Runs once the write is prepared, and before it is installed.
+  virtual absl::Status Admit(const Learner& learner, const Intent& intent,
+                             kvstore::WriteBatch& batch) = 0;
+};
+
+// A store, and the learner of the spec that it holds.
 //
 // Thread-safe. Must be owned by a shared_ptr.
 class Model : public std::enable_shared_from_this<Model> {
  public:
   using Prepare =
-      std::function<absl::StatusOr<kvstore::WriteBatch>(const Binding&, const kvstore::ReadView&)>;
+      std::function<absl::StatusOr<kvstore::WriteBatch>(const Learner&, const kvstore::ReadView&)>;
 
-  // Its caches count towards `memory`.
+  // Its learner's caches count towards `memory`.
   Model(std::string name, std::shared_ptr<kvstore::Store> store, kvstore::MemoryBudget& memory)
       : name_(std::move(name)), store_(std::move(store)), memory_(memory) {}
 
   const std::string& name() const { return name_; }
   kvstore::Store& store() const { return *store_; }
-  Rounds& rounds() { return rounds_; }
-  Expiry& expiry() { return expiry_; }
-  Refits& refits() const { return refits_; }
 
-  // Shared, since a write may end after its model has gone.
+  // The activity is shared, since a write may end after its model has gone.
   const std::shared_ptr<Activity>& activity() const { return activity_; }
 
-  // Once it is OK, reads see that version or a later one.
+  // Waits until reads see that version or a later one.
   absl::Status Await(uint64_t min_version) const;
 
-  // The binding that belongs to the view's version.
-  absl::StatusOr<std::shared_ptr<const Binding>> BindingAt(const kvstore::ReadView& view) const;
+  // Returns the learner that belongs to the view's version.
+  absl::StatusOr<std::shared_ptr<const Learner>> LearnerAt(const kvstore::ReadView& view) const;
 
-  // Store::Write, but ABORTED during a Fit that would overwrite the change.
+  // Scores examples at one version.
+  absl::StatusOr<Scores> Score(const Inputs& inputs,
+                               const kvstore::ReadOptions& options = {}) const;
+
+  // Queues a write as Store::Write does, which the watchers then see.
   void Write(kvstore::RequestKey key, Prepare prepare, const kvstore::Store::Done& done,
              Intent intent = {});
 
-  // A Fit's backlog sees every write for as long as it lives.
-  void Watch(const std::shared_ptr<Backlog>& backlog);
-
-  // Held while a named checkpoint is on its way to its name.
-  std::mutex& saving() { return saving_; }
-
-  // True once, a while after each automatic checkpoint, when those that it replaces have gone. One
-  // thread calls it, often.
-  bool CheckpointsHaveSettled(std::chrono::steady_clock::time_point now);
+  // Shows the watcher every write for as long as it lives.
+  void Watch(const std::shared_ptr<WriteWatcher>& watcher);
 
   // A restore keeps some live settings, so changes to them are ABORTED during one.
   void set_restoring(bool restoring) { restoring_ = restoring; }
 
  private:
-  std::vector<std::shared_ptr<Backlog>> Fits() const;
+  std::vector<std::shared_ptr<WriteWatcher>> Watchers() const;
   absl::StatusOr<kvstore::WriteBatch> PrepareInTurn(const Prepare& prepare, const Intent& intent,
                                                     const kvstore::ReadView& view) const;
 
@@ -75,18 +83,12 @@ class Model : public std::enable_shared_from_this<Model> {
   const std::shared_ptr<kvstore::Store> store_;
   kvstore::MemoryBudget& memory_;
   const std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
-  Rounds rounds_{*this};
-  Expiry expiry_{*this};
-  mutable Refits refits_;
   std::atomic<bool> restoring_ = false;
-  std::mutex saving_;
-  uint64_t checkpoint_version_ = 0;
-  std::optional<std::chrono::steady_clock::time_point> settled_at_;
 
   mutable std::mutex mutex_;                        // Guards the rest.
-  mutable std::string bound_settings_;              // What binding_ was made from.
-  mutable std::shared_ptr<const Binding> binding_;  // A cache.
-  std::vector<std::weak_ptr<Backlog>> fits_;
+  mutable std::string bound_settings_;              // What learner_ was made from.
+  mutable std::shared_ptr<const Learner> learner_;  // A cache.
+  std::vector<std::weak_ptr<WriteWatcher>> watchers_;
 };
 
 }  // namespace factord::engine

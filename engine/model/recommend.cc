@@ -2,12 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/caches.h"
-#include "engine/data/labels.h"
 #include "engine/exec/score.h"
-#include "engine/kinds/dot_product/row_folder.h"
-#include "engine/kinds/mf/fused.h"
-#include "engine/kinds/spec.h"
 #include "engine/model/candidates.h"
 #include "status/errors.h"
 
@@ -22,43 +17,15 @@ constexpr size_t kMaxRecent = 1000;
 // A device rounds otherwise than the scan, which may change the order of the last places.
 constexpr size_t kSpareFinalists = 8;
 
-// So it is for a new user and a new item that have met only each other.
-bool SaysNothing(std::span<const float> vector) {
-  return std::ranges::all_of(vector, [](float value) { return value == 0; });
-}
-
-// The user who would have had one event with each of the recent items, or given each the best
-// rating. Absent if the model knows none of them.
-absl::StatusOr<std::optional<Query>> MakeUpUser(const Binding& binding, const ReadView& view,
-                                                const DotModel& model, std::span<const Id> recent) {
-  ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(view));
-  const v1::LabelSummary& labels = statistics.labels();
-  float mean = static_cast<float>(binding.spec.task() == v1::TASK_RANK ? 0 : labels.mean());
-  if (binding.spec.kind() == v1::KIND_MF) {
-    ASSIGN_OR_RETURN(mean, ReadMean(view));
-  }
-  float label = labels.count() == 0 ? mean + 1 : labels.max();
-  if (binding.spec.task() == v1::TASK_RANK)
-    label = statistics.has_fold_in() ? statistics.fold_in().typical_strength() : 1;
-  std::vector<RowFolder::Pair> pairs;
-  for (const Id item : recent) {
-    if (model.items().index().Find(item) != kvstore::kNoSlot) pairs.push_back({item, label});
-  }
-  if (pairs.empty()) return std::nullopt;
-  ASSIGN_OR_RETURN(const RowFolder folder, RowFolder::ForUsers(binding, view, statistics, mean));
-  ASSIGN_OR_RETURN(const RowFolder::Row row, folder.Solve(pairs));
-  return Query{{row.begin(), row.end() - 1}, mean + row.back()};
-}
-
 // The first k, by what Score gives.
-absl::StatusOr<std::vector<Ranked>> Rescore(const Binding& binding, const ReadView& view, Id user,
+absl::StatusOr<std::vector<Ranked>> Rescore(const Learner& learner, const ReadView& view, Id user,
                                             std::vector<Ranked> finalists, size_t k) {
   Inputs::Ids items(finalists.size());
   std::ranges::transform(finalists, items.begin(), &Ranked::id);
   Inputs inputs;
   inputs.Set(kUsers, Inputs::Ids{user});
   inputs.Set(kItems, std::move(items));
-  ASSIGN_OR_RETURN(const Scores scores, Score(binding, view.Borrow(), inputs));
+  ASSIGN_OR_RETURN(const Scores scores, learner.Score(view.Borrow(), inputs));
   for (size_t i = 0; i < finalists.size(); ++i) finalists[i].score = scores.values[i];
   std::sort(finalists.begin(), finalists.end());
   finalists.resize(std::min(finalists.size(), k));
@@ -66,16 +33,17 @@ absl::StatusOr<std::vector<Ranked>> Rescore(const Binding& binding, const ReadVi
 }
 
 absl::Status RecommendSome(const Audience& audience, const ListOptions& options,
-                           const Binding& binding, const ReadView& view, size_t first,
+                           const Learner& learner, const ReadView& view, size_t first,
                            Lists& lists) {
-  ASSIGN_OR_RETURN(const DotModel model, DotModel::Read(binding.spec, view));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Retriever> retriever, learner.OpenRetriever(view));
+  const Retriever& model = *retriever;
   const size_t end = std::min(
-      audience.size(), first + Lists::AtOnce(binding, model.items().index().size(), options));
+      audience.size(), first + Lists::AtOnce(learner, model.items().index().size(), options));
   std::optional<Query> stand_in;
   if (!audience.recent.empty() && !audience.popular) {
-    ASSIGN_OR_RETURN(stand_in, MakeUpUser(binding, view, model, audience.recent));
+    ASSIGN_OR_RETURN(stand_in, model.QueryOfVisitor(audience.recent));
   }
-  const bool rescores = !CanFuse(binding, view);
+  const bool rescores = !model.IsExact();
   std::span<const Id> users;
   if (audience.users) users = std::span(*audience.users).subspan(first, end - first);
   ASSIGN_OR_RETURN(std::vector<Query> queries,
@@ -94,7 +62,7 @@ absl::Status RecommendSome(const Audience& audience, const ListOptions& options,
     searches.push_back({own ? *own : *stand_in, audience.SeenBy(i),
                         TopK(options.k + (own && rescores ? kSpareFinalists : 0))});
   }
-  ASSIGN_OR_RETURN(Finder finder, Finder::For(users, view, model, options, *binding.caches));
+  ASSIGN_OR_RETURN(Finder finder, Finder::For(users, view, model, options, learner.item_caches()));
   RETURN_IF_ERROR(finder.Find(searches, Similarity::kScore));
 
   auto search = searches.begin();
@@ -115,7 +83,7 @@ absl::Status RecommendSome(const Audience& audience, const ListOptions& options,
     }
     if (source == v1::SOURCE_LEARNED && rescores) {
       ASSIGN_OR_RETURN(best,
-                       Rescore(binding, view, (*audience.users)[i], std::move(best), options.k));
+                       Rescore(learner, view, (*audience.users)[i], std::move(best), options.k));
     }
     RETURN_IF_ERROR(lists.Add(view, best, source));
   }
@@ -123,14 +91,15 @@ absl::Status RecommendSome(const Audience& audience, const ListOptions& options,
 }
 
 absl::Status FindSomeSimilar(std::span<const Id> items, const ListOptions& options,
-                             const Binding& binding, const ReadView& view, size_t first,
+                             const Learner& learner, const ReadView& view, size_t first,
                              Lists& lists) {
-  if (!IsDotProduct(binding.spec))
+  if (!learner.row_form().searches_items())
     return FailedPrecondition("only mf and neural_mf have similar items");
-  ASSIGN_OR_RETURN(const DotModel model, DotModel::Read(binding.spec, view));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Retriever> retriever, learner.OpenRetriever(view));
+  const Retriever& model = *retriever;
   const kvstore::IdIndex& index = model.items().index();
   items = items.subspan(
-      first, std::min(items.size() - first, Lists::AtOnce(binding, index.size(), options)));
+      first, std::min(items.size() - first, Lists::AtOnce(learner, index.size(), options)));
   std::vector<Search> searches;
   std::vector<bool> known;
   std::vector<float> room;
@@ -144,7 +113,7 @@ absl::Status FindSomeSimilar(std::span<const Id> items, const ListOptions& optio
       searches.push_back(
           {{{direction.begin(), direction.end()}}, {.items = {&item, 1}}, TopK(options.k)});
   }
-  ASSIGN_OR_RETURN(Finder finder, Finder::For({}, view, model, options, *binding.caches));
+  ASSIGN_OR_RETURN(Finder finder, Finder::For({}, view, model, options, learner.item_caches()));
   RETURN_IF_ERROR(finder.Find(searches, Similarity::kCosine));
 
   auto search = searches.begin();
@@ -167,14 +136,14 @@ absl::StatusOr<Lists> Recommend(const Model& model, Audience audience, const Lis
   }
   std::sort(recent.begin(), recent.end());
   recent.erase(std::unique(recent.begin(), recent.end()), recent.end());
-  const auto find_some = [&](const Binding& binding, const ReadView& view, size_t first,
+  const auto find_some = [&](const Learner& learner, const ReadView& view, size_t first,
                              Lists& lists) {
-    RETURN_IF_ERROR(FindGraph(binding, audience.inputs.bucket()).status());
-    if (!IsDotProduct(binding.spec))
-      return RankCandidates(audience, options, binding, view, first, lists);
+    RETURN_IF_ERROR(learner.FindGraph(audience.inputs.bucket()).status());
+    if (!learner.row_form().searches_items())
+      return RankCandidates(audience, options, learner, view, first, lists);
     if (!audience.inputs.all().empty())
       return InvalidArgument("inputs are for fm and graphs of your own; leave them out");
-    return RecommendSome(audience, options, binding, view, first, lists);
+    return RecommendSome(audience, options, learner, view, first, lists);
   };
   return Lists::Collect(model, audience.size(), options, Similarity::kScore, find_some);
 }

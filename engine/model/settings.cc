@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/data/labels.h"
-#include "engine/gradient/event_steps.h"
-#include "engine/kinds/dot_product/tables.h"
+#include "engine/kinds/registry.h"
 #include "engine/kinds/spec.h"
 #include "kvstore/update/merger.h"
 #include "kvstore/update/table_spec.h"
@@ -41,66 +39,51 @@ absl::StatusOr<v1::TableSpec> Adopt(const v1::Table& table, const v1::TableSpec&
 
 // For a write after which one of the graph's tables has an optimizer of the user's own.
 void StepPerBatch(v1::ModelSpec spec, WriteBatch& batch) {
-  KeepToBatchSteps(spec);
+  FamilyOf(spec).NoteOwnOptimizer(spec);
   batch.settings = spec.SerializeAsString();
 }
 
-// Such a model keeps STEP_PER_EVENT when it is given a field of an optimizer.
-bool NeedsEventSteps(const Binding& binding, const ReadView& view) {
-  const absl::StatusOr<Statistics> statistics = ReadStatistics(view);
-  return binding.spec.step() == v1::STEP_PER_EVENT && statistics.ok() &&
-         EventSteps(binding, binding.graph, *statistics).NeedsUnits(view);
-}
-
 // Gives plain tables a graph, and adds the tables that it lacks.
-absl::StatusOr<WriteBatch> PrepareAttach(const Binding& binding, const ReadView& view) {
-  ASSIGN_OR_RETURN(WriteBatch batch, FirstWrite(binding));
+absl::StatusOr<WriteBatch> PrepareAttach(const Learner& learner, const ReadView& view) {
+  ASSIGN_OR_RETURN(WriteBatch batch, learner.FirstWrite());
   bool has_rows = false;
   for (kvstore::TableUpdate& update : batch.tables) {
     const absl::StatusOr<const v1::Table*> table = view.FindTable(update.table);
     if (!table.ok()) continue;
     ASSIGN_OR_RETURN(update.spec, Adopt(**table, update.spec));
-    if ((*table)->spec().has_optimizer()) StepPerBatch(binding.spec, batch);
+    if ((*table)->spec().has_optimizer()) StepPerBatch(learner.spec(), batch);
     has_rows = has_rows || (*table)->rows() > 0;
   }
   if (!has_rows) return batch;
   RETURN_IF_ERROR(MarkForeignRows(view, batch));
-  for (kvstore::TableUpdate& update : batch.tables) HoldMean(binding.spec, update);
+  for (kvstore::TableUpdate& update : batch.tables) learner.AdaptToImport(update);
   return batch;
 }
 
 }  // namespace
 
-v1::ModelSpec WithFactorsOf(std::span<const v1::Table* const> tables, v1::ModelSpec spec) {
-  if (spec.kind() == v1::KIND_UNSPECIFIED || spec.has_factors()) return spec;
-  for (const v1::Table* table : tables) {
-    if (table->name() != (spec.kind() == v1::KIND_FM ? kFmFactors : kUserWeight)) continue;
-    if (table->spec().has_width()) spec.set_factors(table->spec().width());
-  }
-  return spec;
-}
-
-absl::StatusOr<WriteBatch> PrepareUpdateModel(const Binding& binding, const ReadView& view,
+absl::StatusOr<WriteBatch> PrepareUpdateModel(const Learner& learner, const ReadView& view,
                                               const v1::ModelSpec& patch) {
-  const bool attaches = !HasGraph(binding.spec) && HasGraph(patch);
-  ASSIGN_OR_RETURN(v1::ModelSpec spec,
-                   PatchSpec(binding.spec, attaches ? WithFactorsOf(view.Tables(), patch) : patch));
-  if (!patch.has_step() && NeedsEventSteps(binding, view)) spec.set_step(v1::STEP_PER_EVENT);
+  const bool attaches = !HasGraph(learner.spec()) && HasGraph(patch);
+  ASSIGN_OR_RETURN(
+      v1::ModelSpec spec,
+      PatchSpec(learner.spec(), attaches ? WithFactorsOf(view.Tables(), patch) : patch));
+  if (!patch.has_step() && learner.NeedsItsStep(view)) spec.set_step(learner.spec().step());
   const bool same_rows =
-      SameGraph(spec, binding.spec) && spec.precision() == binding.spec.precision();
-  if ((!attaches && !same_rows) || spec.seed() != binding.spec.seed()) {
+      SameGraph(spec, learner.spec()) && spec.precision() == learner.spec().precision();
+  if ((!attaches && !same_rows) || spec.seed() != learner.spec().seed()) {
     return FailedPrecondition(
         "kind, graph, task, solver, factors, precision, loss and seed decide a model's rows, so "
         "only a Fit can change them");
   }
-  ASSIGN_OR_RETURN(const Binding updated, Bind(spec));
+  ASSIGN_OR_RETURN(const auto updated, Bind(spec));
 
   WriteBatch batch{.settings = spec.SerializeAsString()};
   if (attaches) {
-    ASSIGN_OR_RETURN(batch, PrepareAttach(updated, view));
+    ASSIGN_OR_RETURN(batch, PrepareAttach(*updated, view));
   }
   const auto tables = view.Tables();
-  if (!attaches && spec.keep_history() && !binding.spec.keep_history() &&
+  if (!attaches && spec.keep_history() && !learner.spec().keep_history() &&
       std::ranges::any_of(tables, &v1::Table::rows)) {
     RETURN_IF_ERROR(MarkForeignRows(view, batch));
   }
@@ -108,7 +91,8 @@ absl::StatusOr<WriteBatch> PrepareUpdateModel(const Binding& binding, const Read
   v1::TableSpec table_patch;
   *table_patch.mutable_optimizer() = patch.optimizer();
   for (const v1::Table* table : tables) {
-    const bool added_by_user = HasGraph(spec) && !updated.graph.parameters.contains(table->name());
+    const bool added_by_user =
+        HasGraph(spec) && !updated->graph().parameters.contains(table->name());
     if (added_by_user || !table->spec().has_optimizer()) continue;
     // A graph that is being attached has changed its tables already.
     auto update = std::ranges::find(batch.tables, table->name(), &kvstore::TableUpdate::table);
@@ -130,22 +114,22 @@ absl::StatusOr<v1::TableSpec> ResolveNewTable(const v1::ModelSpec& model, v1::Ta
   return spec;
 }
 
-absl::StatusOr<WriteBatch> PrepareCreateTable(const Binding& binding, const ReadView& view,
+absl::StatusOr<WriteBatch> PrepareCreateTable(const Learner& learner, const ReadView& view,
                                               const std::string& name, v1::TableSpec spec) {
   if (view.FindTable(name).ok()) return AlreadyExists("table {} exists already", Quoted(name));
-  ASSIGN_OR_RETURN(spec, ResolveNewTable(binding.spec, std::move(spec)));
+  ASSIGN_OR_RETURN(spec, ResolveNewTable(learner.spec(), std::move(spec)));
   return WriteBatch{.tables = {{name, std::move(spec)}}};
 }
 
-absl::StatusOr<WriteBatch> PrepareUpdateTable(const Binding& binding, const ReadView& view,
+absl::StatusOr<WriteBatch> PrepareUpdateTable(const Learner& learner, const ReadView& view,
                                               const std::string& name, const v1::TableSpec& patch) {
   ASSIGN_OR_RETURN(const v1::Table* table, view.FindTable(name));
   ASSIGN_OR_RETURN(v1::TableSpec spec, kvstore::PatchTableSpec(table->spec(), patch));
   if (patch.has_merger()) RETURN_IF_ERROR(kvstore::CheckMerger(spec.merger()));
   WriteBatch batch{.tables = {{name, std::move(spec)}}};
-  if (patch.has_optimizer() && binding.graph.parameters.contains(name) &&
-      !NeedsEventSteps(binding, view))
-    StepPerBatch(binding.spec, batch);
+  if (patch.has_optimizer() && learner.graph().parameters.contains(name) &&
+      !learner.NeedsItsStep(view))
+    StepPerBatch(learner.spec(), batch);
   return batch;
 }
 

@@ -13,22 +13,19 @@
 
 namespace factord::engine {
 
-// A kind that is to use these tables takes its factors from their width.
-v1::ModelSpec WithFactorsOf(std::span<const v1::Table* const> tables, v1::ModelSpec spec);
-
 // Changes the fields that are present in `patch`. Those of its optimizer change
 // in each table that took its optimizer from the model, too. Plain tables can get a graph.
-absl::StatusOr<kvstore::WriteBatch> PrepareUpdateModel(const Binding& binding,
+absl::StatusOr<kvstore::WriteBatch> PrepareUpdateModel(const Learner& learner,
                                                        const kvstore::ReadView& view,
                                                        const v1::ModelSpec& patch);
 
 absl::StatusOr<v1::TableSpec> ResolveNewTable(const v1::ModelSpec& model, v1::TableSpec spec);
 
-absl::StatusOr<kvstore::WriteBatch> PrepareCreateTable(const Binding& binding,
+absl::StatusOr<kvstore::WriteBatch> PrepareCreateTable(const Learner& learner,
                                                        const kvstore::ReadView& view,
                                                        const std::string& name, v1::TableSpec spec);
 
-absl::StatusOr<kvstore::WriteBatch> PrepareUpdateTable(const Binding& binding,
+absl::StatusOr<kvstore::WriteBatch> PrepareUpdateTable(const Learner& learner,
                                                        const kvstore::ReadView& view,
                                                        const std::string& name,
                                                        const v1::TableSpec& patch);

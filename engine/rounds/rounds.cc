@@ -49,8 +49,8 @@ void Rounds::Join(Place& place, Caller caller, const ReadGradients& admit) {
   // The wait for the turn is no fault of the workers that are queued behind this one.
   auto prepare = [this, &place, turn, admit, now = Clock::now(),
                   time = std::chrono::system_clock::now(), caller = std::move(caller)](
-                     const Binding& binding, const ReadView& view) -> absl::StatusOr<WriteBatch> {
-    const v1::Sync& sync = binding.spec.sync();
+                     const Learner& learner, const ReadView& view) -> absl::StatusOr<WriteBatch> {
+    const v1::Sync& sync = learner.spec().sync();
     RETURN_IF_ERROR(CheckWorker(sync, caller.worker));
     absl::StatusOr<kvstore::Gradients> gradients = admit(view);
 
@@ -84,12 +84,12 @@ void Rounds::Tick(Place& place, Clock::time_point now) {
     if (place.rendezvous.empty() || std::exchange(place.tick_queued, true)) return;
   }
   const auto turn = std::make_shared<Turn>();
-  const auto prepare = [this, &place, turn, now](const Binding& binding, const ReadView& view) {
+  const auto prepare = [this, &place, turn, now](const Learner& learner, const ReadView& view) {
     std::unique_lock lock(mutex_);
     place.tick_queued = false;
     turn->ran = true;
-    DismissStrays(place, binding.spec.sync(), view, now);
-    return TryToEnd(place, binding.spec.sync(), view, now, *turn, std::move(lock));
+    DismissStrays(place, learner.spec().sync(), view, now);
+    return TryToEnd(place, learner.spec().sync(), view, now, *turn, std::move(lock));
   };
   model_.Write({}, prepare,
                [this, &place, turn, now](const absl::StatusOr<uint64_t>& version) {

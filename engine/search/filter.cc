@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/model/items.h"
+#include "engine/data/item_details.h"
 
 namespace factord::engine {
 

@@ -22,8 +22,8 @@ float ThresholdOf(const Search& search) {
 
 }  // namespace
 
-Finder::Finder(const kvstore::ReadView& view, const DotModel& model, const ListOptions& options,
-               Caches& caches)
+Finder::Finder(const kvstore::ReadView& view, const Retriever& model, const ListOptions& options,
+               ItemCaches& caches)
     : view_(view),
       model_(model),
       items_(model.items().index()),
@@ -38,8 +38,8 @@ Finder::Finder(const kvstore::ReadView& view, const DotModel& model, const ListO
 }
 
 absl::StatusOr<Finder> Finder::For(std::span<const Id> users, const kvstore::ReadView& view,
-                                   const DotModel& model, const ListOptions& options,
-                                   Caches& caches) {
+                                   const Retriever& model, const ListOptions& options,
+                                   ItemCaches& caches) {
   Finder finder(view, model, options, caches);
   ASSIGN_OR_RETURN(finder.details_, view.BorrowBlobs());
   ASSIGN_OR_RETURN(finder.history_, view.LinksOf(kvstore::LinkSet::kLinks, users));

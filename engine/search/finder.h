@@ -7,9 +7,9 @@
 #include <span>
 #include <vector>
 
-#include "engine/caches.h"
-#include "engine/kinds/dot_product/dot_model.h"
 #include "engine/search/filter.h"
+#include "engine/search/item_cache.h"
+#include "engine/search/retriever.h"
 #include "engine/search/top_k.h"
 #include "kvstore/store/store.h"
 
@@ -37,8 +37,8 @@ class Finder {
  public:
   // `users` are those whose history the searches leave out.
   static absl::StatusOr<Finder> For(std::span<const kvstore::Id> users,
-                                    const kvstore::ReadView& view, const DotModel& model,
-                                    const ListOptions& options, Caches& caches);
+                                    const kvstore::ReadView& view, const Retriever& model,
+                                    const ListOptions& options, ItemCaches& caches);
 
   bool HasHistory(const Seen& seen) const {
     return seen.user && history_->CountFrom(*seen.user) > 0;
@@ -52,8 +52,8 @@ class Finder {
   absl::StatusOr<std::vector<Ranked>> FindFallback(const Seen& seen);
 
  private:
-  Finder(const kvstore::ReadView& view, const DotModel& model, const ListOptions& options,
-         Caches& caches);
+  Finder(const kvstore::ReadView& view, const Retriever& model, const ListOptions& options,
+         ItemCaches& caches);
 
   void ScanWithoutCache(std::span<Search> searches, Similarity similarity);
   void Scan(std::span<Search> searches, Similarity similarity);
@@ -64,10 +64,10 @@ class Finder {
   std::vector<Ranked> FindPopular(const kvstore::PairTable& popularity, const Seen& seen);
 
   const kvstore::ReadView& view_;
-  const DotModel& model_;
+  const Retriever& model_;
   const kvstore::IdIndex& items_;
   const ListOptions& options_;
-  Caches& caches_;
+  ItemCaches& caches_;
   const kvstore::PairTable* history_ = nullptr;
   const kvstore::BlobTable* details_ = nullptr;
   std::optional<std::vector<kvstore::Slot>> candidates_;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "engine/model/items.h"
+#include "engine/data/item_details.h"
 #include "engine/search/filter.h"
 
 namespace factord::engine {
@@ -36,7 +36,7 @@ int Nearest(double value) { return static_cast<int>(value + std::copysign(0.5, v
 
 }  // namespace
 
-std::span<const float> ReadFeatures(const DotModel& model, Similarity similarity, Slot slot,
+std::span<const float> ReadFeatures(const Retriever& model, Similarity similarity, Slot slot,
                                     std::vector<float>& room) {
   const std::span<const float> features = model.FeaturesAt(slot, room);
   if (similarity == Similarity::kScore) return features;
@@ -54,7 +54,7 @@ QueryCodes::QueryCodes(std::span<const float> vector) : codes_(EvenWidth(vector.
     codes_[i] = static_cast<int16_t>(Nearest(vector[i] / length * kQueryLength));
 }
 
-void ItemCache::Encode(const DotModel& model, const kvstore::BlobTable& details, Slot slot) {
+void ItemCache::Encode(const Retriever& model, const kvstore::BlobTable& details, Slot slot) {
   const kvstore::IdIndex& index = model.items().index();
   if (index.IsFree(slot)) return;
   Chunk& chunk = chunks_[slot / kChunkItems];
@@ -100,7 +100,7 @@ void ItemCache::Encode(const DotModel& model, const kvstore::BlobTable& details,
   for (const std::string& tag : parsed.tags()) chunk.tag_bits[item] |= BitsOfTag(tag);
 }
 
-void ItemCache::FollowChanges(const DotModel& model, const kvstore::BlobTable& details) {
+void ItemCache::FollowChanges(const Retriever& model, const kvstore::BlobTable& details) {
   const kvstore::IdIndex& items = model.items().index();
   std::vector<Slot> changed;
   const auto follow = [&](const kvstore::IdIndex& index, const kvstore::ChangeFeed& feed,
@@ -126,7 +126,7 @@ void ItemCache::FollowChanges(const DotModel& model, const kvstore::BlobTable& d
 }
 
 // Without room, it empties the cache.
-bool ItemCache::MakeRoom(const DotModel& model) {
+bool ItemCache::MakeRoom(const Retriever& model) {
   const size_t item_bytes = EvenWidth(model.width()) + 3 * sizeof(float) + sizeof(uint64_t);
   if (!charge_ || charge_->TrySetWithLeeway(model.items().index().size() * item_bytes)) return true;
   chunks_.clear();
@@ -134,7 +134,7 @@ bool ItemCache::MakeRoom(const DotModel& model) {
   return false;
 }
 
-bool ItemCache::CatchUp(const DotModel& model, const kvstore::BlobTable& details,
+bool ItemCache::CatchUp(const Retriever& model, const kvstore::BlobTable& details,
                         size_t most_chunks) {
   FollowChanges(model, details);
   const size_t slots = model.items().index().size();
@@ -149,7 +149,7 @@ bool ItemCache::CatchUp(const DotModel& model, const kvstore::BlobTable& details
   return true;
 }
 
-const std::deque<ItemCache::Chunk>* ItemCache::Chunks(const DotModel& model,
+const std::deque<ItemCache::Chunk>* ItemCache::Chunks(const Retriever& model,
                                                       const kvstore::BlobTable& details) {
   const std::lock_guard lock(mutex_);
   if (!MakeRoom(model)) return nullptr;
@@ -157,7 +157,7 @@ const std::deque<ItemCache::Chunk>* ItemCache::Chunks(const DotModel& model,
   return &chunks_;
 }
 
-bool ItemCache::Refresh(const DotModel& model, const kvstore::BlobTable& details,
+bool ItemCache::Refresh(const Retriever& model, const kvstore::BlobTable& details,
                         size_t most_chunks) {
   const std::lock_guard lock(mutex_);
   return !MakeRoom(model) || CatchUp(model, details, most_chunks);

@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "engine/kinds/dot_product/dot_model.h"
 #include "engine/math/contenders.h"
+#include "engine/search/retriever.h"
 #include "kvstore/base/memory.h"
 
 namespace factord::engine {
@@ -17,7 +17,7 @@ namespace factord::engine {
 enum class Similarity { kScore, kCosine };
 
 // For a cosine they have length 1, unless they are all 0. The result lies in `room`.
-std::span<const float> ReadFeatures(const DotModel& model, Similarity similarity,
+std::span<const float> ReadFeatures(const Retriever& model, Similarity similarity,
                                     kvstore::Slot slot, std::vector<float>& room);
 
 // A query in 16 bits, for the kernel.
@@ -62,16 +62,16 @@ class ItemCache {
   void ChargeTo(kvstore::MemoryBudget& memory) { charge_.emplace(memory); }
 
   // Catches up with the model. Null if the budget has no room for the cache.
-  const std::deque<Chunk>* Chunks(const DotModel& model, const kvstore::BlobTable& details);
+  const std::deque<Chunk>* Chunks(const Retriever& model, const kvstore::BlobTable& details);
 
   // Does a part of that, building at most so many chunks anew. Says whether nothing is left to do.
-  bool Refresh(const DotModel& model, const kvstore::BlobTable& details, size_t most_chunks);
+  bool Refresh(const Retriever& model, const kvstore::BlobTable& details, size_t most_chunks);
 
  private:
-  bool MakeRoom(const DotModel& model);
-  bool CatchUp(const DotModel& model, const kvstore::BlobTable& details, size_t most_chunks);
-  void FollowChanges(const DotModel& model, const kvstore::BlobTable& details);
-  void Encode(const DotModel& model, const kvstore::BlobTable& details, kvstore::Slot slot);
+  bool MakeRoom(const Retriever& model);
+  bool CatchUp(const Retriever& model, const kvstore::BlobTable& details, size_t most_chunks);
+  void FollowChanges(const Retriever& model, const kvstore::BlobTable& details);
+  void Encode(const Retriever& model, const kvstore::BlobTable& details, kvstore::Slot slot);
 
   const Similarity similarity_;
   std::mutex mutex_;
@@ -81,6 +81,16 @@ class ItemCache {
   kvstore::ChangeFeed::Position details_at_;
   std::deque<Chunk> chunks_;
   std::vector<float> features_;  // Room for Encode.
+};
+
+// A model's two caches. Each is built when it is first needed, and follows its tables' changes.
+struct ItemCaches {
+  ItemCache& Of(Similarity similarity) {
+    return similarity == Similarity::kScore ? scores : cosines;
+  }
+
+  ItemCache scores{Similarity::kScore};
+  ItemCache cosines{Similarity::kCosine};
 };
 
 }  // namespace factord::engine

@@ -23,15 +23,15 @@ void LogChange(absl::Status& last, const absl::Status& status, std::string_view 
 }  // namespace
 
 // Each is tried again at the next beat, and a lasting failure shows as lag.
-Heartbeat::Heartbeat(engine::Catalog& catalog, Router& router)
-    : survey_(kBeat, [this, &catalog] { Survey(catalog); }),
-      follow_(kFollowPause, [&catalog] { catalog.Follow().IgnoreError(); }),
-      leases_(kBeat, [&catalog] { catalog.node()->Maintain(); }),
+Heartbeat::Heartbeat(engine::ClusterBackend& cluster, Router& router)
+    : survey_(kBeat, [this, &cluster] { Survey(cluster); }),
+      follow_(kFollowPause, [&cluster] { cluster.Follow().IgnoreError(); }),
+      leases_(kBeat, [&cluster] { cluster.node().Maintain(); }),
       jobs_(kBeat, [&router] { router.board().Post().IgnoreError(); }),
       forwards_(kBeat, [&router] { router.Tick(); }) {}
 
-void Heartbeat::Survey(engine::Catalog& catalog) {
-  kvstore::Valkey& valkey = catalog.node()->valkey();
+void Heartbeat::Survey(engine::ClusterBackend& cluster) {
+  kvstore::Valkey& valkey = cluster.node().valkey();
   LogChange(trouble_, valkey.Survey(), "all of Valkey's primaries answer again");
   if (trouble_.ok()) LogChange(refusal_, valkey.CheckWritable(), "Valkey takes writes again");
 }

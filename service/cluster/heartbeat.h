@@ -12,10 +12,10 @@ namespace factord::service {
 // that one which waits for a failing Valkey server holds up no other.
 class Heartbeat {
  public:
-  Heartbeat(engine::Catalog& catalog, Router& router);
+  Heartbeat(engine::ClusterBackend& cluster, Router& router);
 
  private:
-  void Survey(engine::Catalog& catalog);
+  void Survey(engine::ClusterBackend& cluster);
 
   // As they were last logged.
   absl::Status trouble_;  // In reaching Valkey.

@@ -7,7 +7,7 @@
 #include "status/errors.h"
 #include "status/text.h"
 
-namespace factord::engine {
+namespace factord::service {
 namespace {
 
 // Returns the post instead, if its node has changed it meanwhile.
@@ -22,9 +22,9 @@ std::string PostOf(const std::string& address, const v1::Job& job) {
 
 }  // namespace
 
-JobBoard::JobBoard(Catalog& catalog, const Jobs& jobs)
-    : catalog_(catalog),
-      node_(*catalog.node()),
+JobBoard::JobBoard(engine::ClusterBackend& cluster, const engine::Jobs& jobs)
+    : cluster_(cluster),
+      node_(cluster.node()),
       jobs_(jobs),
       key_(node_.valkey().prefix() + ":jobs") {}
 
@@ -34,7 +34,7 @@ absl::Status JobBoard::Post() {
   kvstore::Command set{{"HSET", key_}};
   bool has_new = false;
   for (const v1::Job& job : jobs_.List()) {
-    if (Unfinished(job)) node_.Open(job.model())->Claim().IgnoreError();
+    if (engine::Unfinished(job)) node_.Open(job.model())->Claim().IgnoreError();
     const std::string& post = posts[job.id()] = PostOf(node_.settings().address, job);
     const auto before = posted_.find(job.id());
     has_new = has_new || before == posted_.end();
@@ -48,10 +48,10 @@ absl::Status JobBoard::Post() {
 
 absl::Status JobBoard::ForgetOldJobs() const {
   ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, List());
-  std::erase_if(jobs, Unfinished);
-  if (jobs.size() <= Jobs::kMaxFinished) return absl::OkStatus();
+  std::erase_if(jobs, engine::Unfinished);
+  if (jobs.size() <= engine::Jobs::kMaxFinished) return absl::OkStatus();
   kvstore::Command remove{{"HDEL", key_}};
-  for (size_t i = 0; i < jobs.size() - Jobs::kMaxFinished; ++i)
+  for (size_t i = 0; i < jobs.size() - engine::Jobs::kMaxFinished; ++i)
     remove.words.push_back(jobs[i].id());
   return node_.valkey().Run(remove).status();
 }
@@ -68,7 +68,7 @@ absl::StatusOr<v1::Job> JobBoard::Read(std::string_view posted) const {
   if (!job.ParseFromString(std::string(posted.substr(posted.find('\n') + 1)))) {
     return DataLoss("a job in Valkey's key {} is malformed", key_);
   }
-  if (absl::StatusOr<v1::Job> own = jobs_.Get(job.id()); own.ok() || !Unfinished(job)) {
+  if (absl::StatusOr<v1::Job> own = jobs_.Get(job.id()); own.ok() || !engine::Unfinished(job)) {
     return own.value_or(job);
   }
   // After an outage of Valkey, a live node needs a moment to take its lease back.
@@ -92,11 +92,11 @@ absl::StatusOr<v1::Job> JobBoard::Get(const std::string& id) const {
   ASSIGN_OR_RETURN(const kvstore::Answer posted, node_.valkey().Run({{"HGET", key_, id}}));
   if (posted.text().empty()) {
     return NotFound("there is no job {}; the cluster keeps the last {}", Quoted(id),
-                    Jobs::kMaxFinished);
+                    engine::Jobs::kMaxFinished);
   }
   ASSIGN_OR_RETURN(v1::Job job, Read(posted.text()));
   // Whoever hears of a success here is to find its model here.
-  if (job.state() == v1::JOB_STATE_SUCCEEDED) RETURN_IF_ERROR(catalog_.Refresh(job.model()));
+  if (job.state() == v1::JOB_STATE_SUCCEEDED) RETURN_IF_ERROR(cluster_.Refresh(job.model()));
   return job;
 }
 
@@ -111,4 +111,4 @@ absl::StatusOr<std::vector<v1::Job>> JobBoard::List() const {
   return jobs;
 }
 
-}  // namespace factord::engine
+}  // namespace factord::service

@@ -8,9 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "engine/catalog/cluster_backend.h"
 #include "engine/fit/jobs.h"
 
-namespace factord::engine {
+namespace factord::service {
 
 // The jobs of all the nodes of a cluster, which each posts in Valkey. A job runs on the node that
 // writes its model, so one whose node no longer does has failed.
@@ -18,8 +19,7 @@ namespace factord::engine {
 // Thread-safe.
 class JobBoard {
  public:
-  // The catalog must be in a cluster.
-  JobBoard(Catalog& catalog, const Jobs& jobs);
+  JobBoard(engine::ClusterBackend& cluster, const engine::Jobs& jobs);
 
   // Posts what has changed of this node's jobs, and keeps the leases of their models.
   absl::Status Post();
@@ -33,14 +33,14 @@ class JobBoard {
   absl::StatusOr<v1::Job> Read(std::string_view posted) const;
   absl::Status ForgetOldJobs() const;
 
-  Catalog& catalog_;
+  engine::ClusterBackend& cluster_;
   kvstore::cluster::Node& node_;
-  const Jobs& jobs_;
+  const engine::Jobs& jobs_;
   const std::string key_;
   std::mutex mutex_;
   std::map<std::string, std::string> posted_;  // By id. Guarded by mutex_.
 };
 
-}  // namespace factord::engine
+}  // namespace factord::service
 
 #endif  // FACTORD_SERVICE_CLUSTER_JOB_BOARD_H_

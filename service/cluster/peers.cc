@@ -2,9 +2,9 @@
 
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/grpcpp.h>
+#include <grpcpp/impl/codegen/proto_utils.h>  // For messages' serializers.
+#include <grpcpp/support/sync_stream.h>
 
-// For messages' serializers, and for ClientWriter.
-#include "factord/v1/model_service.grpc.pb.h"
 #include "status/errors.h"
 #include "status/text.h"
 

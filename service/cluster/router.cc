@@ -47,7 +47,7 @@ class Router::RoutedUpload final : public Upload {
   absl::Status Add(const Message& request) override {
     if (!place_) {
       // A Fit that could not be published is refused before it has run.
-      if (writes()) RETURN_IF_ERROR(router_.catalog_.node()->valkey().CheckWritable());
+      if (writes()) RETURN_IF_ERROR(router_.cluster_.node().valkey().CheckWritable());
       ASSIGN_OR_RETURN(place_, router_.Find(method_, request, origin_));
       if (!place_->is_here()) {
         upload_ = router_.peers_.OpenUpload({place_->address, origin_.authorization,
@@ -56,7 +56,7 @@ class Router::RoutedUpload final : public Upload {
       }
     }
     // So that the lease of a model that does not exist yet is kept.
-    if (place_->is_here() && !place_->model.empty()) router_.catalog_.node()->Open(place_->model);
+    if (place_->is_here() && !place_->model.empty()) router_.cluster_.node().Open(place_->model);
     return upload_->Add(request);
   }
 
@@ -81,7 +81,7 @@ class Router::RoutedUpload final : public Upload {
 };
 
 absl::Status Router::CheckLag() const {
-  const kvstore::cluster::Node& node = *catalog_.node();
+  const kvstore::cluster::Node& node = cluster_.node();
   const Clock::duration lag = node.lag();
   if (lag <= node.settings().max_lag) return absl::OkStatus();
   return Unavailable("the server has not caught up with Valkey for {} seconds",
@@ -95,7 +95,7 @@ absl::Status Router::CheckRunning() const {
 
 absl::Status Router::CatchUp(const Message& request) {
   const std::string model = ModelNamedBy(request);
-  return model.empty() ? catalog_.Follow() : catalog_.Refresh(model);
+  return model.empty() ? cluster_.Follow() : cluster_.Refresh(model);
 }
 
 absl::StatusOr<std::string> Router::ModelToWrite(const Message& request) const {
@@ -115,7 +115,7 @@ absl::StatusOr<Router::Place> Router::Find(const Method& method, const Message& 
   // and that try may have fallen short. A model's stream needs no such care: a write stays pending
   // there until it is durable.
   if (method.role == Role::kAdmin && HasRequestId(request))
-    RETURN_IF_ERROR(catalog_.node()->valkey().ConfirmEarlierWrites());
+    RETURN_IF_ERROR(cluster_.node().valkey().ConfirmEarlierWrites());
   if (method.site != Site::kWriter) {
     RETURN_IF_ERROR(CatchUp(request));
     return Place();
@@ -124,10 +124,10 @@ absl::StatusOr<Router::Place> Router::Find(const Method& method, const Message& 
   ASSIGN_OR_RETURN(const std::string model, ModelToWrite(request));
   if (!kvstore::CheckName("model", model).ok()) return Place();
   const bool may_create = method.role == Role::kAdmin;
-  if (may_create || !catalog_.Find(model).ok()) RETURN_IF_ERROR(catalog_.Refresh(model));
+  if (may_create || !catalog_.Find(model).ok()) RETURN_IF_ERROR(cluster_.Refresh(model));
   if (!may_create && !catalog_.Find(model).ok()) return Place();
 
-  kvstore::cluster::Node& node = *catalog_.node();
+  kvstore::cluster::Node& node = cluster_.node();
   const std::shared_ptr<kvstore::cluster::ClusterStore> store = node.Open(model);
   if (origin.forwarded && store->IsWrittenElsewhere())
     store->writer_lease().Observe({});  // The sender may know better.
@@ -146,7 +146,7 @@ void Router::Forward(const Place& place, const Method& method, const Origin& ori
           fmt::format("the caller stopped waiting for the writer; {}", kMayBeApplied));
     }
     // One look is not enough, since it may be older than what the call was routed by.
-    doubts = catalog_.node()->WriterOf(place.model) == place.address ? 0 : doubts + 1;
+    doubts = cluster_.node().WriterOf(place.model) == place.address ? 0 : doubts + 1;
     if (doubts < 2) return CheckRunning();
     return Unavailable(
         "node {} lost its lease to write model {} during the call; {}, so send it again with the "

@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 
+#include "engine/catalog/cluster_backend.h"
 #include "service/cluster/job_board.h"
 #include "service/cluster/peers.h"
 
@@ -32,10 +33,15 @@ class Router {
     std::string address;
   };
 
-  Router(engine::Catalog& catalog, const engine::Jobs& jobs, const Tls* tls)
-      : catalog_(catalog), board_(catalog, jobs), peers_(tls) {}
+  Router(engine::Catalog& catalog, engine::ClusterBackend& cluster, const engine::Jobs& jobs,
+         const Tls* tls)
+      : catalog_(catalog), cluster_(cluster), board_(cluster, jobs), peers_(tls) {}
 
-  engine::JobBoard& board() { return board_; }
+  JobBoard& board() { return board_; }
+  ClusterView View() const {
+    return {&cluster_.node(), std::bind_front(&JobBoard::Get, &board_),
+            std::bind_front(&JobBoard::List, &board_)};
+  }
 
   // UNAVAILABLE if the node is too far behind to be ready.
   absl::Status CheckLag() const;
@@ -69,7 +75,8 @@ class Router {
   absl::Status CheckRunning() const;
 
   engine::Catalog& catalog_;
-  engine::JobBoard board_;
+  engine::ClusterBackend& cluster_;
+  JobBoard board_;
   Peers peers_;
   std::atomic<Clock::time_point> give_up_at_ = Clock::time_point::max();
 };

@@ -80,7 +80,7 @@ class Dispatcher {
   Dispatcher(engine::Catalog& catalog, engine::Jobs& jobs, const Access& access, Pools& pools,
              RequestBudget& budget, Metrics& metrics, Router* router)
       : context_{catalog, jobs, [this] { return CheckReady().ok(); },
-                 router == nullptr ? nullptr : &router->board()},
+                 router == nullptr ? ClusterView() : router->View()},
         router_(router),
         access_(access),
         pools_(pools),
@@ -152,7 +152,8 @@ class Dispatcher {
   void End(const Ticket& ticket, const absl::Status& status);
 
   const Context context_;
-  const Context inline_context_{context_.catalog, context_.jobs, context_.is_ready, context_.board,
+  const Context inline_context_{context_.catalog, context_.jobs, context_.is_ready,
+                                context_.cluster,
                                 /*may_block=*/false};
   Router* const router_;
   const Access& access_;

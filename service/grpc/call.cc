@@ -1,10 +1,11 @@
 #include "service/grpc/call.h"
 
+#include <grpcpp/impl/codegen/proto_utils.h>  // For messages' serializers.
+#include <grpcpp/impl/codegen/server_callback_handlers.h>
+
 #include <optional>
 #include <utility>
 
-// For CallbackBidiHandler and messages' serializers.
-#include "factord/v1/model_service.grpc.pb.h"
 #include "service/grpc/gate.h"
 #include "service/grpc/message.h"
 #include "status/errors.h"

@@ -2,6 +2,9 @@
 
 #include <optional>
 
+#include "engine/data/spec.h"
+#include "engine/fit/plan.h"
+#include "engine/kinds/registry.h"
 #include "service/rpc/codec.h"
 #include "service/rpc/pages.h"
 #include "service/rpc/request_key.h"
@@ -61,14 +64,39 @@ class FitUpload final : public Upload {
   size_t chunks_ = 0;
 };
 
+// Returns an empty spec for a model that does not exist.
+absl::StatusOr<v1::ModelSpec> PresentSpec(const Context& context, const std::string& name) {
+  if (name.empty()) return v1::ModelSpec();
+  const auto model = context.catalog.Find(name);
+  if (absl::IsNotFound(model.status())) return v1::ModelSpec();
+  RETURN_IF_ERROR(model.status());
+  ASSIGN_OR_RETURN(const kvstore::ReadView view, (*model)->store().Read());
+  return engine::ParseSettings(view.settings());
+}
+
 absl::StatusOr<v1::Job> FindJob(const Context& context, const std::string& id) {
-  return context.board == nullptr ? context.jobs.Get(id) : context.board->Get(id);
+  return context.cluster.find_job ? context.cluster.find_job(id) : context.jobs.Get(id);
 }
 
 }  // namespace
 
 std::unique_ptr<Upload> OpenFit(const Context& context) {
   return std::make_unique<FitUpload>(context);
+}
+
+absl::Status PlanModel(const Context& context, const v1::PlanModelRequest& request,
+                       v1::PlanModelResponse& response) {
+  if (!request.tables().empty()) {
+    engine::TableShapes tables;
+    for (const v1::Table& table : request.tables()) tables[table.name()] = table;
+    *response.mutable_spec() = engine::RecognizeKind(tables);
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const v1::ModelSpec old, PresentSpec(context, request.model()));
+  ASSIGN_OR_RETURN(*response.mutable_spec(),
+                   engine::SpecAfterFit(old, request.spec(), request.features()));
+  *response.mutable_row_form() = engine::FamilyOf(response.spec()).RowFormOf(response.spec());
+  return absl::OkStatus();
 }
 
 absl::Status GetJob(const Context& context, const v1::GetJobRequest& request,
@@ -80,7 +108,7 @@ absl::Status GetJob(const Context& context, const v1::GetJobRequest& request,
 absl::Status ListJobs(const Context& context, const v1::ListJobsRequest& request,
                       v1::ListJobsResponse& response) {
   ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs,
-                   context.board == nullptr ? context.jobs.List() : context.board->List());
+                   context.cluster.list_jobs ? context.cluster.list_jobs() : context.jobs.List());
   ASSIGN_OR_RETURN(const auto page, TakePage(jobs, &v1::Job::id, request, response));
   response.mutable_jobs()->Add(page.begin(), page.end());
   return absl::OkStatus();

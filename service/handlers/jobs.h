@@ -10,6 +10,8 @@
 
 namespace factord::service {
 
+absl::Status PlanModel(const Context& context, const v1::PlanModelRequest& request,
+                       v1::PlanModelResponse& response);
 absl::Status GetJob(const Context& context, const v1::GetJobRequest& request,
                     v1::GetJobResponse& response);
 absl::Status ListJobs(const Context& context, const v1::ListJobsRequest& request,

@@ -118,6 +118,7 @@ const std::vector<Method>& Methods() {
       Unary(UpdateItems, kWrite, Pool::kCompute),
       InLane(Forget, kAdmin, Pool::kDisk),
       ClientStream<v1::FitRequest>(OpenFit, kAdmin, Pool::kCompute),
+      Fresh(Unary(PlanModel, kRead, Pool::kCompute)),
       Fresh(Unary(GetJob, kRead, Pool::kInline)),
       Fresh(Unary(ListJobs, kRead, Pool::kInline)),
       Unary(CancelJob, kAdmin, Pool::kCompute),

@@ -5,7 +5,7 @@
 #include "engine/admin/delete_model.h"
 #include "engine/catalog/describe.h"
 #include "engine/exec/score.h"
-#include "engine/learner/train.h"
+#include "engine/learner/learner.h"
 #include "engine/model/settings.h"
 #include "service/rpc/codec.h"
 #include "service/rpc/pages.h"
@@ -15,7 +15,7 @@
 namespace factord::service {
 namespace {
 
-using engine::Binding;
+using engine::Learner;
 using kvstore::ReadView;
 
 void EncodeScores(const engine::Scores& scores, v1::ScoreResponse& response) {
@@ -46,10 +46,10 @@ absl::Status DryRun(const Context& context, const v1::TrainRequest& request,
                     v1::TrainResponse& response) {
   ASSIGN_OR_RETURN(const auto model, context.catalog.Find(request.model()));
   return model->store().ReadRows(context.ToRead(), [&](ReadView view) {
-    ASSIGN_OR_RETURN(const auto binding, model->BindingAt(view));
+    ASSIGN_OR_RETURN(const auto learner, model->LearnerAt(view));
     response.set_version(view.version());
     ASSIGN_OR_RETURN(const engine::Learned learned,
-                     engine::DryRun(*binding, std::move(view), inputs, wanted));
+                     learner->DryRun(std::move(view), inputs, wanted));
     EncodeLearned(learned, request, response);
     return absl::OkStatus();
   });
@@ -114,13 +114,8 @@ absl::Status Score(const Context& context, const v1::ScoreRequest& request,
                    v1::ScoreResponse& response) {
   ASSIGN_OR_RETURN(const auto model, context.catalog.Resolve(request.model()));
   ASSIGN_OR_RETURN(const engine::Inputs inputs, DecodeInputs(request));
-  engine::Scores scores;
-  RETURN_IF_ERROR(
-      model->store().ReadRows(context.ToRead(request.min_version()), [&](ReadView view) {
-        ASSIGN_OR_RETURN(const auto binding, model->BindingAt(view));
-        ASSIGN_OR_RETURN(scores, engine::Score(*binding, std::move(view), inputs));
-        return absl::OkStatus();
-      }));
+  ASSIGN_OR_RETURN(const engine::Scores scores,
+                   model->Score(inputs, context.ToRead(request.min_version())));
   EncodeScores(scores, response);
   const size_t learned = std::ranges::count(scores.known, true);
   model->activity()->CountAnswers(v1::SOURCE_LEARNED, learned);
@@ -131,8 +126,8 @@ absl::Status Score(const Context& context, const v1::ScoreRequest& request,
 
 absl::Status UpdateModel(const Context& context, const v1::UpdateModelRequest& request,
                          v1::UpdateModelResponse& response, const PendingCall& call) {
-  const auto prepare = [&request](const Binding& binding, const ReadView& view) {
-    return engine::PrepareUpdateModel(binding, view, request.spec());
+  const auto prepare = [&request](const Learner& learner, const ReadView& view) {
+    return engine::PrepareUpdateModel(learner, view, request.spec());
   };
   return Write(context, request, response, prepare, call);
 }
@@ -154,9 +149,9 @@ absl::Status Train(const Context& context, const v1::TrainRequest& request,
   const auto events = std::make_shared<const engine::Inputs>(std::move(inputs));
   const auto examples = std::make_shared<size_t>();  // None, if the request is a repeat.
   auto prepare = [&request, &response, wanted, events, examples](
-                     const Binding& binding,
+                     const Learner& learner,
                      const ReadView& view) -> absl::StatusOr<kvstore::WriteBatch> {
-    ASSIGN_OR_RETURN(engine::Learned learned, engine::PrepareTrain(binding, view, *events, wanted));
+    ASSIGN_OR_RETURN(engine::Learned learned, learner.Train(view, *events, wanted));
     EncodeLearned(learned, request, response);
     *examples = learned.examples;
     return std::move(learned.batch);

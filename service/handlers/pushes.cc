@@ -49,14 +49,15 @@ Caller CallerOf(const Request& request, const Pending& call, Caller::Done done) 
 }
 
 // For a push to no round. `done` must keep the call alive.
-void PushAtOnce(engine::Model& model, const Pending& call, const std::shared_ptr<DecodedPush>& push,
-                kvstore::RequestKey key, Caller::Done done) {
+void PushAtOnce(engine::LiveModel& model, const Pending& call,
+                const std::shared_ptr<DecodedPush>& push, kvstore::RequestKey key,
+                Caller::Done done) {
   const auto outcome = std::make_shared<Outcome>();
   auto prepare = [&call, outcome, push](
-                     const engine::Binding& binding,
+                     const engine::Learner& learner,
                      const ReadView& view) -> absl::StatusOr<kvstore::WriteBatch> {
     RETURN_IF_ERROR(call.CheckWanted());
-    if (binding.spec.sync().workers() > 0) {
+    if (learner.spec().sync().workers() > 0) {
       return InvalidArgument(
           "the model applies pushes in rounds, so give worker and round; the current round is {}",
           view.round());
@@ -75,7 +76,7 @@ void PushAtOnce(engine::Model& model, const Pending& call, const std::shared_ptr
 
 // Once the push is applied and its part of the response is filled in, `then` ends the call.
 template <typename Request, typename Response>
-absl::Status PushAndThen(engine::Model& model, const Request& request, Response& response,
+absl::Status PushAndThen(engine::LiveModel& model, const Request& request, Response& response,
                          const PendingCall& call, const std::shared_ptr<DecodedPush>& push,
                          std::function<absl::Status()> then) {
   auto done = [&response, call, then = std::move(then)](const absl::StatusOr<Outcome>& outcome) {
@@ -99,7 +100,7 @@ absl::Status PushAndThen(engine::Model& model, const Request& request, Response&
   return absl::OkStatus();
 }
 
-absl::Status PullAfterPush(const std::shared_ptr<engine::Model>& model, const DecodedPush& push,
+absl::Status PullAfterPush(const std::shared_ptr<engine::LiveModel>& model, const DecodedPush& push,
                            bool raw, v1::PushPullResponse& response) {
   if (model == nullptr) return NotFound("the model has been deleted");
   return model->store().ReadRows({}, [&](const ReadView& view) {

@@ -108,10 +108,10 @@ absl::Status UpdateItems(const Context& context, const v1::UpdateItemsRequest& r
                          v1::UpdateItemsResponse& response, const PendingCall& call) {
   RETURN_IF_ERROR(engine::CheckItems(request.items()));
   const auto prepare = [&request, &response](
-                           const engine::Binding& binding,
+                           const engine::Learner& learner,
                            const kvstore::ReadView& view) -> absl::StatusOr<kvstore::WriteBatch> {
-    RETURN_IF_ERROR(engine::CountKnownItems(binding, view, request.items(), response));
-    return engine::PrepareUpdateItems(binding, view, request.items());
+    RETURN_IF_ERROR(engine::CountKnownItems(learner, view, request.items(), response));
+    return engine::PrepareUpdateItems(learner, view, request.items());
   };
   return Write(context, request, response, prepare, call);
 }

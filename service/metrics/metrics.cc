@@ -37,7 +37,7 @@ auto& Histograms(prometheus::Registry& registry, const char* name, const char* h
 }  // namespace
 
 // Series start at 0 where they can, since a rate misses the first step of one that appears later.
-Metrics::Metrics()
+Metrics::Metrics(std::span<const Method> methods)
     : handled_(Counters(registry_, "grpc_server_handled_total",
                         "Calls that have ended, over gRPC or HTTP.")),
       jobs_(Counters(registry_, "factord_jobs_ended_total", "Fits that have run and ended.")),
@@ -45,7 +45,7 @@ Metrics::Metrics()
                              "1 while the files of tokens or of TLS have a fault.")),
       certificate_expiry_(Gauges(registry_, "factord_certificate_expiry_timestamp_seconds",
                                  "When the server's certificate runs out.")) {
-  AddCallSeries();
+  AddCallSeries(methods);
   auto& refusals = Counters(registry_, "factord_refusals_total",
                             "Requests and connections that the server turned down.");
   for (const char* reason : kRefusalNames) refusals_.push_back(&refusals.Add({{"reason", reason}}));
@@ -58,14 +58,14 @@ Metrics::Metrics()
   }
 }
 
-void Metrics::AddCallSeries() {
+void Metrics::AddCallSeries(std::span<const Method> methods) {
   auto& started = Counters(registry_, "grpc_server_started_total", "Calls that have begun.");
   auto& received =
       Counters(registry_, "grpc_server_msg_received_total", "Requests that were read.");
   auto& sent = Counters(registry_, "grpc_server_msg_sent_total", "Replies that were sent.");
   auto& seconds = Histograms(registry_, "grpc_server_handling_seconds",
                              "The time from a call's arrival to its reply.");
-  for (const Method& method : Methods()) {
+  for (const Method& method : methods) {
     const Labels labels = LabelsOf(method);
     calls_.emplace(&method, CallSeries{started.Add(labels), received.Add(labels), sent.Add(labels),
                                        Handled(method, absl::StatusCode::kOk),

@@ -10,10 +10,11 @@
 #include <chrono>
 #include <filesystem>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "service/handlers/methods.h"
+#include "service/rpc/method.h"
 #include "status/refusal.h"
 
 namespace factord::service {
@@ -23,7 +24,8 @@ class Metrics {
  public:
   using Seconds = std::chrono::duration<double>;
 
-  Metrics();
+  // Every series of these methods is there from the start.
+  explicit Metrics(std::span<const Method> methods);
 
   void CountStarted(const Method& method) { calls_.at(&method).started.Increment(); }
   void CountReceived(const Method& method) { calls_.at(&method).received.Increment(); }
@@ -53,7 +55,7 @@ class Metrics {
     prometheus::Histogram& seconds;
   };
 
-  void AddCallSeries();
+  void AddCallSeries(std::span<const Method> methods);
   prometheus::Counter& Handled(const Method& method, absl::StatusCode code);
 
   prometheus::Registry registry_;

@@ -23,9 +23,9 @@ struct Measured {
 std::optional<engine::CpuFallback> CpuFallbackOf(const engine::Model& model) {
   const absl::StatusOr<kvstore::ReadView> view = model.store().Read();
   if (!view.ok()) return std::nullopt;
-  const auto binding = model.BindingAt(*view);
-  if (!binding.ok() || (*binding)->buckets == nullptr) return std::nullopt;
-  return (*binding)->buckets->cpu_fallback();
+  const auto learner = model.LearnerAt(*view);
+  if (!learner.ok() || (*learner)->buckets() == nullptr) return std::nullopt;
+  return (*learner)->buckets()->cpu_fallback();
 }
 
 void ReadSizes(const std::vector<Measured>& models, Readings& out) {

@@ -40,14 +40,14 @@ void ReadRoom(const engine::Catalog& catalog, Readings& out) {
   out.Gauge("factord_disk_size_bytes", "The size of its file system.").Add({}, disk.capacity);
 }
 
-void ReadCluster(const engine::Catalog& catalog, Readings& out) {
+void ReadCluster(const engine::Catalog& catalog, const kvstore::cluster::Node* node,
+                 Readings& out) {
   const auto lag = out.Gauge("factord_store_lag_seconds",
                              "For how long the node has not been known to have every write.");
   const auto writes = out.Gauge("factord_model_writer", "1 on the node that writes the model.");
   const auto bytes = out.Gauge("factord_cache_bytes",
                                "The cache of Valkey's rows, which takes the rest of --max-memory.");
   const auto reads = out.Counter("factord_cache_reads_total", "Rows that were looked for in it.");
-  const kvstore::cluster::Node* const node = catalog.node();
   if (node == nullptr) return;
   lag.Add({}, std::chrono::duration<double>(node->lag()).count());
   for (const auto& model : catalog.List()) {
@@ -73,7 +73,7 @@ void ReadServer(const Context& context, Readings& readings) {
   unfinished.Add({{"state", "running"}},
                  std::ranges::count(jobs, v1::JOB_STATE_RUNNING, &v1::Job::state));
   ReadRoom(context.catalog, readings);
-  ReadCluster(context.catalog, readings);
+  ReadCluster(context.catalog, context.cluster.node, readings);
   ReadDevices(readings);
 }
 

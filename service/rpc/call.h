@@ -13,19 +13,30 @@
 
 #include "engine/catalog/catalog.h"
 #include "engine/fit/jobs.h"
-#include "service/cluster/job_board.h"
+
+namespace factord::kvstore::cluster {
+class Node;
+}
 
 namespace factord::service {
 
 using google::protobuf::Message;
 
+// What a handler may ask of a cluster. All of it is empty on a lone server.
+struct ClusterView {
+  const kvstore::cluster::Node* node = nullptr;
+  std::function<absl::StatusOr<v1::Job>(const std::string& id)> find_job;  // On any node.
+  std::function<absl::StatusOr<std::vector<v1::Job>>()> list_jobs;
+};
+
+// The parts of the server that a handler works with.
 struct Context {
   kvstore::ReadOptions ToRead(uint64_t min_version = 0) const { return {min_version, may_block}; }
 
   engine::Catalog& catalog;
   engine::Jobs& jobs;
   std::function<bool()> is_ready;
-  const engine::JobBoard* board = nullptr;  // Only in a cluster.
+  ClusterView cluster;
   bool may_block = true;  // Whether the handler's thread may wait for the network.
 };
 

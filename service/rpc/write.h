@@ -18,10 +18,10 @@ absl::Status Write(const Context& context, const Request& request, Response& res
                    engine::Intent intent = {}, std::function<void(engine::Activity&)> count = {}) {
   ASSIGN_OR_RETURN(const auto model, context.catalog.Find(request.model()));
   auto if_wanted = [&pending = *call, prepare = std::move(prepare)](
-                       const engine::Binding& binding,
+                       const engine::Learner& learner,
                        const kvstore::ReadView& view) -> absl::StatusOr<kvstore::WriteBatch> {
     RETURN_IF_ERROR(pending.CheckWanted());
-    return prepare(binding, view);
+    return prepare(learner, view);
   };
   model->Write(
       KeyOf(request), std::move(if_wanted),

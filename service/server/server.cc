@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "engine/catalog/embedded_backend.h"
 #include "engine/device/fallback.h"
 #include "kvstore/cluster/node.h"
 #include "kvstore/cluster/shared_files.h"
@@ -84,16 +85,21 @@ Server::Server(std::unique_ptr<Base> base, kvstore::DataDirectory directory,
                {.run_write = std::bind_front(&Pools::Run, &pools_, Pool::kCompute),
                 .run_upkeep = std::bind_front(&Pools::Post, &pools_, Pool::kUpkeep),
                 .warn = LogWarning},
-               base_->valkey == nullptr ? std::nullopt
-                                        : std::optional<engine::Catalog::Cluster>(
-                                              {*base_->valkey, options.cluster.node})),
+               MakeBackend(options)),
       jobs_(catalog_, ThreadsOf(options), std::bind_front(ReportJob, std::ref(base_->metrics))),
-      router_(catalog_.node() == nullptr
+      router_(cluster_ == nullptr
                   ? nullptr
-                  : std::make_unique<Router>(catalog_, jobs_, base_->keeper.tls())),
+                  : std::make_unique<Router>(catalog_, *cluster_, jobs_, base_->keeper.tls())),
       budget_(catalog_.memory(), /*borrows=*/router_ == nullptr),
       dispatcher_(catalog_, jobs_, base_->keeper.access(), pools_, budget_, base_->metrics,
                   router_.get()) {}
+
+std::unique_ptr<engine::Backend> Server::MakeBackend(const ServerOptions& options) {
+  if (base_->valkey == nullptr) return std::make_unique<engine::EmbeddedBackend>();
+  auto backend = std::make_unique<engine::ClusterBackend>(*base_->valkey, options.cluster.node);
+  cluster_ = backend.get();
+  return backend;
+}
 
 absl::Status Server::Advertise(const ClusterOptions& options) {
   Address address = grpc_->address();
@@ -102,7 +108,7 @@ absl::Status Server::Advertise(const ClusterOptions& options) {
   } else if (address.host == "0.0.0.0" || address.host == "::") {
     ASSIGN_OR_RETURN(address.host, base_->valkey->FindLocalHost());
   }
-  catalog_.node()->Advertise(address.ToString());
+  cluster_->node().Advertise(address.ToString());
   spdlog::info("the models are in {}, and other nodes reach this one at {}", Printable(options.url),
                Printable(address.ToString()));
   return absl::OkStatus();
@@ -139,7 +145,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   ASSIGN_OR_RETURN(server->grpc_, ServeGrpc(grpc, tls, server->dispatcher_));
   if (clustered) RETURN_IF_ERROR(server->Advertise(options.cluster));
   RETURN_IF_ERROR(server->catalog_.Load());
-  if (clustered) server->heartbeat_.emplace(server->catalog_, *server->router_);
+  if (clustered) server->heartbeat_.emplace(*server->cluster_, *server->router_);
   server->dispatcher_.Open();
   server->Tick();
   server->ticker_.emplace(std::chrono::milliseconds(25),

@@ -71,7 +71,7 @@ class Server {
 
     absl::Status Connect(const ServerOptions& options);
 
-    Metrics metrics;
+    Metrics metrics{Methods()};
     const std::unique_ptr<kvstore::FileSystem> files;
     Keeper keeper;
 
@@ -83,12 +83,14 @@ class Server {
   Server(std::unique_ptr<Base> base, kvstore::DataDirectory directory,
          const ServerOptions& options);
 
+  std::unique_ptr<engine::Backend> MakeBackend(const ServerOptions& options);
   absl::Status Advertise(const ClusterOptions& options);
   void Tick();
   void StopWork();
 
   const std::unique_ptr<Base> base_;
   Pools pools_;
+  engine::ClusterBackend* cluster_ = nullptr;  // The catalog's backend, in a cluster.
   engine::Catalog catalog_;
   engine::Jobs jobs_;
   const std::unique_ptr<Router> router_;  // Only in a cluster.

@@ -26,12 +26,12 @@ class DoubleTest : public testing::Test {
   }
 
   static absl::Status Step(TestModel& model, size_t examples) {
-    return model.Train(RandomInputs(model.binding.graph, examples, 1), Values(examples, 1))
+    return model.Train(RandomInputs(model.learner->graph(), examples, 1), Values(examples, 1))
         .status();
   }
 
   static Values Scores(const TestModel& model) {
-    return model.Score(RandomInputs(model.binding.graph, 4, 1));
+    return model.Score(RandomInputs(model.learner->graph(), 4, 1));
   }
 };
 

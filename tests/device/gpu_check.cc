@@ -83,7 +83,7 @@ bool Time(const char* title, const std::string& spec, size_t examples) {
   for (int round = 0; round <= kRounds; ++round) {
     std::vector<Inputs> batches(kSteps);
     for (int step = 0; step < kSteps; ++step) {
-      batches[step] = Batch(contenders[0].model.binding.graph, examples, round * kSteps + step);
+      batches[step] = Batch(contenders[0].model.learner->graph(), examples, round * kSteps + step);
     }
     for (size_t i = 0; i < contenders.size(); ++i)
       contenders[(i + round) % contenders.size()].Run(batches, labels);

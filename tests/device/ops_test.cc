@@ -74,8 +74,8 @@ class GradientCheck {
     Wanted wanted;
     for (const auto& [table, parameter] : graph().parameters) wanted.tables.insert(table);
     Executor executor =
-        Must(Executor::Read(*Must(FindGraph(model_.binding)), 0, kvstore::ReadView(model_.contents),
-                            inputs_, {0, kExamples}, wanted));
+        Must(Executor::Read(*Must(model_.learner->FindGraph()), 0,
+                            kvstore::ReadView(model_.contents), inputs_, {0, kExamples}, wanted));
     Must(Executor::Forward({&executor, 1}));
     std::ranges::copy(Weights(), executor.output().begin());
     Must(Executor::Backward({&executor, 1}));
@@ -94,7 +94,7 @@ class GradientCheck {
   }
 
  private:
-  const Graph& graph() const { return model_.binding.graph; }
+  const Graph& graph() const { return model_.learner->graph(); }
 
   // The function that is differentiated is the sum of the outputs, so weighted.
   Values Weights() const { return RandomValues(kExamples * graph().output_width(), 5); }

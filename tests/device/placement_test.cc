@@ -19,7 +19,7 @@ constexpr const char* kSgd = R"("optimizer": {"learning_rate": 0.1, "sgd": {"mom
 
 Learned DryRunOf(const TestModel& model, const Inputs& inputs,
                  const std::set<std::string>& wanted) {
-  return Must(DryRun(model.binding, kvstore::ReadView(model.contents), inputs, wanted));
+  return Must(model.learner->DryRun(kvstore::ReadView(model.contents), inputs, wanted));
 }
 
 void Append(std::span<const float> values, Values& to) {
@@ -29,7 +29,7 @@ void Append(std::span<const float> values, Values& to) {
 // The losses and input gradients of some steps, and then scores and parameters.
 Values Course(const std::string& spec, const std::vector<size_t>& batch_sizes) {
   TestModel model(spec);
-  const Graph& graph = model.binding.graph;
+  const Graph& graph = model.learner->graph();
   std::set<std::string> matrices;
   for (const auto& [name, type] : graph.inputs) {
     if (type.form == InputForm::kMatrix) matrices.insert(name);
@@ -38,7 +38,7 @@ Values Course(const std::string& spec, const std::vector<size_t>& batch_sizes) {
   for (const size_t size : batch_sizes) {
     const Inputs inputs = RandomBatch(graph, size, course.size());
     const Learned learned =
-        Must(PrepareTrain(model.binding, kvstore::ReadView(model.contents), inputs, matrices));
+        Must(model.learner->Train(kvstore::ReadView(model.contents), inputs, matrices));
     Must(model.contents.Apply(learned.batch));
     course.push_back(learned.loss);
     for (const auto& [name, gradient] : learned.input_gradients) Append(gradient, course);
@@ -162,7 +162,7 @@ TEST_P(PlacementTest, ADeviceKeepsTheDenseParametersUntilTheVersionChanges) {
   const auto score = [&](uint64_t version) {
     const uint64_t before = BytesInto(GetParam()[0]);
     const Scores scores =
-        Must(Score(model.binding, kvstore::ReadView(model.contents, version), Pairs({1}, {1})));
+        Must(model.learner->Score(kvstore::ReadView(model.contents, version), Pairs({1}, {1})));
     return std::pair(scores.values[0], BytesInto(GetParam()[0]) - before);
   };
   constexpr uint64_t kRows = 2 * 8 * 4;
@@ -201,8 +201,8 @@ TEST_P(PlacementTest, BucketsOfSeveralLengthsBindOnFirstUseAndMoveTheSameParamet
   ASSERT_EQ(placed.contents.tables().size(), 6);
   size_t used = 0;
   for (const char* bucket : {"", "2", "6", "1"}) {
-    ASSERT_EQ(placed.binding.buckets->DescribePlans().size(), std::max<size_t>(used++, 1));
-    Inputs inputs = RandomInputs(placed.binding.graph, 5, used);
+    ASSERT_EQ(placed.learner->buckets()->DescribePlans().size(), std::max<size_t>(used++, 1));
+    Inputs inputs = RandomInputs(placed.learner->graph(), 5, used);
     inputs.set_bucket(bucket);
     const Values classes = {0, 1, 2, 1, 1};
     const Values before = Pull(placed.contents, "a_weight", Ids({0, 3}));

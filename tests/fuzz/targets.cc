@@ -22,7 +22,7 @@
 namespace factord {
 namespace {
 
-using engine::Binding;
+using engine::Learner;
 using engine::TestCatalog;
 using kvstore::FaultyFileSystem;
 using kvstore::FileSystem;
@@ -88,16 +88,16 @@ absl::Status Train(TestCatalog& server, const std::string& request_id = "") {
   Must(inputs.Add(engine::kItems, Ids({3, 4})));
   const Values labels = {1, 5};
   Must(inputs.Add(engine::kLabels, labels));
-  const auto prepare = [&](const Binding& binding,
+  const auto prepare = [&](const Learner& learner,
                            const ReadView& view) -> absl::StatusOr<kvstore::WriteBatch> {
-    ASSIGN_OR_RETURN(engine::Learned learned, engine::PrepareTrain(binding, view, inputs));
+    ASSIGN_OR_RETURN(engine::Learned learned, learner.Train(view, inputs));
     return std::move(learned.batch);
   };
   const auto model = Must(server.catalog.Find("m"));
   {
     ReadView view = Must(model->store().Read());
-    ASSIGN_OR_RETURN(const auto binding, model->BindingAt(view));
-    Accepted(engine::Score(*binding, std::move(view), engine::Pairs({2}, {3})).status());
+    ASSIGN_OR_RETURN(const auto learner, model->LearnerAt(view));
+    Accepted(learner->Score(std::move(view), engine::Pairs({2}, {3})).status());
   }
   return server.Write("m", prepare, {request_id, 1}).status();
 }
@@ -109,11 +109,11 @@ FaultyFileSystem& Example() {
     Must(server.catalog.Create("m",
                                FromJson<v1::ModelSpec>(R"({"kind": "KIND_MF", "factors": 2})")));
     Must(Train(server, "r1"));
-    Must(server.Write("m", [](const Binding& binding, const ReadView& view) {
+    Must(server.Write("m", [](const Learner& learner, const ReadView& view) {
       return engine::PrepareUpdateModel(
-          binding, view, FromJson<v1::ModelSpec>(R"({"optimizer": {"learning_rate": 0.5}})"));
+          learner, view, FromJson<v1::ModelSpec>(R"({"optimizer": {"learning_rate": 0.5}})"));
     }));
-    Must(server.Write("m", [](const Binding& /*binding*/, const ReadView& /*view*/) {
+    Must(server.Write("m", [](const Learner& /*learner*/, const ReadView& /*view*/) {
       return kvstore::WriteBatch{
           .tables = {{"t", kvstore::TableSpec(R"({"width": 1, "expire_seconds": 9})")}},
           .rows = {{"t", Ids({1, 2}), {1, 2}}},

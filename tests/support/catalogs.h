@@ -8,6 +8,7 @@
 #include <string>
 
 #include "engine/catalog/catalog.h"
+#include "engine/catalog/embedded_backend.h"
 #include "engine/fit/jobs.h"
 #include "tests/support/faulty_file_system.h"
 #include "tests/support/host.h"
@@ -22,7 +23,8 @@ struct TestCatalog {
                        const StorageSettings& settings = {})
       : files(std::move(disk)),
         catalog(Must(kvstore::DataDirectory::Open(*files, "/data")), settings,
-                {kvstore::RunAtOnce, host.run_upkeep(), host.warn()}) {
+                {kvstore::RunAtOnce, host.run_upkeep(), host.warn()},
+                std::make_unique<EmbeddedBackend>()) {
     Must(catalog.Load());
   }
 

@@ -59,23 +59,23 @@ class PairModelTest : public testing::Test {
     return Fit(catalog, std::move(task), stop.get_token(), report).status();
   }
 
-  Model& model(const char* name = "m") { return *Must(catalog.Find(name)); }
+  LiveModel& model(const char* name = "m") { return *Must(catalog.Find(name)); }
   v1::Model Described() { return Must(Describe(catalog, model())); }
 
   absl::Status Write(const Model::Prepare& prepare) { return server.Write("m", prepare).status(); }
 
   absl::Status Train(const Events& events) {
     const auto inputs = std::make_shared<const Inputs>(InputsOf(events));
-    const auto prepare = [&](const Binding& binding,
+    const auto prepare = [&](const Learner& learner,
                              const kvstore::ReadView& view) -> absl::StatusOr<kvstore::WriteBatch> {
-      ASSIGN_OR_RETURN(Learned learned, PrepareTrain(binding, view, *inputs));
+      ASSIGN_OR_RETURN(Learned learned, learner.Train(view, *inputs));
       return std::move(learned.batch);
     };
     return server.Write("m", prepare, {}, {.events = inputs}).status();
   }
 
   absl::Status Assign(const char* table, int64_t id, const Values& row) {
-    return Write([&](const Binding&, const kvstore::ReadView& view) {
+    return Write([&](const Learner&, const kvstore::ReadView& view) {
       const kvstore::Id key(id);
       const kvstore::TableRows rows{table, {&key, 1}, row};
       return kvstore::PrepareAssign(view, {&rows, 1});
@@ -88,8 +88,8 @@ class PairModelTest : public testing::Test {
 
   Scores ScoresOf(int64_t user, const std::vector<int64_t>& items, const char* name = "m") {
     kvstore::ReadView view = Must(model(name).store().Read());
-    const auto binding = Must(model(name).BindingAt(view));
-    return Must(Score(*binding, std::move(view), Pairs({user}, items)));
+    const auto learner = Must(model(name).LearnerAt(view));
+    return Must(learner->Score(std::move(view), Pairs({user}, items)));
   }
 
   std::vector<int64_t> Best(Audience audience, size_t k) {

@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "engine/exec/score.h"
+#include "engine/kinds/registry.h"
 #include "engine/kinds/spec.h"
-#include "engine/learner/train.h"
+#include "engine/learner/learner.h"
 #include "tests/support/contents.h"
 
 namespace factord::engine {
 
-inline absl::StatusOr<Binding> TryToBind(const std::string& spec) {
+inline absl::StatusOr<std::shared_ptr<const Learner>> TryToBind(const std::string& spec) {
   ASSIGN_OR_RETURN(const v1::ModelSpec resolved, ResolveSpec(FromJson<v1::ModelSpec>(spec)));
   return Bind(resolved);
 }
@@ -58,28 +59,27 @@ inline Inputs RandomBatch(const Graph& graph, size_t examples, uint64_t seed) {
   return inputs;
 }
 
-// A binding and its contents.
+// A learner and its contents.
 struct TestModel {
-  explicit TestModel(const std::string& spec) : binding(Must(TryToBind(spec))) {
-    Must(contents.Apply(Must(FirstWrite(binding))));
+  explicit TestModel(const std::string& spec) : learner(Must(TryToBind(spec))) {
+    Must(contents.Apply(Must(learner->FirstWrite())));
   }
 
   // Returns the loss.
   absl::StatusOr<double> Train(Inputs inputs, const Values& labels) {
     RETURN_IF_ERROR(inputs.Add(kLabels, labels));
-    ASSIGN_OR_RETURN(const Learned learned,
-                     PrepareTrain(binding, kvstore::ReadView(contents), inputs));
+    ASSIGN_OR_RETURN(const Learned learned, learner->Train(kvstore::ReadView(contents), inputs));
     RETURN_IF_ERROR(contents.Apply(learned.batch));
     return learned.loss;
   }
 
   absl::StatusOr<Scores> TryToScore(const Inputs& inputs) const {
-    return engine::Score(binding, kvstore::ReadView(contents), inputs);
+    return learner->Score(kvstore::ReadView(contents), inputs);
   }
 
   Values Score(const Inputs& inputs) const { return Copy(Must(TryToScore(inputs)).values); }
 
-  Binding binding;
+  std::shared_ptr<const Learner> learner;
   kvstore::Contents contents;
 };
 

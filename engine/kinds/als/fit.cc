@@ -59,14 +59,13 @@ absl::Status AssignSide(const SideNames& names, std::span<const kvstore::Id> ids
 // Judges solvers that have learned from the training part of a split.
 class Referee {
  public:
-  Referee(const FitContext& context, const PairRows& rows, Split split)
+  Referee(v1::Task task, size_t threads, const PairRows& rows, Split split)
       : held_out_(split.held_out), labels_(SummaryOf(LabelsOf(split.training))) {
-    if (context.binding.spec.task() == v1::TASK_RANK) {
-      ranks_ = std::make_unique<RankValidator>(split, rows.users().size(), rows.items().size(),
-                                               context.threads);
+    if (task == v1::TASK_RANK) {
+      ranks_ =
+          std::make_unique<RankValidator>(split, rows.users().size(), rows.items().size(), threads);
     }
-    data_.emplace(context.binding.spec.task(), std::move(split.training), rows.users().size(),
-                  rows.items().size());
+    data_.emplace(task, std::move(split.training), rows.users().size(), rows.items().size());
   }
 
   const AlsData& data() const { return *data_; }
@@ -101,13 +100,17 @@ class Referee {
 
 class AlsFit {
  public:
-  AlsFit(const FitContext& context, const PairRows& rows)
-      : context_(context), spec_(context.binding.spec), rows_(rows), progress_(rows.Counted()) {}
+  AlsFit(const Learner& learner, const FitContext& context, const PairRows& rows)
+      : learner_(learner),
+        context_(context),
+        spec_(learner.spec()),
+        rows_(rows),
+        progress_(rows.Counted()) {}
 
   absl::StatusOr<Contents> Run() {
     RETURN_IF_ERROR(context_.observer(progress_));
     std::vector<Example> pairs = rows_.Examples();
-    progress_.set_clamped_labels(ClampLabels(spec_, pairs));
+    if (learner_.clamps_outliers()) progress_.set_clamped_labels(ClampLabels(pairs));
     const std::vector<float> labels = LabelsOf(pairs);
     ASSIGN_OR_RETURN(const int sweeps, Choose(pairs));
     const AlsData data(spec_.task(), std::move(pairs), rows_.users().size(), rows_.items().size());
@@ -146,11 +149,11 @@ class AlsFit {
                         : SplitForRating(pairs, spec_.seed());
     if (split.held_out.empty()) return fixed;
 
-    const Referee referee(context_, rows_, std::move(split));
+    const Referee referee(spec_.task(), context_.threads, rows_, std::move(split));
     v1::Als best = FirstGuess(spec_, referee.data(), /*searched=*/true);
     if (searches) {
-      ASSIGN_OR_RETURN(best, Search(spec_, strengths_vary, best,
-                                    [&](const v1::Als& als) { return Try(referee, als); }));
+      ASSIGN_OR_RETURN(best, TuneAls(spec_, strengths_vary, best,
+                                     [&](const v1::Als& als) { return Try(referee, als); }));
     }
     if (settled) RETURN_IF_ERROR(Try(referee, best).status());
     *progress_.mutable_als() = best;
@@ -203,6 +206,7 @@ class AlsFit {
     return contents;
   }
 
+  const Learner& learner_;
   const FitContext& context_;
   const v1::ModelSpec& spec_;
   const PairRows& rows_;
@@ -219,8 +223,9 @@ size_t BytesToFitByAls(const v1::ModelSpec& spec, size_t pairs, size_t ids) {
          pairs * (sizeof(Example) + sizeof(float)) + ids * (tables + sizeof(kvstore::Id));
 }
 
-absl::StatusOr<Contents> FitByAls(const FitContext& context, const PairRows& rows) {
-  return AlsFit(context, rows).Run();
+absl::StatusOr<Contents> FitByAls(const Learner& learner, const FitContext& context,
+                                  const PairRows& rows) {
+  return AlsFit(learner, context, rows).Run();
 }
 
 }  // namespace factord::engine

@@ -5,6 +5,7 @@
 
 #include "engine/data/dataset.h"
 #include "engine/learner/fit_context.h"
+#include "engine/learner/learner.h"
 
 namespace factord::engine {
 
@@ -13,7 +14,8 @@ size_t BytesToFitByAls(const v1::ModelSpec& spec, size_t pairs, size_t ids);
 
 // Short runs without some of the rows choose the settings and the sweeps that the spec leaves open.
 // A last run then takes all rows. One seed always gives one result.
-absl::StatusOr<kvstore::Contents> FitByAls(const FitContext& context, const PairRows& rows);
+absl::StatusOr<kvstore::Contents> FitByAls(const Learner& learner, const FitContext& context,
+                                           const PairRows& rows);
 
 }  // namespace factord::engine
 

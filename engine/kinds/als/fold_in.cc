@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "engine/data/history.h"
-#include "engine/data/labels.h"
+#include "engine/kinds/dot_product/mean.h"
 #include "engine/kinds/dot_product/row_folder.h"
 #include "kvstore/base/distinct_ids.h"
 #include "kvstore/update/assign.h"
@@ -99,12 +99,11 @@ absl::StatusOr<RowFolder::Row> ReadRow(const ReadView& view, const SideNames& si
   return row;
 }
 
+// Says whether a row's weights, which come before its bias, are all 0.
+bool IsZero(std::span<const float> row) { return SaysNothing(row.first(row.size() - 1)); }
+
 bool HistoryExplainsRows(const v1::ModelSpec& spec, const Statistics& statistics) {
   return spec.keep_history() && !statistics.foreign_rows();
-}
-
-bool IsZero(std::span<const float> row) {
-  return std::ranges::all_of(row.first(row.size() - 1), [](float weight) { return weight == 0; });
 }
 
 // Whether each event's user must be solved right after it: if it is the user's last, or if the
@@ -122,16 +121,16 @@ std::vector<bool> SolvesAfter(std::span<const Link> events, const EventJudge& ju
 // A model with some more events folded in.
 class Folding {
  public:
-  Folding(const Binding& binding, const ReadView& view, const Statistics& statistics, float mean)
-      : binding_(binding), view_(view), statistics_(statistics), mean_(mean) {}
+  Folding(const DotProduct& product, const ReadView& view, const Statistics& statistics, float mean)
+      : product_(product), view_(view), statistics_(statistics), mean_(mean) {}
 
   absl::Status Open(std::span<const Link> events) {
-    if (binding_.spec.keep_history()) {
+    if (product_.spec().keep_history()) {
       ASSIGN_OR_RETURN(history_, LinksFrom(view_, LinkSet::kLinks, events, &Link::source));
     }
     ASSIGN_OR_RETURN(backlinks_, LinksFrom(view_, LinkSet::kBacklinks, events, &Link::target));
     ASSIGN_OR_RETURN(for_users_,
-                     RowFolder::ForUsers(binding_, view_, statistics_, mean_, &rows_.items));
+                     RowFolder::ForUsers(product_, view_, statistics_, mean_, &rows_.items));
     return absl::OkStatus();
   }
 
@@ -141,7 +140,7 @@ class Folding {
   absl::Status Learn(const Link& event, bool solve) {
     const Link pair = AddPair(event);
     ASSIGN_OR_RETURN(const bool new_item, IsNewItem(pair));
-    if (solve || new_item || !HistoryExplainsRows(binding_.spec, statistics_))
+    if (solve || new_item || !HistoryExplainsRows(product_.spec(), statistics_))
       RETURN_IF_ERROR(SolveUser(pair));
     return new_item ? SolveItem(pair) : absl::OkStatus();
   }
@@ -150,7 +149,7 @@ class Folding {
   absl::Status Subtract(const Link& event) {
     if (history_ == nullptr || !ValueOf(event)) return absl::OkStatus();
     const Link pair = AddPair(event);
-    return HistoryExplainsRows(binding_.spec, statistics_) ? SolveUser(pair) : absl::OkStatus();
+    return HistoryExplainsRows(product_.spec(), statistics_) ? SolveUser(pair) : absl::OkStatus();
   }
 
   // Returns the number of new pairs.
@@ -183,7 +182,7 @@ class Folding {
   // Returns the pair as it stands after the event.
   Link AddPair(Link event) {
     if (history_ == nullptr) return event;
-    if (binding_.spec.task() == v1::TASK_RANK)
+    if (product_.spec().task() == v1::TASK_RANK)
       event = WithStrength(ValueOf(event).value_or(0), event);
     return pairs_[event.source][event.target] = event;
   }
@@ -191,7 +190,7 @@ class Folding {
   absl::StatusOr<RowFolder::Row> RowOf(const SideNames& side, const RowFolder::Rows& newer,
                                        Id id) const {
     if (const auto row = newer.find(id); row != newer.end()) return row->second;
-    return ReadRow(view_, side, id, binding_.spec.factors());
+    return ReadRow(view_, side, id, product_.spec().factors());
   }
 
   // Those that the item has been solved from.
@@ -215,7 +214,7 @@ class Folding {
 
   absl::Status SolveUser(const Link& pair) {
     RowFolder::Row before;
-    if (!HistoryExplainsRows(binding_.spec, statistics_)) {
+    if (!HistoryExplainsRows(product_.spec(), statistics_)) {
       ASSIGN_OR_RETURN(before, RowOf(kUserSide, rows_.users, pair.source));
     }
     Pairs pairs = {{pair.target, pair.value}};
@@ -223,7 +222,7 @@ class Folding {
       pairs = PairsAfter(history_, pair.source, pairs_.at(pair.source));
     if (pairs.empty()) {
       emptied_users_.insert(pair.source);
-      rows_.users[pair.source] = RowFolder::Row(binding_.spec.factors() + 1);
+      rows_.users[pair.source] = RowFolder::Row(product_.spec().factors() + 1);
       return absl::OkStatus();
     }
     emptied_users_.erase(pair.source);
@@ -252,14 +251,14 @@ class Folding {
     }
     if (!for_items_) {
       ASSIGN_OR_RETURN(for_items_,
-                       RowFolder::ForItems(binding_, view_, statistics_, mean_, rows_.users));
+                       RowFolder::ForItems(product_, view_, statistics_, mean_, rows_.users));
     }
     ASSIGN_OR_RETURN(RowFolder::Row row, for_items_->Solve(pairs));
     rows_.items[item] = std::move(row);
     return absl::OkStatus();
   }
 
-  const Binding& binding_;
+  const DotProduct& product_;
   const ReadView& view_;
   const Statistics& statistics_;
   const float mean_;
@@ -315,12 +314,12 @@ size_t MostEventsToFoldIn(const v1::ModelSpec& spec) {
   return (size_t{1} << 28) / (width * width);
 }
 
-absl::Status FoldIn(const Binding& binding, const ReadView& view, std::span<const Link> events,
+absl::Status FoldIn(const DotProduct& product, const ReadView& view, std::span<const Link> events,
                     float mean, EventJudge& judge, Statistics& statistics, WriteBatch& batch) {
-  Folding folding(binding, view, statistics, mean);
+  Folding folding(product, view, statistics, mean);
   RETURN_IF_ERROR(folding.Open(events));
   const auto subtracts = [&](const Link& event) {
-    return binding.spec.task() == v1::TASK_RANK && event.value < 0;
+    return product.spec().task() == v1::TASK_RANK && event.value < 0;
   };
   std::vector<Link> examples;
   std::ranges::remove_copy_if(events, std::back_inserter(examples), subtracts);
@@ -339,23 +338,23 @@ absl::Status FoldIn(const Binding& binding, const ReadView& view, std::span<cons
   return RenewItems(view, examples, folding.rows().items, batch);
 }
 
-absl::Status FoldOutOfUsers(const Binding& binding, const ReadView& view, WriteBatch& batch) {
+absl::Status FoldOutOfUsers(const DotProduct& product, const ReadView& view, WriteBatch& batch) {
   ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(view));
-  if (!HistoryExplainsRows(binding.spec, statistics)) return absl::OkStatus();
+  if (!HistoryExplainsRows(product.spec(), statistics)) return absl::OkStatus();
   ASSIGN_OR_RETURN(const float mean, ReadMean(view));
-  ASSIGN_OR_RETURN(const RowFolder folder, RowFolder::ForUsers(binding, view, statistics, mean));
+  ASSIGN_OR_RETURN(const RowFolder folder, RowFolder::ForUsers(product, view, statistics, mean));
   ASSIGN_OR_RETURN(const PairTable* history,
                    LinksFrom(view, LinkSet::kLinks, batch.links, &Link::source));
   return SolveWithout(view, kUserSide, folder, *history, batch.links, batch);
 }
 
-absl::Status FoldOutOfItems(const Binding& binding, const ReadView& view, WriteBatch& batch) {
+absl::Status FoldOutOfItems(const DotProduct& product, const ReadView& view, WriteBatch& batch) {
   if (batch.backlinks.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(view));
   ASSIGN_OR_RETURN(const float mean, ReadMean(view));
   const RowFolder::Rows no_newer_users;
   ASSIGN_OR_RETURN(const RowFolder folder,
-                   RowFolder::ForItems(binding, view, statistics, mean, no_newer_users));
+                   RowFolder::ForItems(product, view, statistics, mean, no_newer_users));
   ASSIGN_OR_RETURN(const PairTable* backlinks,
                    LinksFrom(view, LinkSet::kBacklinks, batch.backlinks, &Link::source));
   return SolveWithout(view, kItemSide, folder, *backlinks, batch.backlinks, batch);

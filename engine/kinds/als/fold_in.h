@@ -8,8 +8,8 @@
 #include <span>
 
 #include "engine/data/statistics.h"
-#include "engine/eval/quality.h"
-#include "engine/learner/learner.h"
+#include "engine/kinds/dot_product/dot_product.h"
+#include "engine/kinds/dot_product/event_judge.h"
 #include "kvstore/table/read_view.h"
 
 namespace factord::engine {
@@ -28,17 +28,17 @@ size_t MostEventsToFoldIn(const v1::ModelSpec& spec);
 // are judged and learned in turn, so the result is that of sending them one by one. It counts the
 // new pairs in the statistics. `mean` is the model's once the batch is applied. The judge lacks the
 // events that subtract.
-absl::Status FoldIn(const Binding& binding, const kvstore::ReadView& view,
+absl::Status FoldIn(const DotProduct& product, const kvstore::ReadView& view,
                     std::span<const kvstore::Link> events, float mean, EventJudge& judge,
                     Statistics& statistics, kvstore::WriteBatch& batch);
 
 // Solves again each user who loses pairs by `batch`, or deletes one who loses them all. Users whom
 // the history does not explain stay as they are.
-absl::Status FoldOutOfUsers(const Binding& binding, const kvstore::ReadView& view,
+absl::Status FoldOutOfUsers(const DotProduct& product, const kvstore::ReadView& view,
                             kvstore::WriteBatch& batch);
 
 // The same for the items that are new since the last Fit.
-absl::Status FoldOutOfItems(const Binding& binding, const kvstore::ReadView& view,
+absl::Status FoldOutOfItems(const DotProduct& product, const kvstore::ReadView& view,
                             kvstore::WriteBatch& batch);
 
 }  // namespace factord::engine

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <vector>
 
-#include "engine/kinds/spec.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -99,7 +98,7 @@ bool LeavesChoices(const v1::ModelSpec& spec, bool strengths_vary) {
   return !OpenLines(spec, strengths_vary).empty();
 }
 
-absl::StatusOr<v1::Als> Search(
+absl::StatusOr<v1::Als> TuneAls(
     const v1::ModelSpec& spec, bool strengths_vary, const v1::Als& start,
     const std::function<absl::StatusOr<double>(const v1::Als&)>& error_of) {
   v1::Als best = start;

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/data/labels.h"
+#include "engine/kinds/dot_product/mean.h"
+#include "engine/kinds/dot_product/row_folder.h"
 #include "engine/kinds/dot_product/tables.h"
 #include "engine/math/blas.h"
 #include "engine/math/kernels.h"
@@ -38,12 +39,13 @@ absl::Status DotModel::Side::Read(const kvstore::ReadView& view, const char* den
   return view.ReadWeights(dense_bias, std::span(units).first(1), layer_bias).status();
 }
 
-absl::StatusOr<DotModel> DotModel::Read(const v1::ModelSpec& spec, const kvstore::ReadView& view) {
+absl::StatusOr<DotModel> DotModel::Read(const DotProduct& product, const kvstore::ReadView& view) {
   DotModel model;
-  model.width_ = spec.factors();
+  model.product_ = &product;
+  model.width_ = product.spec().factors();
   model.view_ = &view;
   ASSIGN_OR_RETURN(model.item_weights_, view.BorrowTable(kItemWeight));
-  if (spec.kind() == v1::KIND_NEURAL_MF) {
+  if (product.is_neural()) {
     RETURN_IF_ERROR(model.users_.Read(view, kUserDenseWeight, kUserDenseBias, model.width_));
     RETURN_IF_ERROR(model.items_.Read(view, kItemDenseWeight, kItemDenseBias, model.width_));
     return model;
@@ -70,6 +72,25 @@ absl::StatusOr<std::vector<Query>> DotModel::QueriesOf(std::span<const Id> users
         Finish({{row, row + width_}, mean_ + biases[i], !std::ranges::binary_search(unknown, i)}));
   }
   return queries;
+}
+
+absl::StatusOr<std::optional<Query>> DotModel::QueryOfVisitor(std::span<const Id> recent) const {
+  ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(*view_));
+  const v1::LabelSummary& labels = statistics.labels();
+  const bool ranks = product_->learner().ranks();
+  const float mean = is_neural() ? static_cast<float>(ranks ? 0 : labels.mean()) : mean_;
+  float label = labels.count() == 0 ? mean + 1 : labels.max();
+  if (ranks) label = statistics.has_fold_in() ? statistics.fold_in().typical_strength() : 1;
+
+  std::vector<RowFolder::Pair> pairs;
+  for (const Id item : recent) {
+    if (items().index().Find(item) != kNoSlot) pairs.push_back({item, label});
+  }
+  if (pairs.empty()) return std::nullopt;
+  ASSIGN_OR_RETURN(const RowFolder folder,
+                   RowFolder::ForUsers(*product_, *view_, statistics, mean));
+  ASSIGN_OR_RETURN(const RowFolder::Row row, folder.Solve(pairs));
+  return Query{{row.begin(), row.end() - 1}, mean + row.back()};
 }
 
 Query DotModel::Finish(Query query) const {
@@ -111,8 +132,7 @@ float DotModel::ScoreOfRow(const Query& query, std::span<const float> item,
 }
 
 std::span<const float> DotModel::FeaturesAt(Slot slot, std::vector<float>& room) const {
-  room.resize(width_);
-  items().ReadAt(slot, room);
+  Retriever::FeaturesAt(slot, room);
   if (is_neural()) Rectify(room);
   return room;
 }
@@ -123,13 +143,6 @@ float DotModel::BiasAt(Slot slot) const {
   const Id id = items().index().IdAt(slot);
   const Slot found = slot < index.size() ? index.Confirm(slot, id) : index.Find(id);
   return FirstWeight(*item_biases_, found);
-}
-
-float DotModel::ScoreAt(const Query& query, Slot slot, std::vector<float>& room) const {
-  if (slot == kNoSlot) return query.offset;
-  float score = query.offset + BiasAt(slot);
-  AddRowDots(width_, query.vector, FeaturesAt(slot, room), {&score, 1});
-  return score;
 }
 
 }  // namespace factord::engine

@@ -6,33 +6,37 @@
 #include <span>
 #include <vector>
 
+#include "engine/kinds/dot_product/dot_product.h"
+#include "engine/search/retriever.h"
 #include "factord/v1/model.pb.h"
 #include "kvstore/table/read_view.h"
 
 namespace factord::engine {
 
-// All that a user brings to a score.
-struct Query {
-  std::vector<float> vector;
-  float offset = 0;
-  bool known = false;  // The user has an embedding.
-};
-
-// An mf or a neural_mf, seen as: score = offset + item's bias + query · item's features.
+// The retriever of an mf or a neural_mf.
 //
 // The features of neural_mf are an embedding after its ReLU, and the query has both dense layers in
-// it. So a step of training changes the features of only the items that it names. It computes on
-// the host, and borrows from the view.
-class DotModel {
+// it. So a step of training changes the features of only the items that it names.
+class DotModel final : public Retriever {
  public:
-  static absl::StatusOr<DotModel> Read(const v1::ModelSpec& spec, const kvstore::ReadView& view);
+  static absl::StatusOr<DotModel> Read(const DotProduct& product, const kvstore::ReadView& view);
 
-  size_t width() const { return width_; }
-  const kvstore::Table& items() const { return *item_weights_; }
-  const kvstore::Table* item_biases() const { return item_biases_; }  // Null for neural_mf.
+  size_t width() const override { return width_; }
+  const kvstore::Table& items() const override { return *item_weights_; }
+  const kvstore::Table* item_biases() const override {
+    return item_biases_;
+  }  // Null for neural_mf.
+  std::span<const float> FeaturesAt(kvstore::Slot slot, std::vector<float>& room) const override;
+  float BiasAt(kvstore::Slot slot) const override;
 
-  absl::StatusOr<std::vector<Query>> QueriesOf(std::span<const kvstore::Id> users) const;
-  Query QueryOfStranger() const { return Finish({std::vector<float>(width_), mean_}); }
+  absl::StatusOr<std::vector<Query>> QueriesOf(std::span<const kvstore::Id> users) const override;
+  Query QueryOfStranger() const override { return Finish({std::vector<float>(width_), mean_}); }
+
+  // The user has had one event with each of the items, or has given each the best rating.
+  absl::StatusOr<std::optional<Query>> QueryOfVisitor(
+      std::span<const kvstore::Id> recent) const override;
+
+  bool IsExact() const override { return product_->learner().IsFused(*view_); }
 
   // Takes the rows of a dense layer that its table lacks so far. It ignores any others.
   void UpdateLayer(const kvstore::RowUpdate& rows);
@@ -40,13 +44,6 @@ class DotModel {
   // For rows that the tables lack so far. Each is the weights and then the bias.
   Query QueryOfRow(std::span<const float> user) const;
   float ScoreOfRow(const Query& query, std::span<const float> item, std::vector<float>& room) const;
-
-  // The slot is one of items(). The result lies in `room`.
-  std::span<const float> FeaturesAt(kvstore::Slot slot, std::vector<float>& room) const;
-  float BiasAt(kvstore::Slot slot) const;
-
-  // For a fused mf this is what Score gives, bit for bit. An unknown item has kNoSlot.
-  float ScoreAt(const Query& query, kvstore::Slot slot, std::vector<float>& room) const;
 
  private:
   struct Side {
@@ -62,6 +59,7 @@ class DotModel {
   // From a query that holds the user's rows.
   Query Finish(Query query) const;
 
+  const DotProduct* product_ = nullptr;
   const kvstore::ReadView* view_ = nullptr;
   const kvstore::Table* item_weights_ = nullptr;
   const kvstore::Table* item_biases_ = nullptr;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/caches.h"
 #include "engine/kinds/dot_product/dot_model.h"
 #include "engine/kinds/dot_product/solver.h"
 #include "status/errors.h"
@@ -36,16 +35,16 @@ storage::v1::FoldIn StandardProblem(const v1::ModelSpec& spec) {
 
 }  // namespace
 
-RowFolder::RowFolder(const Binding& binding, const kvstore::ReadView& view,
+RowFolder::RowFolder(const DotProduct& product, const kvstore::ReadView& view,
                      const Statistics& statistics, float mean)
     : view_(&view),
-      width_(binding.spec.factors()),
-      ranks_(binding.spec.task() == v1::TASK_RANK),
-      neural_(binding.spec.kind() == v1::KIND_NEURAL_MF),
+      width_(product.spec().factors()),
+      ranks_(product.spec().task() == v1::TASK_RANK),
+      neural_(product.is_neural()),
       fitted_(statistics.has_fold_in()),
       mean_(mean),
       labels_(statistics.labels()),
-      problem_(fitted_ ? statistics.fold_in() : StandardProblem(binding.spec)) {}
+      problem_(fitted_ ? statistics.fold_in() : StandardProblem(product.spec())) {}
 
 absl::Status RowFolder::SumGram(absl::StatusOr<const kvstore::Table*> others, GramCache& cache) {
   RETURN_IF_ERROR(others.status());
@@ -54,27 +53,29 @@ absl::Status RowFolder::SumGram(absl::StatusOr<const kvstore::Table*> others, Gr
   return absl::OkStatus();
 }
 
-absl::StatusOr<RowFolder> RowFolder::ForUsers(const Binding& binding, const kvstore::ReadView& view,
+absl::StatusOr<RowFolder> RowFolder::ForUsers(const DotProduct& product,
+                                              const kvstore::ReadView& view,
                                               const Statistics& statistics, float mean,
                                               const Rows* items) {
-  RowFolder folder(binding, view, statistics, mean);
+  RowFolder folder(product, view, statistics, mean);
   folder.penalty_ = folder.problem_.user();
   folder.newer_ = items;
   folder.other_ = kItemSide;
   if (folder.ranks_)
-    RETURN_IF_ERROR(folder.SumGram(view.BorrowTable(kItemWeight), binding.caches->item_gram));
+    RETURN_IF_ERROR(folder.SumGram(view.BorrowTable(kItemWeight), product.item_gram()));
   return folder;
 }
 
-absl::StatusOr<RowFolder> RowFolder::ForItems(const Binding& binding, const kvstore::ReadView& view,
+absl::StatusOr<RowFolder> RowFolder::ForItems(const DotProduct& product,
+                                              const kvstore::ReadView& view,
                                               const Statistics& statistics, float mean,
                                               const Rows& users) {
-  RowFolder folder(binding, view, statistics, mean);
+  RowFolder folder(product, view, statistics, mean);
   folder.penalty_ = folder.problem_.item();
   folder.newer_ = &users;
   folder.other_ = kUserSide;
   if (folder.ranks_)
-    RETURN_IF_ERROR(folder.SumGram(view.BorrowSample(kUserWeight), binding.caches->user_gram));
+    RETURN_IF_ERROR(folder.SumGram(view.BorrowSample(kUserWeight), product.user_gram()));
   return folder;
 }
 

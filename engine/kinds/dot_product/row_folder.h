@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "engine/data/statistics.h"
+#include "engine/kinds/dot_product/dot_product.h"
 #include "engine/kinds/dot_product/gram_cache.h"
 #include "engine/kinds/dot_product/tables.h"
-#include "engine/learner/learner.h"
 #include "kvstore/table/read_view.h"
 
 namespace factord::engine {
@@ -32,12 +32,14 @@ class RowFolder {
 
   // `mean` is what a rating is measured from. For neural_mf a user's row is a DotModel's query.
   // Any `items` are newer than the view, and are borrowed.
-  static absl::StatusOr<RowFolder> ForUsers(const Binding& binding, const kvstore::ReadView& view,
+  static absl::StatusOr<RowFolder> ForUsers(const DotProduct& product,
+                                            const kvstore::ReadView& view,
                                             const Statistics& statistics, float mean,
                                             const Rows* items = nullptr);
 
   // `users` are newer than the view, and are borrowed.
-  static absl::StatusOr<RowFolder> ForItems(const Binding& binding, const kvstore::ReadView& view,
+  static absl::StatusOr<RowFolder> ForItems(const DotProduct& product,
+                                            const kvstore::ReadView& view,
                                             const Statistics& statistics, float mean,
                                             const Rows& users);
 
@@ -48,7 +50,7 @@ class RowFolder {
   absl::StatusOr<Row> Nudge(Row row, std::span<const Pair> pairs) const;
 
  private:
-  RowFolder(const Binding& binding, const kvstore::ReadView& view, const Statistics& statistics,
+  RowFolder(const DotProduct& product, const kvstore::ReadView& view, const Statistics& statistics,
             float mean);
 
   absl::Status SumGram(absl::StatusOr<const kvstore::Table*> others, GramCache& cache);

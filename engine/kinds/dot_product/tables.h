@@ -1,4 +1,4 @@
-// The graphs of the built-in kinds.
+// The names of the tables of mf and neural_mf.
 
 #ifndef FACTORD_ENGINE_KINDS_DOT_PRODUCT_TABLES_H_
 #define FACTORD_ENGINE_KINDS_DOT_PRODUCT_TABLES_H_
@@ -7,9 +7,6 @@
 #include "factord/v1/model.pb.h"
 
 namespace factord::engine {
-
-inline constexpr const char* kEmbeddingGroup = "embedding";
-inline constexpr const char* kDenseGroup = "dense";
 
 // The tables of both mf and neural_mf.
 inline constexpr const char* kUserWeight = "user_weight";
@@ -35,15 +32,6 @@ inline constexpr const char* kUserDenseWeight = "fc_user_weight";
 inline constexpr const char* kItemDenseWeight = "fc_item_weight";
 inline constexpr const char* kUserDenseBias = "fc_user_bias";
 inline constexpr const char* kItemDenseBias = "fc_item_bias";
-
-// The input of fm, and its tables: each feature's factors and linear weight, and the constant.
-inline constexpr const char* kFeatures = "features";
-inline constexpr const char* kFmFactors = "v";
-inline constexpr const char* kFmLinear = "w";
-inline constexpr const char* kFmConstant = "w0";
-
-// That of its kind, or its own.
-v1::Graph GraphOf(const v1::ModelSpec& spec);
 
 }  // namespace factord::engine
 

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "engine/data/labels.h"
+#include "engine/kinds/dot_product/mean.h"
 #include "engine/kinds/dot_product/tables.h"
+#include "engine/learner/family.h"
 #include "engine/math/kernels.h"
 #include "kvstore/base/distinct_ids.h"
 #include "kvstore/update/merger.h"
@@ -89,9 +90,9 @@ absl::Status ApplySteps(const ReadView& view, std::span<kvstore::RowUpdate> upda
 
 }  // namespace
 
-bool CanFuse(const Binding& binding, const ReadView& view) {
-  if (binding.spec.kind() != v1::KIND_MF || !binding.spec.frozen().tables().empty()) return false;
-  const absl::StatusOr<Placement>& placement = binding.buckets->placement();
+bool CanFuseMf(const Learner& learner, const ReadView& view) {
+  if (!learner.spec().frozen().tables().empty()) return false;
+  const absl::StatusOr<Placement>& placement = learner.buckets()->placement();
   if (!placement.ok() || placement->size() != 1) return false;
   const DeviceId device = placement->front().groups.at(kDenseGroup);
   if (device.gpu || device != placement->front().groups.at(kEmbeddingGroup)) return false;
@@ -103,9 +104,9 @@ bool CanFuse(const Binding& binding, const ReadView& view) {
   return mean.ok() && !(*mean)->spec().has_optimizer();
 }
 
-absl::StatusOr<Scores> ScoreFused(const Binding& binding, const ReadView& view,
-                                  const Inputs& inputs, size_t examples) {
-  const size_t width = binding.spec.factors();
+absl::StatusOr<Scores> ScoreFusedMf(const Learner& learner, const ReadView& view,
+                                    const Inputs& inputs, size_t examples) {
+  const size_t width = learner.spec().factors();
   ASSIGN_OR_RETURN(const float mean, ReadMean(view));
   Scores scores{Floats(examples, mean), std::vector<bool>(examples, true), view.version()};
   ASSIGN_OR_RETURN(const Floats users, ReadSideToScore(view, inputs, kUserSide, width, scores));
@@ -114,9 +115,9 @@ absl::StatusOr<Scores> ScoreFused(const Binding& binding, const ReadView& view,
   return scores;
 }
 
-absl::StatusOr<Learned> StepFused(const Binding& binding, const ReadView& view,
-                                  const Inputs& inputs, std::span<const float> labels) {
-  const size_t width = binding.spec.factors();
+absl::StatusOr<Learned> StepFusedMf(const Learner& learner, const ReadView& view,
+                                    const Inputs& inputs, std::span<const float> labels) {
+  const size_t width = learner.spec().factors();
   ASSIGN_OR_RETURN(const float mean, ReadMean(view));
   ASSIGN_OR_RETURN(Side users, ReadSideToTrain(view, inputs, kUserSide, width));
   ASSIGN_OR_RETURN(Side items, ReadSideToTrain(view, inputs, kItemSide, width));

@@ -9,20 +9,19 @@
 #include <span>
 
 #include "engine/exec/score.h"
-#include "engine/gradient/step.h"
 #include "engine/graph/inputs.h"
 #include "engine/learner/learner.h"
 #include "kvstore/table/read_view.h"
 
 namespace factord::engine {
 
-bool CanFuse(const Binding& binding, const kvstore::ReadView& view);
+bool CanFuseMf(const Learner& learner, const kvstore::ReadView& view);
 
-absl::StatusOr<Scores> ScoreFused(const Binding& binding, const kvstore::ReadView& view,
-                                  const Inputs& inputs, size_t examples);
+absl::StatusOr<Scores> ScoreFusedMf(const Learner& learner, const kvstore::ReadView& view,
+                                    const Inputs& inputs, size_t examples);
 
-absl::StatusOr<Learned> StepFused(const Binding& binding, const kvstore::ReadView& view,
-                                  const Inputs& inputs, std::span<const float> labels);
+absl::StatusOr<Learned> StepFusedMf(const Learner& learner, const kvstore::ReadView& view,
+                                    const Inputs& inputs, std::span<const float> labels);
 
 }  // namespace factord::engine
 

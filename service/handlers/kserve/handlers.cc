@@ -30,17 +30,17 @@ struct Served {
     RETURN_IF_ERROR(model->store().ReadRows(context.ToRead(), [&](const kvstore::ReadView& view) {
       served.version = view.version();
       RETURN_IF_ERROR(CheckVersion(version, served.version));
-      ASSIGN_OR_RETURN(served.binding, model->BindingAt(view));
+      ASSIGN_OR_RETURN(served.learner, model->LearnerAt(view));
       return absl::OkStatus();
     }));
-    ASSIGN_OR_RETURN(const engine::BoundGraph* bound, engine::FindGraph(*served.binding, bucket));
+    ASSIGN_OR_RETURN(const engine::BoundGraph* bound, served.learner->FindGraph(bucket));
     served.graph = &bound->graph;
     return served;
   }
 
   std::string model;
   uint64_t version = 0;
-  std::shared_ptr<const engine::Binding> binding;  // Owns the graph.
+  std::shared_ptr<const engine::Learner> learner;  // Owns the graph.
   const engine::Graph* graph = nullptr;
 };
 

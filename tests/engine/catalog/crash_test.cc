@@ -126,8 +126,8 @@ class Script {
     state_.models[model].records.resize(2 * kRows);
     const auto spec = FromJson<v1::TableSpec>(
         R"({"width": 1, "optimizer": {"learning_rate": 1, "sgd": {"momentum": 0.5}}})");
-    AddWrite("table", model, [=](const Binding& binding, const ReadView& view) {
-      return PrepareCreateTable(binding, view, "w", spec);
+    AddWrite("table", model, [=](const Learner& learner, const ReadView& view) {
+      return PrepareCreateTable(learner, view, "w", spec);
     });
   }
 
@@ -136,7 +136,7 @@ class Script {
     float* const record = &state_.models[model].records[2 * row];
     record[1] = record[1] / 2 + 1;
     record[0] += record[1];
-    AddWrite("push", model, [=](const Binding&, const ReadView& view) {
+    AddWrite("push", model, [=](const Learner&, const ReadView& view) {
       return PreparePlainPush(view, std::vector<kvstore::TableRows>{{"w", Ids({row}), Values{-1}}});
     });
   }
@@ -144,7 +144,7 @@ class Script {
   void DeleteRow(const std::string& model) {
     const int row = Pick(kRows);
     std::fill_n(&state_.models[model].records[2 * row], 2, 0);
-    AddWrite("delete row", model, [=](const Binding&, const ReadView&) {
+    AddWrite("delete row", model, [=](const Learner&, const ReadView&) {
       return kvstore::WriteBatch{.deletions = {{"w", Ids({row})}}};
     });
   }
@@ -360,7 +360,7 @@ TEST(FullDiskTest, ANewModelDoesNotGetTheAliasOfADeletedOne) {
 
 TEST(FullDiskTest, DeletingStillWorksAndMakesRoom) {
   TestCatalog server;
-  const auto nothing = [](const Binding&, const ReadView&) { return kvstore::WriteBatch(); };
+  const auto nothing = [](const Learner&, const ReadView&) { return kvstore::WriteBatch(); };
   for (const char* model : {"a", "b"}) {
     Must(server.catalog.Create(model, FromJson<v1::ModelSpec>(R"({"kind": "KIND_MF"})")));
     Must(SaveCheckpoint(server.catalog, model, "c"));

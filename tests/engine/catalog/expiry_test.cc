@@ -18,10 +18,10 @@ class ExpiryTest : public testing::Test {
                       {"kept", kvstore::TableSpec(R"({"width": 1})")}}});
   }
 
-  Model& model() const { return *Must(server->catalog.Find("m")); }
+  LiveModel& model() const { return *Must(server->catalog.Find("m")); }
 
   void Write(const kvstore::WriteBatch& batch) const {
-    Must(server->Write("m", [&](const Binding&, const ReadView&) { return batch; }));
+    Must(server->Write("m", [&](const Learner&, const ReadView&) { return batch; }));
   }
 
   void WriteAt(Time time, const std::vector<int64_t>& ids, const std::string& table = "w") const {
@@ -30,7 +30,7 @@ class ExpiryTest : public testing::Test {
 
   uint64_t RowsAt(Time now, const std::string& table = "w") const {
     model().expiry().Tick(now);
-    Must(server->Write("m", [](const Binding&, const ReadView&) { return kvstore::WriteBatch(); }));
+    Must(server->Write("m", [](const Learner&, const ReadView&) { return kvstore::WriteBatch(); }));
     return Must(Must(model().store().Read()).FindTable(table))->rows();
   }
 

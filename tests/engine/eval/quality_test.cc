@@ -56,9 +56,9 @@ TEST_F(QualityTest, WhatAUserHasSeenDoesNotCrowdOutItsLastItem) {
 
 TEST(QualityOfOtherGraphsTest, TheirLossStandsBesideThatOfTheMeanLabel) {
   TestModel model(R"({"kind": "KIND_FM", "loss": "LOSS_LOGISTIC", "step": "STEP_PER_BATCH"})");
-  const double loss = Must(model.Train(RandomInputs(model.binding.graph, 3, 1), {1, 1, 0}));
+  const double loss = Must(model.Train(RandomInputs(model.learner->graph(), 3, 1), {1, 1, 0}));
   const v1::Quality quality = DescribeQuality(
-      model.binding.spec, Must(ReadStatistics(kvstore::ReadView(model.contents))).quality());
+      model.learner->spec(), Must(ReadStatistics(kvstore::ReadView(model.contents))).quality());
   EXPECT_EQ(quality.measure(), v1::MEASURE_LOG_LOSS);
   EXPECT_NEAR(quality.value(), loss, 1e-9);
   // The baseline gives the labels the chances 1/2, 2/3 and 1/4.
@@ -77,8 +77,7 @@ TEST(QualityOfOtherGraphsTest, ABucketsExamplesAreCountedByItsOwnOutput) {
   inputs.Set("x", inputs.Keep({1, 2, 3}));
   inputs.Set(kLabels, inputs.Keep({1, 1, 2, 2, 3, 3}));
 
-  const Learned learned =
-      Must(PrepareTrain(model.binding, kvstore::ReadView(model.contents), inputs));
+  const Learned learned = Must(model.learner->Train(kvstore::ReadView(model.contents), inputs));
   Statistics statistics;
   ASSERT_TRUE(statistics.ParseFromString(learned.batch.statistics.value_or("")));
   EXPECT_EQ(learned.examples, 3);

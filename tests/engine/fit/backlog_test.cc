@@ -36,8 +36,8 @@ class BacklogTest : public PairModelTest {
   void Withdraw(const char* item) {
     const auto request = FromJson<v1::UpdateItemsRequest>(
         fmt::format(R"({{"items": [{{"id": "{}", "available": false}}]}})", item));
-    Must(Write([&](const Binding& binding, const ReadView& view) {
-      return PrepareUpdateItems(binding, view, request.items());
+    Must(Write([&](const Learner& learner, const ReadView& view) {
+      return PrepareUpdateItems(learner, view, request.items());
     }));
   }
 
@@ -75,7 +75,7 @@ TEST_F(BacklogTest, EventsDeletesAndItemsCarryOverAndOutlastAPowerCut) {
   Must(RunAround(Task(R"({"factors": 6})", {}), [&] {
     Must(Train({Event(99, 2), Event(99, 6), Event(0, 0, 2)}));
     Withdraw("10");
-    Must(Write([](const Binding&, const ReadView&) {
+    Must(Write([](const Learner&, const ReadView&) {
       return WriteBatch{.deletions = {{kItemWeight, Ids({14})}}};
     }));
     ForgetUser(7);
@@ -172,8 +172,8 @@ TEST_F(BacklogTest, ARefitFailsIfThereIsNoRoomForItsBacklog) {
 }
 
 TEST_F(BacklogTest, AModelRefitsItselfOnceItsHistoryHasGrownByTheShare) {
-  Must(Write([](const Binding& binding, const ReadView& view) {
-    return PrepareUpdateModel(binding, view, FromJson<v1::ModelSpec>(R"({"refit_growth": 0.5})"));
+  Must(Write([](const Learner& learner, const ReadView& view) {
+    return PrepareUpdateModel(learner, view, FromJson<v1::ModelSpec>(R"({"refit_growth": 0.5})"));
   }));
   MakeRefitDue(209);
   EXPECT_TRUE(RefitsAfter(std::chrono::seconds(1)).empty());
@@ -204,7 +204,7 @@ TEST_F(BacklogTest, ARefitWithoutRoomIsSkippedReportedAndTriedAgainLater) {
 }
 
 TEST_F(BacklogTest, ARefitGivesWayToAnAssignButNotToTheUsersOwnTables) {
-  Must(Write([](const Binding&, const ReadView&) {
+  Must(Write([](const Learner&, const ReadView&) {
     return WriteBatch{.tables = {{"own", kvstore::TableSpec(R"({"width": 1})")}}};
   }));
   MakeRefitDue();

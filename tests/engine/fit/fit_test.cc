@@ -46,8 +46,8 @@ class FitTest : public PairModelTest {
   Values Scores(const char* name = "m") { return Copy(ScoresOf(0, {0, 1}, name).values); }
 
   absl::Status WriteSettings() {
-    return Write([](const Binding& binding, const ReadView& view) {
-      return PrepareUpdateModel(binding, view, {});
+    return Write([](const Learner& learner, const ReadView& view) {
+      return PrepareUpdateModel(learner, view, {});
     });
   }
 };
@@ -151,8 +151,8 @@ TEST_F(FitTest, KeepsTheUsersTablesAndWhatTablesOwn) {
       "m",
       FromJson<v1::ModelSpec>(
           R"({"kind": "KIND_MF", "task": "TASK_RATE", "solver": "SOLVER_GRADIENT", "epochs": 1})")));
-  Must(Write([](const Binding& binding, const ReadView& view) {
-    auto batch = Must(PrepareUpdateTable(binding, view, "item_bias",
+  Must(Write([](const Learner& learner, const ReadView& view) {
+    auto batch = Must(PrepareUpdateTable(learner, view, "item_bias",
                                          FromJson<v1::TableSpec>(R"({"lr_mult": 0})")));
     batch.tables.push_back({"own", kvstore::TableSpec(R"({"width": 1})")});
     batch.rows.push_back({"own", Ids({1}), {42}});

@@ -42,8 +42,8 @@ TEST(GraphTest, AFaultIsNamedWithItsNode) {
 }
 
 v1::Plan PlanOf(const std::string& spec) {
-  const Binding binding = Must(TryToBind(spec));
-  return DescribePlan(binding.graph, Must(FindGraph(binding))->plan);
+  const auto learner = Must(TryToBind(spec));
+  return DescribePlan(learner->graph(), Must(learner->FindGraph())->plan);
 }
 
 std::vector<std::string> Steps(const google::protobuf::RepeatedPtrField<v1::PlanStep>& steps) {
@@ -78,10 +78,10 @@ TEST(PlanTest, EachReplicaHasItsOwnDevices) {
 
 TEST(PlanTest, ABatchIsSplitAsMxnetDoesAndAReplicaMayGetNothing) {
   const auto sizes = [](size_t examples, const std::string& workloads) {
-    const Binding binding =
+    const auto learner =
         Must(TryToBind(R"({"kind": "KIND_MF", "placement": {"workloads": )" + workloads + "}}"));
     std::vector<size_t> result;
-    for (const Slice slice : SplitBatch(Must(FindGraph(binding))->plan, examples))
+    for (const Slice slice : SplitBatch(Must(learner->FindGraph())->plan, examples))
       result.push_back(slice.size);
     return result;
   };

@@ -54,7 +54,7 @@ TEST(SettingsTest, AModelsNewRateReachesItsTablesButNotTheUsersOwn) {
   kvstore::SetTable(model.contents, "own", R"({"width": 1, "optimizer": {"learning_rate": 5}})");
   const kvstore::ReadView view(model.contents);
   const auto patch = FromJson<v1::ModelSpec>(R"({"optimizer": {"learning_rate": 0.5}})");
-  Must(model.contents.Apply(Must(PrepareUpdateModel(model.binding, view, patch))));
+  Must(model.contents.Apply(Must(PrepareUpdateModel(*model.learner, view, patch))));
 
   EXPECT_EQ(Must(view.FindTable("item_bias"))->spec().optimizer().learning_rate(), 0.5);
   EXPECT_TRUE(Must(view.FindTable("item_bias"))->spec().optimizer().has_adagrad());
@@ -69,7 +69,7 @@ TEST(SettingsTest, AGraphThatIsAttachedWithANewRateStillGivesItsTablesRandomRows
   const kvstore::ReadView view(model.contents);
   const auto patch =
       FromJson<v1::ModelSpec>(R"({"kind": "KIND_MF", "optimizer": {"learning_rate": 0.5}})");
-  Must(model.contents.Apply(Must(PrepareUpdateModel(model.binding, view, patch))));
+  Must(model.contents.Apply(Must(PrepareUpdateModel(*model.learner, view, patch))));
 
   const v1::TableSpec& users = Must(view.FindTable("user_weight"))->spec();
   EXPECT_EQ(users.optimizer().learning_rate(), 0.5);
@@ -80,7 +80,7 @@ TEST(SettingsTest, OnlyAFitChangesWhatDecidesTheRows) {
   const TestModel model(R"({"kind": "KIND_MF"})");
   for (const char* patch :
        {R"({"factors": 8})", R"({"kind": "KIND_NEURAL_MF"})", R"({"seed": 1})"}) {
-    EXPECT_THAT(PrepareUpdateModel(model.binding, kvstore::ReadView(model.contents),
+    EXPECT_THAT(PrepareUpdateModel(*model.learner, kvstore::ReadView(model.contents),
                                    FromJson<v1::ModelSpec>(patch))
                     .status(),
                 Fails(Code::kFailedPrecondition, "only a Fit"));

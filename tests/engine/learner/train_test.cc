@@ -45,8 +45,8 @@ TEST(FusedMfTest, EqualsTheExecutorWithEveryOptimizer) {
         algorithm + "}";
     TestModel fused(spec + "}");
     TestModel placed(spec + ", " + kAcrossDevices + "}");
-    ASSERT_TRUE(CanFuse(fused.binding, ReadView(fused.contents)));
-    ASSERT_FALSE(CanFuse(placed.binding, ReadView(placed.contents)));
+    ASSERT_TRUE(CanFuseMf(*fused.learner, ReadView(fused.contents)));
+    ASSERT_FALSE(CanFuseMf(*placed.learner, ReadView(placed.contents)));
     EXPECT_THAT(Course(std::move(fused)), Near(Course(std::move(placed)), 2e-5)) << algorithm;
   }
 }
@@ -131,7 +131,7 @@ TEST_F(OneFactorTest, ScoreChecksItsInputsAndItsResult) {
 }
 
 TEST_F(OneFactorTest, AFrozenTableGainsNoRowsAndTheOthersLearn) {
-  model.binding = Must(TryToBind(
+  model.learner = Must(TryToBind(
       R"({"kind": "KIND_MF", "task": "TASK_RATE", "factors": 1, "step": "STEP_PER_BATCH",
           "frozen": {"tables": ["item_weight", "mean"]}})"));
   // The scores are 2, and 0 for the new item.
@@ -180,7 +180,7 @@ TEST(LossTest, EachHasItsScoresItsValueAndItsGradient) {
     Must(inputs.Add("x", inputs.Keep({0, ln3, 200, -200})));
     EXPECT_THAT(model.Score(inputs), Near(test.scores));
     Must(inputs.Add(kLabels, test.labels));
-    Learned learned = Must(DryRun(model.binding, ReadView(model.contents), inputs, {"x"}));
+    Learned learned = Must(model.learner->DryRun(ReadView(model.contents), inputs, {"x"}));
     EXPECT_NEAR(learned.loss, test.value, 1e-4);
     EXPECT_THAT(Copy(learned.input_gradients["x"]), Near(test.gradient));
   }

@@ -63,7 +63,7 @@ class RetrievalTest : public testing::TestWithParam<Shop> {
   void Write(const Model::Prepare& prepare) { Must(server.Write("m", prepare)); }
 
   void SetRows(const char* table, const std::vector<Id>& ids) {
-    Write([&](const Binding&, const ReadView& view) {
+    Write([&](const Learner&, const ReadView& view) {
       Values values =
           RandomValues(ids.size() * Must(view.FindTable(table))->spec().width(), random());
       // Without ties the rows are nearly alike, so that 8 bits cannot tell their order.
@@ -99,8 +99,8 @@ class RetrievalTest : public testing::TestWithParam<Shop> {
       item.mutable_tags()->Assign(tags[id].begin(), tags[id].end());
       item.set_remove_tags(tags[id].empty());
     }
-    Write([&](const Binding& binding, const ReadView& view) {
-      return PrepareUpdateItems(binding, view, changes);
+    Write([&](const Learner& learner, const ReadView& view) {
+      return PrepareUpdateItems(learner, view, changes);
     });
   }
 
@@ -110,7 +110,7 @@ class RetrievalTest : public testing::TestWithParam<Shop> {
       batch.links.push_back({users[Below(kUserCount)], item, 1});
       seen_by[item].insert(batch.links.back().source);
     }
-    Write([&](const Binding&, const ReadView&) { return batch; });
+    Write([&](const Learner&, const ReadView&) { return batch; });
   }
 
   void ForgetSome() {
@@ -162,8 +162,8 @@ class RetrievalTest : public testing::TestWithParam<Shop> {
     inputs.Set(kUsers, Inputs::Ids{user});
     inputs.Set(kItems, items);
     ReadView view = Must(model().store().Read());
-    const auto binding = Must(model().BindingAt(view));
-    return Copy(Must(Score(*binding, std::move(view), inputs)).values);
+    const auto learner = Must(model().LearnerAt(view));
+    return Copy(Must(learner->Score(std::move(view), inputs)).values);
   }
 
   // The items are in order of id.
@@ -278,7 +278,7 @@ TEST_F(LargeCatalogTest, ReadersAlwaysFindTheBestItemsWhileRowsAndEventsArrive) 
     const std::vector<Id> ids = Ids({all.end() - static_cast<int64_t>(count), all.end()});
     const Values values = RandomValues(3 * count, seed);
     const kvstore::TableRows rows{kItemWeight, ids, values};
-    Must(Write([&](const Binding&, const ReadView& view) {
+    Must(Write([&](const Learner&, const ReadView& view) {
       return kvstore::PrepareAssign(view, {&rows, 1});
     }));
   };

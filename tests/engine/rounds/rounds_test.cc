@@ -36,13 +36,13 @@ class RoundsTest : public testing::Test {
  protected:
   void Create(const std::string& sync) {
     Must(server->catalog.Create("m", FromJson<v1::ModelSpec>(R"({"sync": )" + sync + "}")));
-    Must(server->Write("m", [](const Binding& binding, const ReadView& view) {
-      return PrepareCreateTable(binding, view, "w", FromJson<v1::TableSpec>(R"({"width": 1,
+    Must(server->Write("m", [](const Learner& learner, const ReadView& view) {
+      return PrepareCreateTable(learner, view, "w", FromJson<v1::TableSpec>(R"({"width": 1,
           "optimizer": {"learning_rate": 1, "rescale_grad": -1}})"));
     }));
   }
 
-  Model& model() const { return *Must(server->catalog.Find("m")); }
+  LiveModel& model() const { return *Must(server->catalog.Find("m")); }
 
   static Caller CallerFor(WorkerCall& call, uint32_t worker, const kvstore::RequestKey& key) {
     const auto answer = std::make_shared<std::promise<absl::StatusOr<Outcome>>>();
@@ -252,8 +252,8 @@ TEST_F(RoundsTest, ARestoreOrADeleteEndsTheWait) {
 TEST_F(RoundsTest, FewerWorkersInTheSpecCloseAWaitingRound) {
   Create(R"({"workers": 3})");
   const std::vector<WorkerCall> calls = {Push(0, 0, 1), Push(2, 0, 10)};
-  Must(server->Write("m", [](const Binding& binding, const ReadView& view) {
-    return PrepareUpdateModel(binding, view,
+  Must(server->Write("m", [](const Learner& learner, const ReadView& view) {
+    return PrepareUpdateModel(learner, view,
                               FromJson<v1::ModelSpec>(R"({"sync": {"workers": 1}})"));
   }));
   Pass(0);

@@ -78,7 +78,7 @@ class DispatcherTest : public testing::Test {
   Pools pools{1};
   kvstore::MemoryBudget models{size_t{8} << 30};
   RequestBudget budget{models, /*borrows=*/true};
-  Metrics metrics;
+  Metrics metrics{Methods()};
   Access access{AccessOptions()};
   Dispatcher dispatcher{server.catalog, server.jobs,       access, pools, budget,
                         metrics,        /*router=*/nullptr};

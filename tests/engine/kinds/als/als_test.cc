@@ -188,8 +188,8 @@ TEST_F(AlsTest, RowsThatNoHistoryExplainsAreMovedAndNotReplaced) {
 
 TEST_F(AlsTest, AHistoryThatBeginsLateExplainsNoEarlierRow) {
   Must(Run(Task(R"({"factors": 8, "keep_history": false})", Clubs())));
-  Must(Write([](const Binding& binding, const kvstore::ReadView& view) {
-    return PrepareUpdateModel(binding, view, FromJson<v1::ModelSpec>(R"({"keep_history": true})"));
+  Must(Write([](const Learner& learner, const kvstore::ReadView& view) {
+    return PrepareUpdateModel(learner, view, FromJson<v1::ModelSpec>(R"({"keep_history": true})"));
   }));
   Must(Train({Event(1, 2)}));
   EXPECT_THAT(Best(1, 3), AllInClub(1));

@@ -1,0 +1,63 @@
+#include "engine/catalog/cluster_backend.h"
+
+#include <random>
+#include <vector>
+
+#include "engine/catalog/ledger.h"
+#include "status/errors.h"
+
+namespace factord::engine {
+
+absl::Status ClusterBackend::Follow() {
+  absl::Status status = node_->Follow();
+  host_->ledger.Follow();
+  return status;
+}
+
+absl::Status ClusterBackend::Refresh(const std::string& name) {
+  RETURN_IF_ERROR(RefreshLedger());
+  host_->ledger.Follow();
+  return node_->Refresh(host_->ledger.ModelOf(name).value_or(name));
+}
+
+void ClusterBackend::Attach(Host host) {
+  host_ = std::make_unique<Host>(std::move(host));
+  node_ = std::make_unique<kvstore::cluster::Node>(host_->options, valkey_, settings_,
+                                                   host_->directory.root(), host_->put);
+}
+
+absl::Status ClusterBackend::Load() {
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, host_->directory.ListModels());
+  if (names.empty()) return Follow();
+  return FailedPrecondition(
+      "the data directory has models, which --store would not serve; export them from a server "
+      "without --store, or name another directory with --data");
+}
+
+absl::Status ClusterBackend::Create(const std::string& name, kvstore::Contents contents,
+                                    uint64_t version, const kvstore::RequestKey& key) {
+  return node_->Open(name)->Create(key, contents, version);
+}
+
+absl::StatusOr<uint64_t> ClusterBackend::CopyIn(const std::string& name,
+                                                const kvstore::Handover::Fill& fill,
+                                                std::optional<uint64_t> version,
+                                                const kvstore::RequestKey& key) {
+  return node_->Open(name)->CopyIn(key, fill, version);
+}
+
+std::string ClusterBackend::NewJobIdSuffix() const {
+  return fmt::format("-{:08x}", std::random_device()());
+}
+
+std::optional<storage::v1::Ledger> ClusterBackend::TakeLedgerChange() {
+  const auto page = node_->registry().page();
+  if (std::exchange(ledger_stamp_, page->ledger_stamp) == page->ledger_stamp) return std::nullopt;
+  return page->ledger;
+}
+
+absl::Status ClusterBackend::PublishLedger(const storage::v1::Ledger& ledger) {
+  return node_->registry().PublishLedger(ledger, ledger_stamp_);
+}
+
+}  // namespace factord::engine

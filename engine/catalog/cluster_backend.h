@@ -1,0 +1,60 @@
+#ifndef FACTORD_ENGINE_CATALOG_CLUSTER_BACKEND_H_
+#define FACTORD_ENGINE_CATALOG_CLUSTER_BACKEND_H_
+
+#include <memory>
+#include <utility>
+
+#include "engine/catalog/backend.h"
+#include "kvstore/cluster/node.h"
+
+namespace factord::engine {
+
+// Keeps the models in Valkey, as one node of a cluster. The data directory is only for scratch.
+class ClusterBackend final : public Backend {
+ public:
+  ClusterBackend(kvstore::Valkey& valkey, kvstore::cluster::NodeSettings settings)
+      : valkey_(valkey), settings_(std::move(settings)) {}
+
+  kvstore::cluster::Node& node() const { return *node_; }
+
+  // These catch up with what other nodes have done: to all models, or to the aliases and one model
+  // or alias.
+  absl::Status Follow();
+  absl::Status Refresh(const std::string& name);
+
+  void Attach(Host host) override;
+  absl::Status Load() override;
+  v1::Durability DurabilityOf(v1::Durability /*asked*/) const override {
+    return v1::DURABILITY_SYNC;
+  }
+  absl::Status Create(const std::string& name, kvstore::Contents contents, uint64_t version,
+                      const kvstore::RequestKey& key) override;
+
+  // The node has taken it away already, and may have put a successor.
+  void Destroyed(const std::string& /*name*/) override {}
+
+  bool holds_more_than_memory() const override { return true; }
+  absl::StatusOr<uint64_t> CopyIn(const std::string& name, const kvstore::Handover::Fill& fill,
+                                  std::optional<uint64_t> version,
+                                  const kvstore::RequestKey& key) override;
+
+  // The name may be another node's.
+  void AbandonCheckpoint(const kvstore::Path& /*path*/) override {}
+
+  std::string NewJobIdSuffix() const override;
+
+  absl::Status RefreshLedger() override { return node_->registry().Refresh().status(); }
+  std::optional<storage::v1::Ledger> TakeLedgerChange() override;
+  absl::Status PublishLedger(const storage::v1::Ledger& ledger) override;
+
+ private:
+  kvstore::Valkey& valkey_;
+  const kvstore::cluster::NodeSettings settings_;
+  std::unique_ptr<const Host> host_;
+  std::unique_ptr<kvstore::cluster::Node> node_;
+  std::string ledger_stamp_;  // Of the ledger that was last taken.
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_CATALOG_CLUSTER_BACKEND_H_

@@ -1,0 +1,57 @@
+#ifndef FACTORD_ENGINE_GRADIENT_LEARNER_H_
+#define FACTORD_ENGINE_GRADIENT_LEARNER_H_
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/learner/learner.h"
+
+namespace factord::engine {
+
+// Judges the events of a Train, each on what the steps before it have taught.
+struct StepJudge {
+  // Runs after a step on examples with these targets, which had this mean loss before it.
+  std::function<absl::Status(std::span<const float> targets, double loss)> stepped;
+
+  // Runs next, if another step follows, with each table's changed rows. It may be empty.
+  std::function<absl::Status(const kvstore::RowUpdate&)> changed;
+};
+
+// The learner of any graph that takes gradient steps. A graph of the user's own needs no more, and
+// a kind overrides what it can do better.
+class GradientLearner : public Learner {
+ public:
+  using Learner::Learner;
+
+  bool weighs_events_alike() const override { return spec().step() == v1::STEP_PER_EVENT; }
+  bool NeedsItsStep(const kvstore::ReadView& view) const override;
+  absl::StatusOr<kvstore::Contents> Fit(const FitContext& context) const override;
+
+  // Returns row 0 of the tables that let a Fit start out with this mean score. Otherwise its first,
+  // largest steps would be spent on that.
+  virtual std::map<std::string, std::vector<float>> RowsForMean(double /*mean*/) const {
+    return {};
+  }
+
+  // Says whether the model has its mean label from elsewhere than steps.
+  virtual bool IsCentred(const Statistics& /*statistics*/) const { return false; }
+
+  // Takes one step, while IsFused says so.
+  virtual absl::StatusOr<Learned> StepFused(const kvstore::ReadView& view, const Inputs& inputs,
+                                            std::span<const float> labels) const;
+
+ protected:
+  absl::StatusOr<Learned> Learn(const kvstore::ReadView& view, EventBatch& batch) const override;
+  absl::StatusOr<Learned> Preview(kvstore::ReadView view, EventBatch& batch) const override;
+
+  // The judge borrows both. By default it goes by each step's loss.
+  virtual absl::StatusOr<StepJudge> OpenJudge(const kvstore::ReadView& view,
+                                              EventBatch& batch) const;
+};
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_GRADIENT_LEARNER_H_

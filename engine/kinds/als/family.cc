@@ -1,0 +1,77 @@
+#include "engine/kinds/als/family.h"
+
+#include <utility>
+
+#include "engine/kinds/als/learner.h"
+#include "engine/kinds/als/search.h"
+#include "engine/kinds/mf/graph.h"
+#include "kvstore/base/bounds.h"
+#include "status/errors.h"
+
+namespace factord::engine {
+namespace {
+
+using kvstore::CheckBetween;
+
+absl::Status CheckAls(const v1::Als& als, v1::Task task) {
+  if (task == v1::TASK_RANK ? als.has_noise()
+                            : als.has_unseen_weight() || als.has_strength_weight()) {
+    return InvalidArgument(
+        "noise is for the task rate, and unseen_weight and strength_weight for the task rank");
+  }
+  if (als.has_regularization()) {
+    RETURN_IF_ERROR(
+        CheckBetween("regularization", als.regularization(), kLeastAlsSetting, kMostAlsSetting));
+  }
+  if (als.has_unseen_weight()) {
+    RETURN_IF_ERROR(
+        CheckBetween("unseen_weight", als.unseen_weight(), kLeastAlsSetting, kMostAlsSetting));
+  }
+  RETURN_IF_ERROR(CheckBetween("strength_weight", als.strength_weight(), 0, kMostStrengthWeight));
+  return als.noise() == 0 ? absl::OkStatus()
+                          : CheckBetween("noise", als.noise(), kLeastAlsSetting, kMostAlsSetting);
+}
+
+// Only Push uses its optimizer, so the default one will do.
+class AlsFamily final : public Family {
+ public:
+  // An optimizer, a step or a frozen table asks for gradient steps.
+  bool Claims(const v1::ModelSpec& spec) const override {
+    if (spec.kind() != v1::KIND_MF) return false;
+    if (spec.solver() != v1::SOLVER_UNSPECIFIED) return spec.solver() == v1::SOLVER_ALS;
+    return !spec.has_optimizer() && spec.step() == v1::STEP_UNSPECIFIED &&
+           spec.frozen().tables().empty();
+  }
+
+  absl::Status Resolve(v1::ModelSpec& spec) const override {
+    RETURN_IF_ERROR(ResolveDotProduct(spec));
+    spec.set_solver(v1::SOLVER_ALS);
+    if (!spec.has_refit_growth()) spec.set_refit_growth(0.2);
+    if (!spec.frozen().tables().empty())
+      return InvalidArgument("the solver als cannot leave tables frozen; use the solver gradient");
+    RETURN_IF_ERROR(CheckBetween("refit_growth", spec.refit_growth(), 0, 1000));
+    return Within("als", CheckAls(spec.als(), spec.task()));
+  }
+
+  void ClearOutdated(SpecChange change, v1::ModelSpec& resolved) const override {
+    if (change.solver) resolved.clear_refit_growth();
+    resolved.clear_als();
+  }
+
+  bool can_rank() const override { return true; }
+  v1::Graph GraphOf(const v1::ModelSpec& resolved) const override {
+    return MfGraph(resolved.factors());
+  }
+  std::string_view factors_table() const override { return kUserWeight; }
+
+ private:
+  std::unique_ptr<Learner> MakeLearner(BoundSpec bound) const override {
+    return std::make_unique<AlsLearner>(std::move(bound));
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<const Family> MakeAlsFamily() { return std::make_unique<AlsFamily>(); }
+
+}  // namespace factord::engine

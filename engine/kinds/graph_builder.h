@@ -1,0 +1,26 @@
+// The pieces that kinds write their graphs with.
+
+#ifndef FACTORD_ENGINE_KINDS_GRAPH_BUILDER_H_
+#define FACTORD_ENGINE_KINDS_GRAPH_BUILDER_H_
+
+#include <initializer_list>
+#include <string>
+
+#include "factord/v1/graph.pb.h"
+
+namespace factord::engine {
+
+// Adds a node to the embedding group, which is named after its table.
+v1::EmbeddingOp& AddEmbedding(v1::Graph& graph, const std::string& table, const char* ids,
+                              int width);
+
+// Adds a node to the embedding group, which reads the bags of features.
+v1::SparseDotOp& AddSparseDot(v1::Graph& graph, const char* name, const char* table, int width);
+
+// Adds a node to the dense group. The last one added is the output.
+v1::Node& AddNode(v1::Graph& graph, const std::string& name,
+                  std::initializer_list<std::string> inputs);
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_KINDS_GRAPH_BUILDER_H_

@@ -1,0 +1,63 @@
+#include "engine/kinds/registry.h"
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include "engine/kinds/als/family.h"
+#include "engine/kinds/custom/family.h"
+#include "engine/kinds/fm/family.h"
+#include "engine/kinds/mf/family.h"
+#include "engine/kinds/neural_mf/family.h"
+#include "engine/kinds/tables/family.h"
+#include "status/errors.h"
+
+namespace factord::engine {
+namespace {
+
+// It is never destroyed, since threads may outlive main.
+std::deque<std::shared_ptr<const Family>>& Families() {
+  static auto& families = *new std::deque<std::shared_ptr<const Family>>{
+      MakeTablesFamily(), MakeAlsFamily(), MakeMfFamily(), MakeNeuralMfFamily(), MakeFmFamily(),
+      MakeCustomFamily(),  // It claims whatever is left.
+  };
+  return families;
+}
+
+}  // namespace
+
+const Family& FamilyOf(const v1::ModelSpec& spec) {
+  return **std::ranges::find_if(Families(),
+                                [&](const auto& family) { return family->Claims(spec); });
+}
+
+void RegisterFamily(std::unique_ptr<const Family> family) {
+  Families().emplace_front(std::move(family));
+}
+
+v1::Kind DefaultKind(bool features) { return features ? v1::KIND_FM : v1::KIND_MF; }
+
+v1::ModelSpec RecognizeKind(const TableShapes& tables) {
+  for (const auto& family : Families()) {
+    if (std::optional<v1::ModelSpec> spec = family->Recognize(tables)) return *std::move(spec);
+  }
+  return {};
+}
+
+absl::StatusOr<std::shared_ptr<const Learner>> Bind(const v1::ModelSpec& resolved) {
+  ASSIGN_OR_RETURN(auto learner, BindStored(resolved));
+  if (learner->buckets() == nullptr) return learner;
+  RETURN_IF_ERROR(learner->buckets()->placement().status());
+  RETURN_IF_ERROR(learner->FindGraph().status());
+  return learner;
+}
+
+absl::StatusOr<std::shared_ptr<const Learner>> BindStored(const v1::ModelSpec& resolved) {
+  return FamilyOf(resolved).Bind(resolved);
+}
+
+std::vector<IdTable> IdTablesOf(const v1::ModelSpec& spec, std::string_view side) {
+  return IdTablesIn(FamilyOf(spec).GraphOf(spec), spec, side);
+}
+
+}  // namespace factord::engine

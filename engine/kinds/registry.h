@@ -1,0 +1,41 @@
+// The list of kinds and solvers, and the way from a spec to its own.
+
+#ifndef FACTORD_ENGINE_KINDS_REGISTRY_H_
+#define FACTORD_ENGINE_KINDS_REGISTRY_H_
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "engine/data/id_tables.h"
+#include "engine/learner/family.h"
+
+namespace factord::engine {
+
+// Returns the first family that claims the spec. There always is one.
+const Family& FamilyOf(const v1::ModelSpec& spec);
+
+// Adds a family before the built-in ones. Call it before any other thread uses the engine.
+void RegisterFamily(std::unique_ptr<const Family> family);
+
+// Returns the kind that a Fit gives a model that has none. `features` says that its rows are bags.
+v1::Kind DefaultKind(bool features);
+
+// Returns what the tables of an import show of its spec. That is empty if they are no kind's.
+v1::ModelSpec RecognizeKind(const TableShapes& tables);
+
+// Makes a resolved spec ready to run here, so a missing device is an error.
+absl::StatusOr<std::shared_ptr<const Learner>> Bind(const v1::ModelSpec& resolved);
+
+// Does so for a spec that was stored, perhaps on a machine with other devices.
+absl::StatusOr<std::shared_ptr<const Learner>> BindStored(const v1::ModelSpec& resolved);
+
+// Finds the tables with a row for each user, or for each item, the widest first.
+std::vector<IdTable> IdTablesOf(const v1::ModelSpec& spec, std::string_view side);
+
+}  // namespace factord::engine
+
+#endif  // FACTORD_ENGINE_KINDS_REGISTRY_H_
