@@ -2,11 +2,14 @@
 
 import base64
 import http.client
+import itertools
 import json
 import os
+import random
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -93,6 +96,32 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+def ports_of_this_worker():
+    """Deals out ports so that no two pytest-xdist workers share one. They are below those that
+    the system hands out, so that a server finds its own free again after a restart."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    ports = list(range(10_000 + worker % workers, 30_000, workers))
+    random.SystemRandom().shuffle(ports)  # Another run of the suite may be under way.
+    return itertools.cycle(ports)
+
+
+PORTS = ports_of_this_worker()
+
+
+def is_free(port):
+    with socket.socket() as probe:
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError:
+            return False
+    return True
+
+
+def free_ports(count):
+    return list(itertools.islice(filter(is_free, PORTS), count))
+
+
 def flip_byte(path, offset):
     content = bytearray(path.read_bytes())
     content[offset] ^= 1
@@ -109,7 +138,7 @@ class Server:
         self.flags = flags
         self.variables = {}
         self.log = data.with_name(data.name + ".log")
-        self.grpc = self.http = "127.0.0.1:0"
+        self.grpc, self.http = (f"127.0.0.1:{port}" for port in free_ports(2))
         self.start()
 
     def launch(self):

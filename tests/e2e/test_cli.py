@@ -1,10 +1,9 @@
 import signal
 import socket
 import subprocess
-import time
 
 import pytest
-from harness import PROGRAM, TIMEOUT, complaint, environment, ids, run
+from harness import PROGRAM, TIMEOUT, complaint, environment, ids, run, wait_until
 
 
 def start(server, *arguments):
@@ -15,13 +14,6 @@ def start(server, *arguments):
         text=True,
         env=environment(FACTORD_SERVER=server.grpc),
     )
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_fit_shows_progress_and_the_error_beside_the_baseline(server, ratings):

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import secured
-from harness import RpcError, complaint, ids, run, wait_until
-from valkey import Valkey, free_ports
+from harness import RpcError, complaint, free_ports, ids, run, wait_until
+from valkey import Valkey
 
 SGD = {"learning_rate": 1, "sgd": {}}
 

@@ -7,8 +7,8 @@ import threading
 
 import pytest
 from counters import attempt, count, create_counters, insist, key_of, one_more
-from harness import RpcError, complaint, tool, wait_until
-from valkey import Valkey, free_ports, replicated
+from harness import RpcError, complaint, free_ports, tool, wait_until
+from valkey import Valkey, replicated
 
 NO_FILE = r"failed_precondition: writes are refused: .* set appendonly yes, .* --store-allow-no-aof"
 NO_REPLICA = r"unavailable: writes are refused: .* has had replicas .* --store-allow-no-replica"

@@ -29,6 +29,7 @@ class Load:
     def __init__(self, nodes):
         self.nodes = list(nodes)
         self.answered = []  # When each push was first sent, its request and its version.
+        self.last_sent = {}  # By pusher: when it began its latest push.
         self.done = threading.Event()
         self.pool = ThreadPoolExecutor()
 
@@ -38,6 +39,7 @@ class Load:
     def push(self):
         while not self.done.is_set():
             sent, request = time.monotonic(), one_more()
+            self.last_sent[threading.get_ident()] = sent
             version = int(insist(self.call, "Push", **request)["version"])
             self.answered.append((sent, request, version))
 
@@ -45,6 +47,12 @@ class Load:
         while not self.done.wait(0.01):
             version = self.answered[-1][2] if self.answered else 0
             assert insist(lambda at: count(random.choice(self.nodes), at), version) >= version - 2
+
+    def withdraw(self, node):
+        """Sends no more to `node`, and waits for the pushes that may have gone to it."""
+        self.nodes.remove(node)
+        since = time.monotonic()
+        wait_until(lambda: sum(sent > since for sent in list(self.last_sent.values())) == PUSHERS)
 
     def wait_for_writes(self, since=None, many=20):
         """Returns the seconds until one that was sent after `since` had been answered."""
@@ -107,8 +115,7 @@ def test_killing_the_writer_loses_nothing(trio, nodes):
 def test_a_writer_that_is_paused_past_its_lease_does_no_harm_when_it_wakes(trio, nodes):
     with Load(trio) as load, ThreadPoolExecutor() as pool:
         writer = writer_of(trio)
-        load.nodes.remove(writer)
-        time.sleep(0.5)  # For the calls that went straight to it.
+        load.withdraw(writer)
         paused = time.monotonic()
         writer.process.send_signal(signal.SIGSTOP)
         request = one_more()

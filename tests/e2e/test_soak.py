@@ -120,7 +120,7 @@ def fitter(server):
             assert server.process.poll() in (None, -9)
             assert time.monotonic() < deadline
         yield
-        time.sleep(0.1)
+        time.sleep(0.1)  # Gives a kill time to fall between the fit and its check.
         assert int(ask(server, "GetModel", model="mf")["model"]["spec"]["seed"]) == seed
 
 

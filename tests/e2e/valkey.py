@@ -3,27 +3,12 @@
 import contextlib
 import os
 import signal
-import socket
 import subprocess
 import uuid
 
-from harness import TIMEOUT, tool, wait_until
+from harness import TIMEOUT, free_ports, tool, wait_until
 
 NODE_TIMEOUT_MS = 3000
-
-
-def free_ports(count):
-    """Below those that the system hands out, so that a server finds its own free again."""
-    ports = []
-    while len(ports) < count:
-        port = 10_000 + int.from_bytes(os.urandom(2)) % 20_000
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        ports += [port] * (port not in ports)
-    return ports
 
 
 class Valkey:
