@@ -1,4 +1,5 @@
-// The limits on items' details, which the command line checks before it sends any.
+// The limits on items' details. The server enforces them, and the command line checks them before
+// it sends anything.
 
 #ifndef FACTORD_PROTO_ITEM_LIMITS_H_
 #define FACTORD_PROTO_ITEM_LIMITS_H_
@@ -13,7 +14,7 @@
 
 namespace factord::proto {
 
-// `field` is for the error.
+// Checks the number and the lengths of `tags`. An error calls them `field`.
 inline absl::Status CheckTags(std::string_view field,
                               const google::protobuf::RepeatedPtrField<std::string>& tags) {
   constexpr int kMaxTags = 64;
@@ -28,7 +29,7 @@ inline absl::Status CheckTags(std::string_view field,
   return absl::OkStatus();
 }
 
-// All but its id.
+// Checks every field of `item` except its id.
 inline absl::Status CheckDetails(const v1::Item& item) {
   constexpr size_t kMaxTitleBytes = 1024;
   if (item.title().size() > kMaxTitleBytes) {

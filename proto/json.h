@@ -1,4 +1,4 @@
-// The JSON form of messages.
+// Conversion between protobuf messages and JSON.
 
 #ifndef FACTORD_PROTO_JSON_H_
 #define FACTORD_PROTO_JSON_H_
@@ -13,13 +13,14 @@ namespace factord::proto {
 
 enum class Layout { kCompact, kIndented };
 
-// Uses the fields' own names, and includes default values. Ends in a newline.
+// Prints `message` with its fields' names as declared, default values included, and a final
+// newline.
 std::string ToJson(const google::protobuf::Message& message, Layout layout = Layout::kCompact);
 
-// Refuses unknown fields, and nulls or lists inside lists.
+// Parses `json` into `message`. Refuses unknown fields, and nulls or lists inside lists.
 absl::Status ParseJson(const std::string& json, google::protobuf::Message& message);
 
-// A JSON string, with its quotes. `text` must be UTF-8.
+// Returns `text`, which must be UTF-8, as a JSON string with its quotes.
 std::string JsonString(std::string_view text);
 
 }  // namespace factord::proto

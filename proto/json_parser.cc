@@ -11,8 +11,8 @@
 namespace factord::proto {
 namespace {
 
-// The library drops a null from a list and flattens a list inside one. That would
-// shift one column against another, and JavaScript writes NaN as null.
+// Refuses a null or a list inside a list. Protobuf would drop the one and flatten the other, which
+// shifts one column against another, and JavaScript writes NaN as null.
 absl::Status CheckLists(std::string_view json) {
   std::string open;  // The brackets around this place.
   JsonTokens tokens(json);
@@ -27,7 +27,7 @@ absl::Status CheckLists(std::string_view json) {
   return absl::OkStatus();
 }
 
-// What to write instead, after a common mistake.
+// Suggests what to write instead, if protobuf's `complaint` is about a common mistake.
 std::string Hint(const std::string& complaint) {
   if (complaint.find("not repeating") != std::string::npos) {
     return R"( Ids are {"ints": [1, 2]} or {"strings": ["a", "b"]}.)";
@@ -44,7 +44,7 @@ std::string Hint(const std::string& complaint) {
   return "";
 }
 
-// The library's complaint, which may quote any amount of its input, as one short line.
+// Cuts protobuf's complaint, which may quote any amount of its input, to one short line.
 std::string Shortened(std::string complaint) {
   constexpr size_t kLongest = 300;
   complaint.resize(std::min(complaint.size(), kLongest));

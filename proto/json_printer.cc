@@ -1,5 +1,5 @@
-// The library's printer is not used: to include default values it builds a tree of
-// some 300 bytes for each float, which is gigabytes for a large Pull.
+// The JSON printer. Protobuf's own is not used: to include default values it builds a tree of some
+// 300 bytes for each float, which is gigabytes for a large Pull.
 
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
@@ -65,7 +65,7 @@ class Printer {
     Add("\"{}\"", std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity");
   }
 
-  // In pieces, so that a large matrix is not copied.
+  // Appends `bytes` as base64, in pieces so that a large matrix is not copied.
   void AddBytes(absl::string_view bytes) {
     constexpr size_t kPiece = 3 << 12;  // Needs no padding.
     if (bytes.size() > kPiece) json_.reserve(json_.size() + bytes.size() / 3 * 4 + kPiece);
@@ -92,7 +92,7 @@ class Printer {
     Close('}');
   }
 
-  // The API's maps have strings for keys.
+  // Appends a list or a map. Every map of the API has string keys.
   void AddRepeated(const Message& message, const FieldDescriptor& field) {
     Open(field.is_map() ? '{' : '[');
     for (int i = 0, size = message.GetReflection()->FieldSize(message, &field); i < size; ++i) {

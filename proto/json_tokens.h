@@ -7,16 +7,16 @@
 
 namespace factord::proto {
 
-// Splits JSON as the library's parser does, for the checks that come before that. It takes any
-// text, and allocates nothing.
+// A tokenizer for the checks that run before protobuf parses JSON. It splits text as protobuf's
+// parser does, accepts any input, and allocates nothing.
 class JsonTokens {
  public:
   explicit JsonTokens(std::string_view json) : json_(json) {}
 
   static bool IsQuote(char c) { return c == '"' || c == '\''; }
 
-  // A bracket, a comma, a colon, a string with its quotes, or a bare word such as a number. Empty
-  // at the end.
+  // Returns the next bracket, comma, colon, quoted string or bare word, such as a number. Returns
+  // an empty view at the end.
   std::string_view Next() {
     while (end_ < json_.size() && IsSpace(json_[end_])) ++end_;
     if (end_ >= json_.size()) return {};

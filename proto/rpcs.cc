@@ -10,7 +10,7 @@
 namespace factord::proto {
 namespace {
 
-// Those of the one service in the message's file.
+// Returns the RPCs of the one service in the file that declares `message`.
 std::vector<const Rpc*> RpcsBeside(const google::protobuf::Descriptor& message) {
   const google::protobuf::ServiceDescriptor& service = *message.file()->service(0);
   std::vector<const Rpc*> rpcs(service.method_count());

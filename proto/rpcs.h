@@ -1,4 +1,4 @@
-// What servers and clients both know about the RPCs.
+// The API's RPCs and their paths, which the server and its clients share.
 
 #ifndef FACTORD_PROTO_RPCS_H_
 #define FACTORD_PROTO_RPCS_H_
@@ -15,13 +15,13 @@ inline constexpr int kMaxMessageBytes = 64 << 20;
 
 using Rpc = google::protobuf::MethodDescriptor;
 
-// Those of every service of the API.
+// Returns the RPCs of every service of the API.
 const std::vector<const Rpc*>& AllRpcs();
 
-// The RPC that takes this type of request, which must have one.
+// Returns the RPC that takes this type of request. There must be one.
 const Rpc& RpcTaking(const google::protobuf::Descriptor& request);
 
-// Such as "/factord.v1.ModelService/Score", for gRPC and for HTTP.
+// Returns the path that both gRPC and HTTP use, such as "/factord.v1.ModelService/Score".
 std::string PathOf(const Rpc& rpc);
 
 const google::protobuf::Message& PrototypeOf(const google::protobuf::Descriptor& type);

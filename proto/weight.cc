@@ -23,7 +23,7 @@ using google::protobuf::internal::WireFormatLite;
 
 constexpr int kMaxNesting = 100;  // As in the library's parsers.
 
-// Where a value goes. Both are null where the schema has no such place.
+// The field that a value belongs to. Both members are null if the schema has no such field.
 struct Place {
   friend bool operator==(const Place&, const Place&) = default;
 
@@ -33,9 +33,9 @@ struct Place {
   const FieldDescriptor* field = nullptr;
 };
 
-// The most entries that a valid request has in all its lists at one place. A handler may take
-// fewer. Where only the request's size limits them, so does their weight.
-size_t MostEntries(const Place& place) {
+// Returns the most entries that a valid request has in all its lists at `place`. A handler may
+// accept fewer. Lists with no limit of their own are bounded by the request's size and weight.
+size_t MaxEntries(const Place& place) {
   constexpr size_t kAny = std::numeric_limits<size_t>::max();
   const FieldDescriptor& field = *place.field;
   if (!field.is_repeated()) return kAny;
@@ -57,31 +57,30 @@ class Tally {
   size_t parsed_bytes() const { return parsed_bytes_; }
   size_t binary_bytes() const { return binary_bytes_; }  // Roughly, with no list packed.
 
-  // `count` values, whose text or bytes have `length` in all.
+  // Counts `count` values, whose text or bytes have `length` in all.
   absl::Status Add(const Place& place, size_t count, size_t length = 0) {
     List& list = ListAt(place);
     list.entries += count;
     parsed_bytes_ += count * list.parsed_bytes_each + length;
     binary_bytes_ += count * list.binary_bytes_each + length;
-    if (list.entries <= list.most_entries) return absl::OkStatus();
-    return ResourceExhausted("{} has over {} entries; send fewer", NameOf(place),
-                             list.most_entries);
+    if (list.entries <= list.max_entries) return absl::OkStatus();
+    return ResourceExhausted("{} has over {} entries; send fewer", NameOf(place), list.max_entries);
   }
 
-  // For a string or a message with nothing in it, as well. No long list may have those.
+  // Counts an empty string or message, in addition to Add. Fails if lists hold too many.
   absl::Status NoteEmpty(const Place& place) {
-    constexpr size_t kMostEmpty = size_t{1} << 16;
-    if (place.field == nullptr || !place.field->is_repeated() || ++empty_ <= kMostEmpty) {
+    constexpr size_t kMaxEmpty = size_t{1} << 16;
+    if (place.field == nullptr || !place.field->is_repeated() || ++empty_ <= kMaxEmpty) {
       return absl::OkStatus();
     }
     return ResourceExhausted("{} has over {} empty entries; leave them out", NameOf(place),
-                             kMostEmpty);
+                             kMaxEmpty);
   }
 
  private:
   struct List {
     Place place;
-    size_t most_entries = std::numeric_limits<size_t>::max();
+    size_t max_entries = std::numeric_limits<size_t>::max();
     size_t parsed_bytes_each = 256;  // For a message, or whatever it may be.
     size_t binary_bytes_each = 9;
     size_t entries = 0;
@@ -96,7 +95,7 @@ class Tally {
     constexpr size_t kIdBytes = 16;
     List list{place};
     if (place.field == nullptr) return list;
-    list.most_entries = MostEntries(place);
+    list.max_entries = MaxEntries(place);
     switch (place.field->cpp_type()) {
       case FieldDescriptor::CPPTYPE_MESSAGE:
         return list;
@@ -168,7 +167,8 @@ class BinaryWeigher {
     return input_.ConsumedEntireMessage() ? absl::OkStatus() : Malformed();
   }
 
-  // The library keeps a field in the wrong form as an unknown one.
+  // Finds the field that `tag` names. Like protobuf, it treats one with the wrong wire type as
+  // unknown.
   static Place PlaceOf(const Descriptor& type, const FieldDescriptor* parent, uint32_t tag) {
     const FieldDescriptor* const field =
         type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
@@ -295,7 +295,7 @@ class JsonWeigher {
   Tally tally_;
 };
 
-// An overlong list needs no such preface.
+// Adds the request's type to an error about malformed input. Other errors stay as they are.
 absl::StatusOr<Weight> Prefaced(absl::StatusOr<Weight> weight, const char* subject,
                                 const Descriptor& type) {
   if (!absl::IsInvalidArgument(weight.status())) return weight;

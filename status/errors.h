@@ -1,4 +1,4 @@
-// Statuses with formatted messages, and macros that pass them on.
+// Functions that make a status with a formatted message, and macros that return one to the caller.
 
 #ifndef FACTORD_STATUS_ERRORS_H_
 #define FACTORD_STATUS_ERRORS_H_
@@ -41,7 +41,7 @@ inline constexpr ErrorMaker<absl::StatusCode::kUnimplemented> Unimplemented;
 
 inline std::string MessageOf(const absl::Status& status) { return std::string(status.message()); }
 
-// Says where an error arose: "context: message". Leaves an OK status as it is.
+// Puts `context` before an error's message: "context: message". An OK status stays as it is.
 absl::Status Within(std::string_view context, const absl::Status& status);
 
 template <typename T>

@@ -1,4 +1,4 @@
-// Why the server turned something down, in the terms of an operator.
+// The reasons for which the server refuses a call. Metrics count refusals by these.
 
 #ifndef FACTORD_STATUS_REFUSAL_H_
 #define FACTORD_STATUS_REFUSAL_H_
@@ -24,15 +24,16 @@ enum class Refusal {
   kUnauthenticated,
 };
 
-// In the same order.
+// The metric's label for each Refusal, in the enum's order.
 inline constexpr std::array kRefusalNames = {
     "connections", "disk_full",  "foreign_origin",    "invalid",   "limit",          "memory",
     "not_ready",   "overloaded", "permission_denied", "read_only", "unauthenticated"};
 
-// Marks an error whose code alone does not tell the reason.
+// Attaches `reason` to an error whose code alone does not tell it.
 absl::Status Because(Refusal reason, absl::Status error);
 
-// By its mark, or else by its code. Nothing for a success, and for other kinds of failure.
+// Returns the reason that Because attached, or else the one that the code implies. Returns nothing
+// for a success, or for a failure that is not a refusal.
 std::optional<Refusal> RefusalOf(const absl::Status& status);
 
 }  // namespace factord

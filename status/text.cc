@@ -67,11 +67,11 @@ std::string Quoted(std::string_view text) {
 }
 
 std::string QuotedList(const std::vector<std::string>& names) {
-  constexpr size_t kMostShown = 12;
+  constexpr size_t kMaxShown = 12;
   if (names.empty()) return "none";
   std::string result = Quoted(names.front());
   for (size_t i = 1; i < names.size(); ++i) {
-    if (i == kMostShown) return fmt::format("{} and {} more", result, names.size() - i);
+    if (i == kMaxShown) return fmt::format("{} and {} more", result, names.size() - i);
     result += ", " + Quoted(names[i]);
   }
   return result;

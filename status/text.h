@@ -1,4 +1,4 @@
-// Users' text and sizes inside messages.
+// Functions that format users' text, and sizes, for error messages and logs.
 
 #ifndef FACTORD_STATUS_TEXT_H_
 #define FACTORD_STATUS_TEXT_H_
@@ -16,10 +16,10 @@ bool IsUtf8(std::string_view text);
 // line and cannot steer a terminal.
 std::string Printable(std::string_view text);
 
-// Printable text in double quotes, cut short if it is long.
+// Returns Printable(text) in double quotes, cut short if it is long.
 std::string Quoted(std::string_view text);
 
-// The first few names, quoted and joined by commas, or "none".
+// Returns the first few names, quoted and joined by commas, or "none".
 std::string QuotedList(const std::vector<std::string>& names);
 
 template <typename Map>
@@ -30,7 +30,7 @@ std::string QuotedKeys(const Map& map) {
   return QuotedList(keys);
 }
 
-// Such as "1.5 GiB".
+// Formats a size for a person, such as "1.5 GiB".
 std::string SizeText(uint64_t bytes);
 
 }  // namespace factord

@@ -7,7 +7,7 @@
 
 namespace factord::engine {
 
-// Computes at once, on the calling thread, in memory of its own.
+// Opens a stream that computes at once, on the calling thread, in memory of its own.
 std::unique_ptr<Stream> OpenCpuStream();
 
 }  // namespace factord::engine

@@ -1,3 +1,5 @@
+// The interface through which ops compute on a CPU or a GPU.
+
 #ifndef FACTORD_ENGINE_DEVICE_DEVICE_H_
 #define FACTORD_ENGINE_DEVICE_DEVICE_H_
 
@@ -24,14 +26,14 @@ struct SparseRows {
   size_t rows() const { return offsets.size() - 1; }
 };
 
-// One stream of a device. Work happens in order but perhaps later, so a failure shows at
-// the next Wait. From then on the device does nothing more.
+// One stream of work on a device. Work runs in order but may be asynchronous, so a failure shows at
+// the next Wait. After a failure the device ignores all work.
 //
 // A method named Add... adds its result to `to`, and does nothing if that is empty.
 // Not thread-safe.
 class Device {
  public:
-  // For a GPU that is lost, it opens the CPU.
+  // Opens a stream on `id`, or on the CPU if `id` is a GPU that has been lost.
   static absl::StatusOr<std::unique_ptr<Device>> Open(DeviceId id);
 
   DeviceId id() const { return id_; }
@@ -40,37 +42,38 @@ class Device {
   Matrix Upload(std::span<const float> values, size_t width);
   SparseMatrix Upload(const SparseRows& rows);
 
-  // `to` is filled by the end of the next Wait.
+  // Starts a copy to the host. `to` is filled by the end of the next Wait.
   void Download(Matrix from, std::span<float> to);
 
-  // UNAVAILABLE if the GPU has been lost, since the work can be done again on a new Device.
+  // Waits for all queued work, and returns its first error. That is UNAVAILABLE if the GPU has been
+  // lost, since a new Device can do the work again.
   absl::Status Wait();
 
-  // Whether it is sound, and has been given no work since the last Wait.
+  // Returns true if the device has not failed, and has been given no work since the last Wait.
   bool idle() const { return status_.ok() && !busy_since_; }
 
-  // Frees all the matrices but those made before `mark`. It must be idle.
+  // Release frees every matrix made since `mark` was taken. The device must be idle.
   size_t mark() const { return allocations_; }
   void Release(size_t mark);
 
-  // scale * map(a, b). One row of `a` or `b` goes with every row, and one column of `b`
-  // with every column. Only here may a matrix be some Columns of another.
+  // Adds scale * map(a, b). A single row of `a` or `b` is broadcast over all rows, and a single
+  // column of `b` over all columns. Only these two methods accept a view made by Matrix::Columns.
   void AddMapped(Map map, Matrix a, Matrix b, Matrix to, float scale = 1);
   void Add(Matrix from, Matrix to, float scale = 1) {
     AddMapped(Map::kFirst, from, from, to, scale);
   }
 
-  // The sum of all rows, into one.
+  // Adds the sum of all rows to the single row `to`.
   void AddRowSum(Matrix from, Matrix to);
 
-  // to[i] += a[i] · b[i].
+  // Adds a[i] · b[i] to to[i], for each row i.
   void AddRowDots(Matrix a, Matrix b, Matrix to);
   void AddRowDots(PickedRows a, PickedRows b, Matrix to);
 
-  // to[i] += scales[i] * from[i].
+  // Adds scales[i] * from[i] to to[i], for each row i.
   void AddScaledRows(Matrix scales, PickedRows from, PickedRows to);
 
-  // The matrix product. Beside a sparse matrix, the right one cannot be transposed.
+  // Adds the matrix product. If `left` is sparse, `right` cannot be transposed.
   void AddProduct(Matrix left, Matrix right, Transpose transpose, Matrix to);
   void AddProduct(SparseMatrix left, Matrix right, Transpose transpose, Matrix to);
 
@@ -79,13 +82,14 @@ class Device {
 
   void MarkBusy();
 
-  // Null if it fails, or if there is nothing to hold.
+  // Both return null if they fail, or if there are no elements.
   template <typename T>
   T* Allocate(size_t count);
   template <typename T>
   T* CopyIn(std::span<const T> values);
 
-  // Whether work on these is to be done.
+  // Returns false if the work should be skipped: `to` is empty or the device has failed. An operand
+  // in another device's memory is such a failure.
   template <typename... Others>
   bool Accepts(Matrix to, const Others&... others);
 

@@ -1,3 +1,5 @@
+// The names of devices, such as "cpu" and "gpu:0".
+
 #ifndef FACTORD_ENGINE_DEVICE_DEVICE_ID_H_
 #define FACTORD_ENGINE_DEVICE_DEVICE_ID_H_
 
@@ -9,7 +11,7 @@
 
 namespace factord::engine {
 
-// Of each kind.
+// There can be this many CPU devices, and as many GPUs.
 inline constexpr int kMaxDevices = 64;
 
 // Names a device that exists.
@@ -24,8 +26,8 @@ struct DeviceId {
   }
 };
 
-// Takes "cpu", "cpu:N" and "gpu:N"; for "auto" there is ChooseAutoDevice. The error lists the
-// devices that exist.
+// Parses "cpu", "cpu:N" or "gpu:N"; ChooseAutoDevice handles "auto". An error lists the devices
+// that exist.
 absl::StatusOr<DeviceId> FindDevice(std::string_view name);
 
 }  // namespace factord::engine

@@ -1,4 +1,5 @@
-// When the CPU does work that was meant for a GPU, and why. All of it is thread-safe.
+// The rules by which the CPU takes over work that was meant for a GPU. Every function is
+// thread-safe.
 
 #ifndef FACTORD_ENGINE_DEVICE_FALLBACK_H_
 #define FACTORD_ENGINE_DEVICE_FALLBACK_H_
@@ -16,7 +17,7 @@ struct CpuFallback {
   std::string message;  // For a person.
 };
 
-// `warn` gets each message once.
+// Registers `warn`, which is called once with each distinct message.
 void WarnOfCpuFallbacks(std::function<void(const std::string&)> warn);
 
 struct AutoDevice {
@@ -24,12 +25,12 @@ struct AutoDevice {
   std::optional<CpuFallback> fallback;  // Absent also if the machine has no GPU.
 };
 
-// What "auto" means: gpu:0 if that passes its self-test, and otherwise the CPU.
+// Resolves "auto" to gpu:0 if that passes its self-test, and otherwise to the CPU.
 AutoDevice ChooseAutoDevice();
 
 // A GPU is lost once it has met an error that CUDA repeats for the life of the process. The CPU
-// then stands in for it. DetectLoss asks the device, and is for after a failure; the other two only
-// say what that has found.
+// then stands in for it. Call DetectLoss after a failure, to probe the device. IsLost and LossOf
+// only report what it has found.
 bool DetectLoss(DeviceId id);
 bool IsLost(DeviceId id);
 std::optional<CpuFallback> LossOf(DeviceId id);

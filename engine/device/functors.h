@@ -14,8 +14,8 @@
 
 namespace factord::engine {
 
-// A function of two numbers. An activation's gradient takes the activation's value, and
-// the gradient at that value.
+// An element-wise function of two numbers, a and b. For an activation's gradient, a is the
+// activation's output and b is the gradient at that output.
 enum class Map {
   kOne,
   kFirst,
@@ -53,7 +53,7 @@ FACTORD_HOST_DEVICE inline float Evaluate(Map map, float a, float b) {
   return 0;
 }
 
-// Finds a matrix's elements. A step of 0 repeats its one row, or its one column.
+// A strided view of a matrix. A step of 0 broadcasts its one row, or its one column.
 struct Elements {
   float* data;
   size_t row_step;
@@ -64,7 +64,7 @@ struct Elements {
   }
 };
 
-// to += scale * map(a, b), over rows × width elements.
+// The operands of to += scale * map(a, b), over rows × width elements.
 struct ElementWise {
   Map map;
   float scale;

@@ -34,7 +34,7 @@ absl::StatusOr<std::string> FindModule() {
                             Printable(module.string()));
 }
 
-// The module is never unloaded.
+// Returns the linked back end, or else loads the module, which is never unloaded.
 absl::StatusOr<const GpuBackend*> LoadBackend() {
   if (linked_backend != nullptr) return linked_backend;
   ASSIGN_OR_RETURN(const std::string path, FindModule());

@@ -8,16 +8,17 @@
 
 namespace factord::engine {
 
-// At least one, or why there is none: NOT_FOUND if the machine has none, and another error if it
-// may have one that cannot be reached. The answer is the same for the life of the process.
+// Returns at least one GPU. Fails with NOT_FOUND if the machine has none, and with another error if
+// it may have one that cannot be reached. The answer is the same for the life of the process.
 const absl::StatusOr<std::vector<Gpu>>& ListGpus();
 
 absl::StatusOr<std::unique_ptr<Stream>> OpenGpuStream(int index);
 
-// As GpuBackend::CheckAlive.
+// Calls GpuBackend::CheckAlive on the loaded module.
 absl::Status CheckGpuAlive(int index);
 
-// For a program that has a back end linked in. Call it before anything else here.
+// Uses a back end that is linked into the program, in place of the module. Call it before any other
+// function here.
 void UseGpuBackend(const GpuBackend* backend);
 
 }  // namespace factord::engine

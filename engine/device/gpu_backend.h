@@ -1,4 +1,4 @@
-// The seam between the program and the module that drives GPUs. Both must come from one build.
+// The interface between the program and the module that drives GPUs. Both must come from one build.
 
 #ifndef FACTORD_ENGINE_DEVICE_GPU_BACKEND_H_
 #define FACTORD_ENGINE_DEVICE_GPU_BACKEND_H_
@@ -18,7 +18,7 @@ struct Gpu {
   size_t memory_bytes = 0;
 };
 
-// Thread-safe.
+// Lists the GPUs and opens streams on them. Thread-safe.
 class GpuBackend {
  public:
   virtual ~GpuBackend() = default;
@@ -26,12 +26,13 @@ class GpuBackend {
   virtual absl::StatusOr<std::vector<Gpu>> List() const = 0;
   virtual absl::StatusOr<std::unique_ptr<Stream>> Open(int index) const = 0;
 
-  // For after a failure: an error if the GPU can do no more work for this process. It waits for all
-  // of the GPU's streams.
+  // Returns an error if the GPU can do no more work for this process. It waits for all of the GPU's
+  // streams, so call it only after a failure.
   virtual absl::Status CheckAlive(int index) const = 0;
 };
 
-// The module's one symbol. Its number rises with any change to this file or to what it includes.
+// Returns the module's back end. This is its only exported symbol, and the number rises with any
+// change to the types in this file or in those it includes.
 extern "C" [[gnu::visibility("default")]] const GpuBackend* FactordGpuBackend2();
 inline constexpr const char* kGpuBackendSymbol = "FactordGpuBackend2";
 

@@ -14,7 +14,7 @@ namespace {
 
 using Results = std::map<std::string, std::vector<float>>;
 
-// All different, so that a mix-up of rows and columns shows.
+// The sizes all differ, so that a mix-up of rows and columns shows.
 constexpr int kRows = 37;
 constexpr int kWidth = 19;
 constexpr int kUnits = 5;

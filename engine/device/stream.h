@@ -1,4 +1,4 @@
-// What a kind of device has to implement. The rest of the engine uses it through Device.
+// The interface that each kind of device implements. The rest of the engine uses it through Device.
 
 #ifndef FACTORD_ENGINE_DEVICE_STREAM_H_
 #define FACTORD_ENGINE_DEVICE_STREAM_H_
@@ -30,8 +30,8 @@ struct Matrix {
   }
 };
 
-// Compressed sparse rows: row i has the entries from offsets[i] up to offsets[i + 1]. Its
-// columns are in any order, and differ, as cuSPARSE needs.
+// A matrix in compressed sparse rows: row i has the entries from offsets[i] up to offsets[i + 1]. A
+// row's columns may be in any order, but cuSPARSE needs them to be distinct.
 struct SparseMatrix {
   int32_t* offsets = nullptr;
   int32_t* columns = nullptr;
@@ -42,7 +42,8 @@ struct SparseMatrix {
   const Stream* owner = nullptr;
 };
 
-// The product of the two, left undone: each row of `picks` has just one entry, a 1.
+// Rows gathered without a copy. Each row of `picks` has a single entry, a 1, which selects one of
+// `rows`.
 struct PickedRows {
   SparseMatrix picks;
   Matrix rows;
@@ -50,8 +51,8 @@ struct PickedRows {
 
 enum class Transpose { kNeither, kLeft, kRight };
 
-// Memory on a device, and a queue of work there, which runs in order but perhaps later.
-// Nothing that it is given is empty. Not thread-safe.
+// A device's memory and its queue of work, which runs in order but may be asynchronous. No operand
+// is ever empty. Not thread-safe.
 class Stream {
  public:
   virtual ~Stream() = default;
@@ -79,7 +80,8 @@ class Stream {
                                   Matrix to) = 0;
 };
 
-// Only `b` may be a single column beside a wider `to`.
+// Describes to += scale * map(a, b) with broadcasting. Only `b` may be a single column when `to` is
+// wider.
 inline ElementWise MappedOver(Map map, Matrix a, Matrix b, Matrix to, float scale = 1) {
   const auto elements = [&](Matrix matrix) {
     return Elements{matrix.data, matrix.rows == to.rows ? matrix.stride : 0,

@@ -9,8 +9,8 @@
 
 namespace factord::engine {
 
-// The bytes that this process has copied to and from a device, and how long it kept the device's
-// streams busy.
+// Counters for one device: the bytes that this process has copied to and from it, and how long its
+// streams were busy.
 struct Traffic {
   std::atomic<uint64_t> in = 0;
   std::atomic<uint64_t> out = 0;

@@ -1,3 +1,5 @@
+// A model's compiled graphs, each bound to the devices that it runs on.
+
 #ifndef FACTORD_ENGINE_EXEC_BUCKETS_H_
 #define FACTORD_ENGINE_EXEC_BUCKETS_H_
 
@@ -22,7 +24,7 @@ struct BoundGraph {
   std::span<Workspaces> workspaces;  // By replica.
 };
 
-// A model's graphs by key, where the default one has the empty key. They share the
+// Holds a model's graphs by bucket key; the default graph has the empty key. They share the
 // placement and the replicas' streams, and each is planned on first use.
 //
 // Thread-safe.
@@ -30,7 +32,7 @@ class Buckets {
  public:
   using Graphs = std::map<std::string, Graph>;
 
-  // Without a placement, its error is what Bind gives.
+  // If `placement` is an error, Bind returns that error.
   Buckets(Graphs graphs, absl::StatusOr<Placement> placement);
 
   const absl::StatusOr<Placement>& placement() const { return placement_; }
@@ -38,10 +40,10 @@ class Buckets {
     return placement_.ok() ? FindCpuFallback(*placement_) : std::nullopt;
   }
 
-  // The result lasts as long as this does.
+  // Returns the graph for `key`, ready to run. The result lives as long as this object.
   absl::StatusOr<const BoundGraph*> Bind(const std::string& key);
 
-  // Of those that are bound.
+  // Describes the plan of each graph that has been bound so far.
   std::map<std::string, v1::Plan> DescribePlans() const;
 
  private:

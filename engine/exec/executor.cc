@@ -57,12 +57,12 @@ absl::Status Executor::TakeTurns(std::span<Executor> replicas, bool backward) {
   return absl::OkStatus();
 }
 
-// Stops when it has begun a copy. The next call ends that copy, and goes on.
+// Runs steps until it has begun a copy between devices. The next call ends that copy and goes on.
 absl::Status Executor::RunUntilCopy(bool backward) {
   for (; steps_done_ < plan_.steps.size(); ++steps_done_) {
     const size_t step = backward ? plan_.steps.size() - 1 - steps_done_ : steps_done_;
-    if (backward && slopes_[step].size() == 0) continue;
-    if (backward) GatherSlope(step);
+    if (backward && step_gradients_[step].size() == 0) continue;
+    if (backward) GatherGradient(step);
     if (!plan_.steps[step].copy) {
       backward ? RunBackward(step) : RunForward(step);
       continue;
@@ -71,7 +71,7 @@ absl::Status Executor::RunUntilCopy(bool backward) {
     const size_t source = plan_.steps[step].inputs[0];
     Device& from = DeviceOf(backward ? step : source);
     Device& to = DeviceOf(backward ? source : step);
-    const Matrix sent = backward ? slopes_[step] : values_[source].output;
+    const Matrix sent = backward ? step_gradients_[step] : values_[source].output;
     if (in_transit_.empty()) {
       in_transit_.resize(sent.size());
       from.Download(sent, in_transit_);
@@ -81,7 +81,7 @@ absl::Status Executor::RunUntilCopy(bool backward) {
     const Matrix arrived = to.Upload(in_transit_, sent.width);
     in_transit_.clear();
     if (backward) {
-      to.Add(arrived, slopes_[source]);
+      to.Add(arrived, step_gradients_[source]);
     } else {
       values_[step].output = arrived;
     }
@@ -114,22 +114,23 @@ Matrix Executor::ValueOf(size_t step, size_t rows) {
   return spread.value;
 }
 
-Matrix Executor::SlopeOf(size_t step, size_t rows) {
-  if (RowsOf(step) == rows || slopes_[step].size() == 0) return slopes_[step];
+Matrix Executor::GradientOf(size_t step, size_t rows) {
+  if (RowsOf(step) == rows || step_gradients_[step].size() == 0) return step_gradients_[step];
   Matrix& gradient = spreads_.at(step).gradient;
-  if (gradient.size() == 0) gradient = DeviceOf(step).Zeros(rows, slopes_[step].width);
+  if (gradient.size() == 0) gradient = DeviceOf(step).Zeros(rows, step_gradients_[step].width);
   return gradient;
 }
 
-// Once all its readers have run backwards, sums the examples' gradients for each id.
-void Executor::GatherSlope(size_t step) {
+// Sums the examples' gradients for each distinct id. All readers of the step must have run
+// backwards.
+void Executor::GatherGradient(size_t step) {
   if (const auto spread = spreads_.extract(step)) {
     DeviceOf(step).AddProduct(spread.mapped().selection, spread.mapped().gradient, Transpose::kLeft,
-                              slopes_[step]);
+                              step_gradients_[step]);
   }
 }
 
-// Whether its op is to pick its inputs' rows itself, which saves spreading them.
+// Returns true if the step's op should gather its inputs' rows itself, which saves spreading them.
 bool Executor::Picks(size_t step) const {
   const std::vector<size_t>& inputs = plan_.steps[step].inputs;
   const auto is_per_id = [&](size_t input) { return !NodeOf(input).per_id.empty(); };
@@ -162,45 +163,47 @@ void Executor::RunForward(size_t step) {
   node.op->Forward(device, values);
 }
 
-// Makes room for just the gradients that lead to a wanted one.
+// Allocates only the gradients that lead to a wanted one, and uploads the output's gradient.
 void Executor::BeginBackward() {
   for (auto& [place, resident] : residents_) {
     if (!wanted_.tables.contains(graph_.reads[place.first].table)) continue;
     resident.gradient =
         workspace_->device(place.second).Zeros(resident.value.rows, resident.value.width);
   }
-  slopes_.resize(plan_.steps.size());
-  for (size_t step = 0; step < slopes_.size(); ++step) {
+  step_gradients_.resize(plan_.steps.size());
+  for (size_t step = 0; step < step_gradients_.size(); ++step) {
     const Node& node = NodeOf(step);
     bool needed = node.signature.fed && wanted_.inputs.contains(node.name);
     for (const size_t input : plan_.steps[step].inputs)
-      needed = needed || slopes_[input].size() > 0;
+      needed = needed || step_gradients_[input].size() > 0;
     for (const Parameter& parameter : node.signature.parameters) {
       needed = needed || wanted_.tables.contains(parameter.table);
     }
     if (!needed) continue;
-    slopes_[step] = node.signature.embedding && !plan_.steps[step].copy
-                        ? ResidentOf(node.reads[0], IdOf(step)).gradient
-                        : DeviceOf(step).Zeros(RowsOf(step), node.signature.width);
+    step_gradients_[step] = node.signature.embedding && !plan_.steps[step].copy
+                                ? ResidentOf(node.reads[0], IdOf(step)).gradient
+                                : DeviceOf(step).Zeros(RowsOf(step), node.signature.width);
   }
-  const size_t last = slopes_.size() - 1;
-  const Matrix slope = SlopeOf(last, feed_.examples);
-  if (slope.size() > 0) DeviceOf(last).Add(DeviceOf(last).Upload(output_, slope.width), slope);
+  const size_t last = step_gradients_.size() - 1;
+  const Matrix gradient = GradientOf(last, feed_.examples);
+  if (gradient.size() > 0)
+    DeviceOf(last).Add(DeviceOf(last).Upload(output_, gradient.width), gradient);
 }
 
 void Executor::RunBackward(size_t step) {
   const Node& node = NodeOf(step);
-  Operands slopes{.output = slopes_[step]};
+  Operands gradients{.output = step_gradients_[step]};
   for (const size_t input : plan_.steps[step].inputs)
-    slopes.inputs.push_back(Picks(step) ? slopes_[input] : SlopeOf(input, RowsOf(step)));
+    gradients.inputs.push_back(Picks(step) ? step_gradients_[input]
+                                           : GradientOf(input, RowsOf(step)));
   for (const size_t read : node.reads)
-    slopes.parameters.push_back(ResidentOf(read, IdOf(step)).gradient);
-  node.op->Backward(DeviceOf(step), values_[step], slopes);
+    gradients.parameters.push_back(ResidentOf(read, IdOf(step)).gradient);
+  node.op->Backward(DeviceOf(step), values_[step], gradients);
 
   if (!node.signature.fed) return;
   kvstore::Floats& gradient = gradients_.inputs[node.name];
-  gradient.resize(slopes.output.size());
-  DeviceOf(step).Download(slopes.output, gradient);
+  gradient.resize(gradients.output.size());
+  DeviceOf(step).Download(gradients.output, gradient);
 }
 
 void Executor::DownloadGradients() {

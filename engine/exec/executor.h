@@ -1,3 +1,5 @@
+// The executor, which runs a graph's forward and backward passes on its devices.
+
 #ifndef FACTORD_ENGINE_EXEC_EXECUTOR_H_
 #define FACTORD_ENGINE_EXEC_EXECUTOR_H_
 
@@ -14,26 +16,26 @@
 
 namespace factord::engine {
 
-// In host memory, and by name.
+// The gradients of a backward pass, in host memory, by the name of the table or input.
 struct Gradients {
   std::map<std::string, kvstore::Rows> tables;  // Where nodes share one, an id can repeat.
   std::map<std::string, kvstore::Floats> inputs;
 };
 
-// One replica's run on at least one example: Read, Forward and then, to train, Backward.
-// It borrows its arguments, but is done with the view after Read.
+// Runs one replica on a slice of at least one example. Call Read, Forward and then, to train,
+// Backward. It borrows its arguments, but needs the view only during Read.
 class Executor {
  public:
   static absl::StatusOr<Executor> Read(const BoundGraph& bound, size_t replica,
                                        const kvstore::ReadView& view, const Inputs& inputs,
                                        Slice slice, const Wanted& wanted);
 
-  // Replicas take turns on the calling thread: whenever one has to wait for a device, the
-  // next gives its own devices work. So their GPUs compute side by side.
+  // Both run all replicas on the calling thread. Whenever one has to wait for a device, the next
+  // queues work on its own devices, so their GPUs compute in parallel.
   static absl::Status Forward(std::span<Executor> replicas);
   static absl::Status Backward(std::span<Executor> replicas);
 
-  // The value of the graph's output. Backward expects the gradient there in its place.
+  // Holds the graph's output after Forward. Overwrite it with its gradient before Backward.
   kvstore::Floats& output() { return output_; }
 
   Slice slice() const { return slice_; }
@@ -41,13 +43,13 @@ class Executor {
   Gradients& gradients() { return gradients_; }
 
  private:
-  // A parameter on one device, which all its nodes there share.
+  // A parameter's copy on one device, shared by all the nodes there that read it.
   struct Resident {
     Matrix value;
     Matrix gradient;
   };
 
-  // A value that has a row for each distinct id, with one for each example.
+  // A value with a row for each distinct id, expanded to a row for each example.
   struct Spread {
     SparseMatrix selection;
     Matrix value;
@@ -65,10 +67,10 @@ class Executor {
   size_t RowsOf(size_t step) const { return feed_.nodes[plan_.steps[step].node].rows; }
   Resident& ResidentOf(size_t read, DeviceId id);
 
-  // A step's value, or the gradient there, for a reader that has this many rows.
+  // These return a step's value, or its gradient, for a reader that has `rows` rows.
   Matrix ValueOf(size_t step, size_t rows);
-  Matrix SlopeOf(size_t step, size_t rows);
-  void GatherSlope(size_t step);
+  Matrix GradientOf(size_t step, size_t rows);
+  void GatherGradient(size_t step);
   bool Picks(size_t step) const;
 
   void RunForward(size_t step);
@@ -85,8 +87,8 @@ class Executor {
 
   std::map<std::pair<size_t, DeviceId>, Resident> residents_;  // By index in Graph::reads.
   std::vector<Operands> values_;                               // By step.
-  std::vector<Matrix> slopes_;        // By step: the gradient at its output, or empty if unwanted.
-  std::map<size_t, Spread> spreads_;  // By step.
+  std::vector<Matrix> step_gradients_;  // By step, at its output. Empty if unwanted.
+  std::map<size_t, Spread> spreads_;    // By step.
 
   size_t steps_done_ = 0;
   kvstore::Floats in_transit_;  // Copies go through the host. Empty between them.

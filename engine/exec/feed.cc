@@ -38,7 +38,8 @@ IdColumn SliceIds(const Inputs& inputs, std::string_view name, Slice slice) {
   return {std::move(distinct.ids), std::move(selection)};
 }
 
-// An id that a bag repeats gets one entry, with the sum of its weights.
+// Builds the column of the slice's bags. An id that a bag repeats gets one entry, with the sum of
+// its weights.
 IdColumn SliceBags(const Bags& bags, Slice slice) {
   const bool shared = bags.size() == 1;
   const size_t first = shared ? 0 : bags.offsets[slice.begin];

@@ -1,3 +1,5 @@
+// The feed: a copy of the inputs and parameters that one run of a graph reads.
+
 #ifndef FACTORD_ENGINE_EXEC_FEED_H_
 #define FACTORD_ENGINE_EXEC_FEED_H_
 
@@ -16,8 +18,9 @@
 
 namespace factord::engine {
 
-// The gradients that a run is to give. In a table that learns, an unknown id starts from
-// its initial value. In any other it is zeros, so that the answer comes from what is known.
+// The tables and inputs whose gradients a run must compute. In these tables an unknown id starts
+// from its initial value. In any other it reads as zeros, so that the answer comes from what is
+// known.
 struct Wanted {
   std::set<std::string> tables;
   std::set<std::string> inputs;
@@ -41,8 +44,8 @@ struct Feed {
   std::vector<bool> known;  // By example: whether each of its ids has a row in some table.
 };
 
-// `inputs` must have been checked against the graph. Without `with_dense`, dense parameters
-// get their ids and no values.
+// Copies out what `graph` reads for `slice`. `inputs` must have been checked against the graph.
+// Unless `with_dense` is set, dense parameters get their ids and no values.
 absl::StatusOr<Feed> ReadFeed(const Graph& graph, const kvstore::ReadView& view,
                               const Inputs& inputs, Slice slice, const Wanted& wanted,
                               bool with_dense);

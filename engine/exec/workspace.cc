@@ -42,7 +42,7 @@ bool Workspace::HasLostGpu() const {
                              [](const auto& open) { return IsLost(open.second.device->id()); });
 }
 
-bool Workspace::Tidy() {
+bool Workspace::Reset() {
   for (auto& [id, stream] : streams_) {
     if (!stream.device->idle()) return false;
     stream.device->Release(stream.after_dense);
@@ -65,7 +65,7 @@ Workspaces::Lease Workspaces::Take() {
 
 void Workspaces::GiveBack::operator()(Workspace* workspace) const {
   std::unique_ptr<Workspace> owned(workspace);
-  const bool sound = owned->Tidy();
+  const bool sound = owned->Reset();
   const std::lock_guard lock(owner->mutex_);
   --owner->lent_;
   // After a failure the others go too, since their memory may be what the next run needs.

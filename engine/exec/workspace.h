@@ -1,3 +1,5 @@
+// The device state that a replica reuses between runs.
+
 #ifndef FACTORD_ENGINE_EXEC_WORKSPACE_H_
 #define FACTORD_ENGINE_EXEC_WORKSPACE_H_
 
@@ -15,11 +17,12 @@
 
 namespace factord::engine {
 
-// What a replica keeps from one run to the next: a stream on each of its devices, and there
-// the dense parameters of the last graph and version that it ran. Not thread-safe.
+// Keeps a stream open on each of a replica's devices, and caches there the dense parameters of the
+// last graph and version that it ran. Not thread-safe.
 class Workspace {
  public:
-  // Version 0 is for contents outside a store, which change unseen.
+  // Returns true if the cached parameters are those of `graph` at `version`. Version 0 never
+  // matches: it stands for contents outside a store, which change without a new version.
   bool Holds(const Graph& graph, uint64_t version) const {
     return &graph == graph_ && version == version_ && version != 0;
   }
@@ -34,8 +37,9 @@ class Workspace {
 
   bool HasLostGpu() const;
 
-  // Frees what a run has made. False if the run broke off, so that it cannot be used again.
-  bool Tidy();
+  // Frees what a run has allocated. Returns false if the run broke off, in which case the workspace
+  // cannot be used again.
+  bool Reset();
 
  private:
   struct OpenDevice {
@@ -49,7 +53,7 @@ class Workspace {
   uint64_t version_ = 0;
 };
 
-// One replica's workspaces: as many as it has had runs at once. Thread-safe.
+// A pool of one replica's workspaces, which grows to the number of concurrent runs. Thread-safe.
 class Workspaces {
  public:
   struct GiveBack {

@@ -1,3 +1,5 @@
+// A model's computation graph, and the compiler that checks it.
+
 #ifndef FACTORD_ENGINE_GRAPH_GRAPH_H_
 #define FACTORD_ENGINE_GRAPH_GRAPH_H_
 
@@ -12,7 +14,7 @@
 
 namespace factord::engine {
 
-// The inputs that requests have shorthands for.
+// Requests have shorthand fields for the inputs of these names.
 inline constexpr const char* kUsers = "users";
 inline constexpr const char* kItems = "items";
 inline constexpr const char* kLabels = "labels";
@@ -26,18 +28,18 @@ struct Node {
   std::vector<size_t> reads;   // In Graph::reads, for each of the signature's parameters.
   Signature signature;
 
-  // If its value depends on nothing in a request but one input of ids: that input. The value then
-  // has a row for each distinct id, and else one for each example.
+  // Names the input of ids that the value depends on, if it depends on nothing else in a request.
+  // The value then has a row for each distinct id. If this is empty, it has one for each example.
   std::string per_id;
 };
 
-// In the order of the alternatives of Inputs::Data.
+// The forms of an input, in the order of the alternatives of Inputs::Data.
 enum class InputForm { kIds, kBags, kMatrix };
 
-// What a graph expects of a request under one name.
+// The form and size that a graph expects of one named input.
 struct InputType {
   InputForm form = InputForm::kMatrix;
-  size_t width = 0;  // Of a matrix; or what one id may take in all the nodes that read it.
+  size_t width = 0;  // A matrix's width, or the floats that one id takes in all its readers.
 };
 
 // A checked graph, with every shape known.
@@ -56,7 +58,7 @@ struct Graph {
 // Orders the nodes and infers their shapes. An error names the node at fault.
 absl::StatusOr<Graph> CompileGraph(const v1::Graph& source, v1::Loss loss = v1::LOSS_SQUARED);
 
-// Whether two uses of a table agree on its shape, and on whether it is dense.
+// Checks that two uses of a table agree on its shape, and on whether it is dense.
 absl::Status CheckSameShape(const Parameter& use, const Parameter& other,
                             std::string_view other_user);
 

@@ -1,3 +1,5 @@
+// The inputs of a batch, and the checks that they fit a graph.
+
 #ifndef FACTORD_ENGINE_GRAPH_INPUTS_H_
 #define FACTORD_ENGINE_GRAPH_INPUTS_H_
 
@@ -19,12 +21,13 @@ namespace factord::engine {
 
 inline constexpr size_t kMaxExamples = size_t{1} << 20;
 
-// Whether one batch may have so many examples. A wide graph takes fewer than kMaxExamples.
+// Checks that one batch may have this many examples. A wide graph takes fewer than kMaxExamples.
 absl::Status CheckBatchSize(const Graph& graph, size_t examples);
 
 // A list of weighted ids for each example.
 struct Bags {
-  // Checks that the three fit together. With no weights, each is 1.
+  // Builds bags from flat lists, and checks that their lengths agree. If `weights` is empty, every
+  // weight is 1.
   static absl::StatusOr<Bags> Make(std::vector<kvstore::Id> ids, std::span<const uint32_t> sizes,
                                    std::span<const float> weights);
 
@@ -43,46 +46,47 @@ class Inputs {
   using Data = std::variant<Ids, Bags, Values>;
   using Named = std::map<std::string, Data, std::less<>>;
 
-  // An error if the name is taken.
+  // Adds an input. Fails if the name is taken.
   absl::Status Add(std::string_view name, Data data);
 
-  // Takes the place of any input of that name.
+  // Adds an input, or replaces the one of that name.
   void Set(const std::string& name, Data data) {
     distinct_.erase(name);
     data_.insert_or_assign(name, std::move(data));
   }
 
-  // For a matrix that has no other owner. The result lasts as long as these inputs.
+  // Takes ownership of a matrix, and returns a view that lasts as long as these inputs.
   Values Keep(std::vector<float> values);
 
   const Named& all() const { return data_; }
 
-  // The key of the graph that they are for. Empty for the default one.
+  // Returns the key of the graph that these inputs are for, which is empty for the default graph.
   const std::string& bucket() const { return bucket_; }
   void set_bucket(std::string key) { bucket_ = std::move(key); }
 
-  // Each checks that the inputs are exactly what the graph needs, and returns the
-  // number of examples. In scoring, an input with one entry goes with them all.
+  // Each checks that the inputs are exactly what the graph needs, and returns the number of
+  // examples. In scoring, an input with one entry is broadcast to all examples.
   absl::StatusOr<size_t> CheckForScoring(const Graph& graph) const;
   absl::StatusOr<size_t> CheckForTraining(const Graph& graph) const;
 
-  // Empty if there is no such input of that type.
+  // Both return an empty span if there is no such input of that type.
   std::span<const kvstore::Id> ids(std::string_view name) const;
   Values values(std::string_view name) const;
 
-  // There must be such an input.
+  // The input must exist, and hold bags.
   const Bags& bags(std::string_view name) const { return std::get<Bags>(data_.find(name)->second); }
 
-  // Some of the examples of a batch that has been checked for training. They borrow from here.
+  // Returns `size` of the batch's `examples`, from `begin` on. The batch must have been checked for
+  // training, and the result borrows from it.
   Inputs Part(size_t begin, size_t size, size_t examples) const;
 
-  // A copy that borrows only the text of its ids, and that from `keeper`.
+  // Returns a copy that owns its matrices, and keeps the text of its ids in `keeper`.
   Inputs Copy(kvstore::IdKeeper& keeper) const;
 
-  // Distinct(ids(name)), which is at hand if FindRepeats has run.
+  // Returns Distinct(ids(name)), without computing it again if FindRepeats has run.
   kvstore::DistinctIds DistinctIds(std::string_view name) const;
 
-  // Does ahead of time a part of training that needs no write turn.
+  // Finds each input's distinct ids now, so that training need not do so during its write turn.
   void FindRepeats();
 
  private:

@@ -10,7 +10,7 @@ namespace {
 
 float Sigmoid(float x) { return Evaluate(Map::kSigmoid, x, 0); }
 
-// In place. Returns the logarithm of the sum of the exponentials.
+// Applies softmax to `row` in place. Returns the logarithm of the sum of the exponentials.
 double Softmax(std::span<float> row) {
   const float highest = std::ranges::max(row);
   double sum = 0;

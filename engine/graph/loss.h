@@ -1,4 +1,5 @@
-// From a graph's output to scores, and to the gradient of its loss. This runs on the host.
+// The loss functions, which turn a graph's output into scores or into a gradient. They run on the
+// host.
 
 #ifndef FACTORD_ENGINE_GRAPH_LOSS_H_
 #define FACTORD_ENGINE_GRAPH_LOSS_H_
@@ -11,13 +12,14 @@
 
 namespace factord::engine {
 
-// Whether the loss takes these labels, which are finite. It changes a logistic -1 to 0.
+// Checks that the loss accepts `labels`, which must be finite. For the logistic loss it changes -1
+// to 0.
 absl::Status PrepareLabels(const Graph& graph, std::span<float> labels);
 
 void OutputToScores(const Graph& graph, std::span<float> output);
 
-// Returns the sum of the labels' losses, and replaces the output with `scale` times the
-// gradient of that sum, or for squared errors of half of it.
+// Returns the sum of the labels' losses, and replaces the output with `scale` times the gradient of
+// that sum. For squared errors it is the gradient of half the sum.
 double OutputToGradient(const Graph& graph, std::span<float> output, std::span<const float> labels,
                         float scale);
 

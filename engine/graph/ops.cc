@@ -31,7 +31,7 @@ absl::Status CheckAlike(Widths inputs) {
   return absl::OkStatus();
 }
 
-// For a product of two inputs, whether or not each row of it is summed.
+// Adds the gradients of an element-wise product of two inputs, or of their row-wise dot product.
 void AddProductGradients(Device& device, const Operands& values, const Operands& gradients) {
   device.AddMapped(Map::kProduct, values.inputs[1], gradients.output, gradients.inputs[0]);
   device.AddMapped(Map::kProduct, values.inputs[0], gradients.output, gradients.inputs[1]);
@@ -187,7 +187,7 @@ absl::StatusOr<size_t> CheckedWidth(std::string_view field, int64_t width) {
 absl::StatusOr<const Op*> FindOp(const v1::Node& node) {
   switch (node.op_case()) {
     case v1::Node::kInput:
-      return TheOnly<Input>();
+      return Singleton<Input>();
     case v1::Node::kEmbedding:
       return EmbeddingOp();
     case v1::Node::kEmbeddingBag:
@@ -199,21 +199,21 @@ absl::StatusOr<const Op*> FindOp(const v1::Node& node) {
     case v1::Node::kBias:
       return BiasOp();
     case v1::Node::kRelu:
-      return TheOnly<Activation<Map::kRelu, Map::kReluGradient>>();
+      return Singleton<Activation<Map::kRelu, Map::kReluGradient>>();
     case v1::Node::kSigmoid:
-      return TheOnly<Activation<Map::kSigmoid, Map::kSigmoidGradient>>();
+      return Singleton<Activation<Map::kSigmoid, Map::kSigmoidGradient>>();
     case v1::Node::kTanh:
-      return TheOnly<Activation<Map::kTanh, Map::kTanhGradient>>();
+      return Singleton<Activation<Map::kTanh, Map::kTanhGradient>>();
     case v1::Node::kAdd:
-      return TheOnly<Add>();
+      return Singleton<Add>();
     case v1::Node::kMultiply:
-      return TheOnly<Multiply>();
+      return Singleton<Multiply>();
     case v1::Node::kDot:
-      return TheOnly<Dot>();
+      return Singleton<Dot>();
     case v1::Node::kScale:
-      return TheOnly<Scale>();
+      return Singleton<Scale>();
     case v1::Node::kConcat:
-      return TheOnly<Concat>();
+      return Singleton<Concat>();
     case v1::Node::OP_NOT_SET:
       break;
   }

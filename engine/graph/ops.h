@@ -1,3 +1,5 @@
+// The interface of a graph's operations: shape inference, and the forward and backward passes.
+
 #ifndef FACTORD_ENGINE_GRAPH_OPS_H_
 #define FACTORD_ENGINE_GRAPH_OPS_H_
 
@@ -24,33 +26,35 @@ struct Parameter {
   bool decays = true;  // Whether weight decay applies.
 };
 
-// What an op makes of the weights in a bag.
+// How an op uses a bag's weights: unchanged, divided by the sum of their magnitudes, or squared.
 enum class Weighting { kAsGiven, kShares, kSquares };
 
-// What shape inference finds out about a node.
+// The result of shape inference for one node.
 struct Signature {
   size_t width = 0;  // Of its value.
   std::vector<Parameter> parameters;
   bool fed = false;        // Its value is the request's matrix of the node's name.
   bool embedding = false;  // Its value is its parameter.
-  bool picks = false;      // It can do with Operands::picks.
+  bool picks = false;      // Its op accepts Operands::picks.
   Weighting weighting = Weighting::kAsGiven;
   float factor = 1;
 };
 
-// The matrices around one node, all on its device; or the gradients of those, where one that
-// is not wanted is empty.
+// The matrices that one node reads and writes, all on its device. The backward pass has a second
+// set for their gradients, in which an unwanted one is empty.
 struct Operands {
   std::vector<Matrix> inputs;
   std::vector<Matrix> parameters;
-  // If there are any, each input has a row for each id, and these pick them.
+  // If this is not empty, each input has a row for each distinct id, and these select each
+  // example's.
   std::vector<SparseMatrix> picks;
   Matrix output;
   SparseMatrix selection;  // Each example's weights for the rows of a parameter read by bags.
   float factor = 1;        // The signature's.
 };
 
-// One kind of node. Ops hold no state, and make each row of a value from that row of the inputs.
+// One kind of node. An op holds no state, and computes each row of its output from the same row of
+// its inputs.
 class Op {
  public:
   virtual ~Op() = default;
@@ -61,20 +65,20 @@ class Op {
   // Computes the output, which starts as zeros.
   virtual void Forward(Device& device, const Operands& values) const = 0;
 
-  // From the gradient of the output, adds to those of the inputs and parameters.
+  // Adds to the gradients of the inputs and parameters, given the gradient of the output.
   virtual void Backward(Device& device, const Operands& values,
                         const Operands& gradients) const = 0;
 };
 
-// The result lives as long as the process.
+// Returns the op that `node` names. The result lives as long as the process.
 absl::StatusOr<const Op*> FindOp(const v1::Node& node);
 
-// For ops' own use.
+// The rest are helpers for implementing an op.
 absl::Status CheckInputCount(std::span<const size_t> input_widths, size_t count);
 absl::StatusOr<size_t> CheckedWidth(std::string_view field, int64_t width);
 
 template <typename Kind>
-const Op* TheOnly() {
+const Op* Singleton() {
   static const Kind op;
   return &op;
 }

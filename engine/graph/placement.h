@@ -1,3 +1,5 @@
+// Placement, which maps each group of a graph's nodes to a device.
+
 #ifndef FACTORD_ENGINE_GRAPH_PLACEMENT_H_
 #define FACTORD_ENGINE_GRAPH_PLACEMENT_H_
 
@@ -15,25 +17,26 @@
 namespace factord::engine {
 
 struct ReplicaDevices {
-  std::map<std::string, DeviceId> groups;  // All of them.
+  std::map<std::string, DeviceId> groups;  // Has every group of the model.
   double workload = 1;
   std::optional<CpuFallback> auto_fallback;  // Why "auto" passed over a GPU.
 };
 
-// Every form of a v1::Placement comes to this: one entry a replica.
+// The devices of each replica. Every form of a v1::Placement resolves to this.
 using Placement = std::vector<ReplicaDevices>;
 
-// A model's groups, each with the name of the device that it takes if it is left out. One
-// with an empty name is on the CPU as long as no group is mapped.
+// Maps each of a model's groups to the device that it takes if the placement omits it. An empty
+// device means the CPU, but only if the placement maps no group at all.
 using Groups = std::map<std::string, std::string>;
 
-// What `replicas` means when it is absent.
+// Returns the number of replicas that `placement` implies when its `replicas` is absent.
 int DefaultReplicas(const v1::Placement& placement);
 
-// An error lists the groups or the devices that exist.
+// Finds the device of each group in each replica. An error lists the groups or the devices that
+// exist.
 absl::StatusOr<Placement> FindDevices(const v1::Placement& resolved, const Groups& groups);
 
-// Why the CPU does work that the placement meant for a GPU, if it does.
+// Returns why the CPU does work that the placement meant for a GPU, or nothing if it does not.
 std::optional<CpuFallback> FindCpuFallback(const Placement& placement);
 
 }  // namespace factord::engine

@@ -1,3 +1,5 @@
+// Execution plans: the steps that run a graph on each replica's devices.
+
 #ifndef FACTORD_ENGINE_GRAPH_PLAN_H_
 #define FACTORD_ENGINE_GRAPH_PLAN_H_
 
@@ -35,18 +37,18 @@ struct Plan {
 // other device that reads it.
 Plan MakePlan(const Graph& graph, const Placement& placement);
 
-// A run of a batch's examples.
+// A contiguous range of a batch's examples.
 struct Slice {
   size_t begin = 0;
   size_t size = 0;
 };
 
-// One slice a replica, some perhaps empty. As in MXNet, each share is rounded with ties to
-// even, and the last replica takes what is left.
+// Splits a batch by workload into one slice for each replica, which may be empty. As in MXNet, each
+// share is rounded with ties to even, and the last replica takes what is left.
 std::vector<Slice> SplitBatch(const Plan& plan, size_t examples);
 
-// A graph's own limits leave out what the plan multiplies: the copies of its dense
-// parameters on devices, and of a batch's values.
+// These check the size of all the copies that the plan makes, of dense parameters and of a batch's
+// values. A graph's own limits count each only once.
 absl::Status CheckDenseCopies(const Graph& graph, const Plan& plan);
 absl::Status CheckValueCopies(const Graph& graph, const Plan& plan, size_t examples);
 

@@ -16,7 +16,7 @@ v1::Initializer Uniform(double bound) {
   return initializer;
 }
 
-// For the three messages that name an input, a table, a width and an initializer.
+// Infers the signature of any op whose message names an input, a table, a width and an initializer.
 template <typename Message>
 absl::StatusOr<Signature> InferLookup(const Message& op, const std::string& input, bool bags,
                                       Weighting weighting) {
@@ -64,7 +64,7 @@ class Lookup final : public Op {
   }
 };
 
-// The squared weights times the rows' squared norms.
+// Sums, over a bag, each squared weight times its row's squared norm.
 class SquaredLookup final : public Op {
   absl::StatusOr<Signature> Infer(const v1::Node& node, Widths inputs) const override {
     RETURN_IF_ERROR(CheckInputCount(inputs, 0));
@@ -136,10 +136,10 @@ class Bias final : public Op {
 
 }  // namespace
 
-const Op* EmbeddingOp() { return TheOnly<Embedding>(); }
-const Op* LookupOp() { return TheOnly<Lookup>(); }
-const Op* SquaredLookupOp() { return TheOnly<SquaredLookup>(); }
-const Op* DenseOp() { return TheOnly<Dense>(); }
-const Op* BiasOp() { return TheOnly<Bias>(); }
+const Op* EmbeddingOp() { return Singleton<Embedding>(); }
+const Op* LookupOp() { return Singleton<Lookup>(); }
+const Op* SquaredLookupOp() { return Singleton<SquaredLookup>(); }
+const Op* DenseOp() { return Singleton<Dense>(); }
+const Op* BiasOp() { return Singleton<Bias>(); }
 
 }  // namespace factord::engine

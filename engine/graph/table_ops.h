@@ -1,4 +1,4 @@
-// The ops that have parameters. FindOp is the way to them.
+// The ops that have parameters. Other code gets them through FindOp.
 
 #ifndef FACTORD_ENGINE_GRAPH_TABLE_OPS_H_
 #define FACTORD_ENGINE_GRAPH_TABLE_OPS_H_

@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kRowsAtOnce = 1024;
 
-void Turn(Factors& factors, std::span<const float> axes, size_t threads) {
+void Rotate(Factors& factors, std::span<const float> axes, size_t threads) {
   const size_t width = factors.width();
   const size_t stride = factors.stride();
   ForEachBlock(threads, factors.rows(), kRowsAtOnce, [&](size_t begin, size_t end) {
@@ -29,10 +29,10 @@ void Turn(Factors& factors, std::span<const float> axes, size_t threads) {
 }  // namespace
 
 Gram GramOf(const Factors& factors, size_t threads) {
-  constexpr size_t kMostParts = 16;
+  constexpr size_t kMaxParts = 16;
   KeepBlasOnOneThread();
   const size_t width = factors.width();
-  const size_t part_rows = std::max(kRowsAtOnce, factors.rows() / kMostParts + 1);
+  const size_t part_rows = std::max(kRowsAtOnce, factors.rows() / kMaxParts + 1);
   std::vector<std::vector<float>> parts(factors.rows() / part_rows + 1);
   ForEachBlock(threads, factors.rows(), part_rows, [&](size_t begin, size_t end) {
     std::vector<float>& part = parts[begin / part_rows];
@@ -58,8 +58,8 @@ absl::StatusOr<std::vector<float>> Diagonalize(Factors& first, Factors& second, 
     return InvalidArgument("the fit diverged; raise als.regularization");
   }
   const std::vector<float> axes(gram.begin(), gram.end());
-  Turn(first, axes, threads);
-  Turn(second, axes, threads);
+  Rotate(first, axes, threads);
+  Rotate(second, axes, threads);
   std::vector<float> diagonal(first.stride());
   for (size_t i = 0; i < width; ++i)
     diagonal[i] = static_cast<float>(std::max(eigenvalues[i], 0.0));

@@ -1,4 +1,4 @@
-// The dense algebra of ALS, on BLAS and LAPACK. No result depends on the number of threads.
+// The dense linear algebra of ALS, on BLAS and LAPACK. No result depends on the number of threads.
 
 #ifndef FACTORD_ENGINE_MATH_ALGEBRA_H_
 #define FACTORD_ENGINE_MATH_ALGEBRA_H_
@@ -28,7 +28,7 @@ class Factors {
   std::span<float> Row(size_t row) { return {&values_[row * stride_], width_}; }
   std::span<const float> Row(size_t row) const { return {&values_[row * stride_], width_}; }
 
-  // With their padding.
+  // Returns the rows from `begin` up to `end`, with their padding.
   std::span<float> Rows(size_t begin, size_t end) {
     return std::span(values_).subspan(begin * stride_, (end - begin) * stride_);
   }
@@ -40,29 +40,31 @@ class Factors {
   kvstore::Floats values_;
 };
 
-// The sum of the outer product of each row with itself. Only its upper triangle is set.
+// A Gram matrix: the sum of the outer product of each row with itself. Only its upper triangle is
+// set.
 using Gram = std::vector<double>;
 Gram GramOf(const Factors& factors, size_t threads);
 
-// Turns the rows of both, which changes no dot product between them, until the Gram matrix of
-// `first` is diagonal. Returns that diagonal, padded as a row is.
+// Rotates the rows of both matrices so that the Gram matrix of `first` is diagonal. The dot
+// products between them do not change. Returns that diagonal, padded like a row.
 absl::StatusOr<std::vector<float>> Diagonalize(Factors& first, Factors& second, size_t threads);
 
-// The dot product of each row of `a` with each row of `b`, as a row-major matrix.
+// Writes the dot product of each row of `a` with each row of `b` to `products`, in row-major order.
 void MultiplyRows(const Factors& a, const Factors& b, std::span<float> products);
 
-// One small problem, solved exactly: the x that minimizes the sum of its terms.
+// A small least-squares problem. Solve returns the exact x that minimizes the sum of the terms
+// added.
 class LeastSquares {
  public:
   explicit LeastSquares(size_t width) : matrix_(width * width), right_side_(width) {}
 
-  // The term penalty * x[i]².
+  // Adds the term penalty * x[i]².
   void AddPenalty(size_t i, double penalty) { matrix_[i * right_side_.size() + i] += penalty; }
 
-  // The term weight * (x · row)² for each row in the Gram matrix.
+  // Adds the term weight * (x · row)² for each row that went into `gram`.
   void AddGram(const Gram& gram, double weight);
 
-  // The term weight * (x · row - target)².
+  // Adds the term weight * (x · row - target)².
   void AddRow(std::span<const float> row, double weight, double target);
 
   absl::StatusOr<std::vector<float>> Solve() &&;
@@ -70,7 +72,7 @@ class LeastSquares {
  private:
   std::vector<double> matrix_;
   std::vector<double> right_side_;
-  std::vector<double> rows_;  // Each times the root of its weight.
+  std::vector<double> rows_;  // Each is scaled by the square root of its weight.
 };
 
 }  // namespace factord::engine

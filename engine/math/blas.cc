@@ -13,7 +13,7 @@ extern "C" [[gnu::weak]] void gotoblas_dynamic_init();
 namespace factord::engine {
 namespace {
 
-// As OpenBLAS names them; null if it had better choose.
+// Returns OpenBLAS's name for the best kernels, or null to leave the choice to it.
 const char* KernelsForThisCpu() {
 #ifdef __x86_64__
   __builtin_cpu_init();

@@ -1,3 +1,5 @@
+// The setup that OpenBLAS needs.
+
 #ifndef FACTORD_ENGINE_MATH_BLAS_H_
 #define FACTORD_ENGINE_MATH_BLAS_H_
 
@@ -5,13 +7,13 @@
 
 namespace factord::engine {
 
-// Comes before any call to BLAS or LAPACK. Requests run side by side already, and one thread sums
-// in a repeatable order.
+// Limits OpenBLAS to the calling thread. Call it before any use of BLAS or LAPACK. Requests already
+// run in parallel, and one thread sums in a repeatable order.
 void KeepBlasOnOneThread();
 
-// OpenBLAS knows a CPU by its model number, and takes one that is newer than itself for a
-// Pentium 4, which makes products several times slower. This goes by its features instead, unless
-// OPENBLAS_CORETYPE is set. It runs before main, since no other thread may.
+// Picks OpenBLAS's kernels by the CPU's features, unless OPENBLAS_CORETYPE is set. OpenBLAS goes by
+// the model number and takes an unknown CPU for a Pentium 4, which makes products several times
+// slower. This runs before main, because no other thread may be running.
 void ChooseBlasKernels();
 
 }  // namespace factord::engine

@@ -1,5 +1,5 @@
-// The first pass of a top-K scan, over items in 8 bits. It has a twin in `plain` that states what
-// it computes.
+// The first pass of a top-K scan, which finds candidates among items quantized to 8 bits. Its twin
+// in `plain` is the reference implementation.
 
 #ifndef FACTORD_ENGINE_MATH_CONTENDERS_H_
 #define FACTORD_ENGINE_MATH_CONTENDERS_H_
@@ -11,8 +11,8 @@
 
 namespace factord::engine {
 
-// Items come in blocks. A block has the first two codes of each of its items, then the next two
-// of each, and so on.
+// Codes are stored in blocks of this many items. A block has the first two codes of each of its
+// items, then the next two of each, and so on.
 inline constexpr size_t kBlockItems = 16;
 
 constexpr size_t CodeIndex(size_t width, size_t item, size_t column) {
@@ -24,7 +24,7 @@ struct CodedItems {
   size_t width = 0;  // Even.
   std::span<const int8_t> codes;
 
-  // By item, for a whole number of blocks.
+  // These have an entry for each item, padded to a whole number of blocks.
   std::span<const float> scales;
   std::span<const float> errors;
   std::span<const float> biases;  // May be empty.
@@ -43,8 +43,9 @@ struct Contender {
   float bound = 0;
 };
 
-// Appends, in any order, each pair whose bound is not below the query's threshold. That is the dot
-// product of their codes times both scales, plus the error times the length, plus the bias.
+// Appends, in any order, each pair of a query and an item whose score may reach the query's
+// threshold. The upper bound on a score is the dot product of the codes times both scales, plus the
+// item's error times the query's length, plus the item's bias.
 void FindContenders(const CodedItems& items, std::span<const CodedQuery> queries,
                     std::vector<Contender>& contenders);
 

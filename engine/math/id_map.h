@@ -1,3 +1,5 @@
+// A hash map keyed by ids. Its seed is secret, so clients cannot choose ids that collide.
+
 #ifndef FACTORD_ENGINE_MATH_ID_MAP_H_
 #define FACTORD_ENGINE_MATH_ID_MAP_H_
 
@@ -13,7 +15,7 @@ struct IdHash {
   uint64_t seed = kvstore::SecretSeed();
 };
 
-// It borrows the text of its ids. Their order differs between processes.
+// The map borrows the text of its ids. Its order of iteration differs between processes.
 template <typename Value>
 using IdMap = absl::flat_hash_map<kvstore::Id, Value, IdHash>;
 

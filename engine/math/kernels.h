@@ -1,5 +1,5 @@
-// The engine's loops over rows. Each picks the CPU's best instructions once a
-// call, and has a twin in `plain` that states what it computes.
+// The engine's SIMD loops over rows. Each picks the CPU's best instructions once a call, and has a
+// twin in `plain` as its reference implementation.
 
 #ifndef FACTORD_ENGINE_MATH_KERNELS_H_
 #define FACTORD_ENGINE_MATH_KERNELS_H_
@@ -10,8 +10,8 @@
 
 namespace factord::engine {
 
-// Adds the dot product of row i of `a` and row i of `b` to sums[i]. A matrix of
-// one row goes with every row of the other.
+// Adds the dot product of row i of `a` and row i of `b` to sums[i]. A matrix of one row is
+// broadcast over the rows of the other.
 void AddRowDots(size_t width, std::span<const float> a, std::span<const float> b,
                 std::span<float> sums);
 
@@ -26,8 +26,8 @@ struct MfSide {
   std::span<float> bias_gradients;
 };
 
-// With error = mean + user bias + item bias + user · item - label, adds the
-// gradient of the batch's mean of error² / 2 to both sides. Returns the sum of error².
+// Adds to both sides the gradient of the batch's mean of error² / 2, where error = mean + user bias
+// + item bias + user · item - label. Returns the sum of error².
 double AddMfGradients(size_t width, float mean, std::span<const float> labels, const MfSide& users,
                       const MfSide& items);
 

@@ -1,3 +1,5 @@
+// The reference implementations of the SIMD kernels. Tests compare the two.
+
 #include <cmath>
 #include <numeric>
 #include <vector>
@@ -31,12 +33,12 @@ double AddMfGradients(size_t width, float mean, std::span<const float> labels, c
     for (size_t i = 0; i < width; ++i) error += user[i] * item[i];
     squares += static_cast<double>(error) * error;
 
-    const float slope = error / static_cast<float>(labels.size());
-    users.bias_gradients[u] += slope;
-    items.bias_gradients[v] += slope;
+    const float gradient = error / static_cast<float>(labels.size());
+    users.bias_gradients[u] += gradient;
+    items.bias_gradients[v] += gradient;
     for (size_t i = 0; i < width; ++i) {
-      users.weight_gradients[u * width + i] += slope * item[i];
-      items.weight_gradients[v * width + i] += slope * user[i];
+      users.weight_gradients[u * width + i] += gradient * item[i];
+      items.weight_gradients[v * width + i] += gradient * user[i];
     }
   }
   return squares;
@@ -64,20 +66,21 @@ namespace {
 // A row, and then its bias.
 using Point = std::vector<double>;
 
-// Half the gradient at the point; with no `pull`, as if all targets were 0.
-Point SlopeAt(const RowProblems& problems, const RowProblem& problem, const Point& x, double pull) {
-  Point slope(x.size(), problems.bias_penalty * x.back());
+// Returns half the gradient at `x`. A `target_scale` of 0 treats every target as 0.
+Point GradientAt(const RowProblems& problems, const RowProblem& problem, const Point& x,
+                 double target_scale) {
+  Point gradient(x.size(), problems.bias_penalty * x.back());
   for (size_t i = 0; i < problems.width; ++i) {
-    slope[i] = (problem.penalty + problems.diagonal[i]) * x[i];
+    gradient[i] = (problem.penalty + problems.diagonal[i]) * x[i];
   }
   for (const Term& term : problem.terms) {
     const auto other = problems.others.subspan(term.other * problems.width, problems.width);
     const double score = std::inner_product(other.begin(), other.end(), x.begin(), x.back());
-    const double error = term.weight * (score - pull * term.target);
-    for (size_t i = 0; i < problems.width; ++i) slope[i] += error * other[i];
-    slope.back() += error;
+    const double error = term.weight * (score - target_scale * term.target);
+    for (size_t i = 0; i < problems.width; ++i) gradient[i] += error * other[i];
+    gradient.back() += error;
   }
-  return slope;
+  return gradient;
 }
 
 void Improve(const RowProblems& problems, const RowProblem& problem, int steps, bool with_bias,
@@ -92,16 +95,16 @@ void Improve(const RowProblems& problems, const RowProblem& problem, int steps, 
 
   Point direction(x.size());
   for (double previous = 0; steps-- > 0;) {
-    const Point slope = SlopeAt(problems, problem, x, 1);
+    const Point gradient = GradientAt(problems, problem, x, 1);
     double size = 0;
-    for (size_t i = 0; i < x.size(); ++i) size += scales[i] * slope[i] * slope[i];
-    if (!(size > kLeastResidual)) return;
+    for (size_t i = 0; i < x.size(); ++i) size += scales[i] * gradient[i] * gradient[i];
+    if (!(size > kMinResidual)) return;
     for (size_t i = 0; i < x.size(); ++i) {
-      direction[i] = (previous == 0 ? 0 : size / previous) * direction[i] - scales[i] * slope[i];
+      direction[i] = (previous == 0 ? 0 : size / previous) * direction[i] - scales[i] * gradient[i];
     }
-    const Point bend = SlopeAt(problems, problem, direction, 0);
-    const double length =
-        size / std::inner_product(bend.begin(), bend.end(), direction.begin(), 0.0);
+    const Point gradient_change = GradientAt(problems, problem, direction, 0);
+    const double length = size / std::inner_product(gradient_change.begin(), gradient_change.end(),
+                                                    direction.begin(), 0.0);
     for (size_t i = 0; i < x.size(); ++i) x[i] += length * direction[i];
     previous = size;
   }
@@ -117,7 +120,7 @@ void ImproveRows(const RowProblems& problems, int steps, std::span<float> rows,
     x.push_back(biases.empty() ? 0 : biases[r]);
     Improve(problems, problems.rows[r], steps, !biases.empty(), x);
     for (size_t i = 0; i < row.size(); ++i) {
-      row[i] = std::abs(x[i]) < kLeastWeight ? 0 : static_cast<float>(x[i]);
+      row[i] = std::abs(x[i]) < kMinWeight ? 0 : static_cast<float>(x[i]);
     }
     if (!biases.empty()) biases[r] = static_cast<float>(x.back());
   }

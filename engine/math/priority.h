@@ -8,7 +8,7 @@
 
 namespace factord::engine {
 
-// Lowers the calling thread's priority for good. On Linux each thread has its own.
+// Permanently lowers the calling thread's priority. On Linux each thread has its own.
 inline void YieldToRequests() {
   setpriority(PRIO_PROCESS, gettid(), std::min(getpriority(PRIO_PROCESS, getpid()) + 10, 19));
 }

@@ -20,17 +20,17 @@ using Tag = hn::CappedTag<float, kRowStep>;
 
 HWY_INLINE float Total(hn::Vec<Tag> lanes) { return hn::GetLane(hn::SumOfLanes(Tag(), lanes)); }
 
-// A row and its bias, or a change of them.
+// A row with its bias, or a direction in the same space.
 struct Point {
   float* row;
   float bias = 0;
 };
 
-// Adds weight * (point · (other, 1) - pull * target) * (other, 1) to `sum`, for a few terms at
-// once, whose additions then need not wait for each other.
+// Adds weight * (point · (other, 1) - target_scale * target) * (other, 1) to `sum` for kCount
+// terms. Taking several at once lets their additions overlap.
 template <size_t kCount>
 HWY_INLINE void AddTerms(const RowProblems& problems, const Term* terms, const Point& point,
-                         float pull, Point& sum) {
+                         float target_scale, Point& sum) {
   const Tag d;
   const size_t width = problems.width;
   std::array<const float*, kCount> others{};
@@ -48,9 +48,10 @@ HWY_INLINE void AddTerms(const RowProblems& problems, const Term* terms, const P
   }
 #pragma GCC unroll 4
   for (size_t t = 0; t < kCount; ++t) {
-    const float slope = terms[t].weight * (Total(lanes[t]) + point.bias - pull * terms[t].target);
-    sum.bias += slope;
-    lanes[t] = hn::Set(d, slope);
+    const float gradient =
+        terms[t].weight * (Total(lanes[t]) + point.bias - target_scale * terms[t].target);
+    sum.bias += gradient;
+    lanes[t] = hn::Set(d, gradient);
   }
   for (size_t i = 0; i < width; i += hn::Lanes(d)) {
     auto y = hn::LoadU(d, sum.row + i);
@@ -81,21 +82,21 @@ class Solver {
       hn::StoreU(hn::Div(hn::Set(d, 1), curvature), d, scales_.row + i);
       hn::StoreU(hn::Zero(d), d, direction_.row + i);
     }
-    Slope(problem, x, /*pull=*/1, slope_);
+    ComputeGradient(problem, x, /*target_scale=*/1, gradient_);
     for (float previous = 0; steps-- > 0;) {
       const float size = ScaledSize();
-      if (!(size > kLeastResidual)) break;
-      Redirect(previous == 0 ? 0 : size / previous);
-      Slope(problem, direction_, /*pull=*/0, bend_);
-      const float curvature = Dot(direction_, bend_);
+      if (!(size > kMinResidual)) break;
+      UpdateDirection(previous == 0 ? 0 : size / previous);
+      ComputeGradient(problem, direction_, /*target_scale=*/0, gradient_change_);
+      const float curvature = Dot(direction_, gradient_change_);
       if (!(curvature > 0)) break;
       AddScaled(size / curvature, direction_, x);
-      AddScaled(size / curvature, bend_, slope_);
+      AddScaled(size / curvature, gradient_change_, gradient_);
       previous = size;
     }
     for (size_t i = 0; i < width_; i += hn::Lanes(d)) {
       const auto value = hn::LoadU(d, x.row + i);
-      hn::StoreU(hn::IfThenZeroElse(hn::Lt(hn::Abs(value), hn::Set(d, kLeastWeight)), value), d,
+      hn::StoreU(hn::IfThenZeroElse(hn::Lt(hn::Abs(value), hn::Set(d, kMinWeight)), value), d,
                  x.row + i);
     }
   }
@@ -105,47 +106,49 @@ class Solver {
     return hn::Add(hn::Set(Tag(), problem.penalty), hn::LoadU(Tag(), &problems_.diagonal[i]));
   }
 
-  // Half the gradient at the point; with no `pull`, as if all targets were 0.
-  void Slope(const RowProblem& problem, const Point& point, float pull, Point& slope) const {
+  // Computes half the gradient at `point`. A `target_scale` of 0 treats every target as 0.
+  void ComputeGradient(const RowProblem& problem, const Point& point, float target_scale,
+                       Point& gradient) const {
     constexpr size_t kAtOnce = 4;
     constexpr size_t kLead = 8;
     const Tag d;
     for (size_t i = 0; i < width_; i += hn::Lanes(d)) {
-      hn::StoreU(hn::Mul(Penalties(problem, i), hn::LoadU(d, point.row + i)), d, slope.row + i);
+      hn::StoreU(hn::Mul(Penalties(problem, i), hn::LoadU(d, point.row + i)), d, gradient.row + i);
     }
     const Point at = point;
-    Point sum{slope.row, problems_.bias_penalty * point.bias};
+    Point sum{gradient.row, problems_.bias_penalty * point.bias};
     const std::span<const Term> terms = problem.terms;
     size_t t = 0;
     for (; t + kAtOnce <= terms.size(); t += kAtOnce) {
       if (t + kLead + kAtOnce <= terms.size()) {
         for (const Term& term : terms.subspan(t + kLead, kAtOnce)) Prefetch(problems_, term);
       }
-      AddTerms<kAtOnce>(problems_, &terms[t], at, pull, sum);
+      AddTerms<kAtOnce>(problems_, &terms[t], at, target_scale, sum);
     }
-    for (; t < terms.size(); ++t) AddTerms<1>(problems_, &terms[t], at, pull, sum);
-    slope.bias = sum.bias;
+    for (; t < terms.size(); ++t) AddTerms<1>(problems_, &terms[t], at, target_scale, sum);
+    gradient.bias = sum.bias;
   }
 
   HWY_INLINE float ScaledSize() const {
     const Tag d;
     auto sums = hn::Zero(d);
     for (size_t i = 0; i < width_; i += hn::Lanes(d)) {
-      const auto slope = hn::LoadU(d, slope_.row + i);
-      sums = hn::MulAdd(hn::Mul(slope, hn::LoadU(d, scales_.row + i)), slope, sums);
+      const auto gradient = hn::LoadU(d, gradient_.row + i);
+      sums = hn::MulAdd(hn::Mul(gradient, hn::LoadU(d, scales_.row + i)), gradient, sums);
     }
-    return Total(sums) + slope_.bias * scales_.bias * slope_.bias;
+    return Total(sums) + gradient_.bias * scales_.bias * gradient_.bias;
   }
 
-  // Down the scaled slope, plus a share of the last direction.
-  HWY_INLINE void Redirect(float share) {
+  // Sets the direction to minus the preconditioned gradient, plus `share` of the last direction.
+  HWY_INLINE void UpdateDirection(float share) {
     const Tag d;
     for (size_t i = 0; i < width_; i += hn::Lanes(d)) {
       const auto kept = hn::Mul(hn::Set(d, share), hn::LoadU(d, direction_.row + i));
-      hn::StoreU(hn::NegMulAdd(hn::LoadU(d, scales_.row + i), hn::LoadU(d, slope_.row + i), kept),
-                 d, direction_.row + i);
+      hn::StoreU(
+          hn::NegMulAdd(hn::LoadU(d, scales_.row + i), hn::LoadU(d, gradient_.row + i), kept), d,
+          direction_.row + i);
     }
-    direction_.bias = share * direction_.bias - scales_.bias * slope_.bias;
+    direction_.bias = share * direction_.bias - scales_.bias * gradient_.bias;
   }
 
   HWY_INLINE float Dot(const Point& a, const Point& b) const {
@@ -171,9 +174,9 @@ class Solver {
   const size_t width_;
   kvstore::Floats memory_;
   Point scales_{memory_.data()};  // The preconditioner.
-  Point slope_{&memory_[width_]};
+  Point gradient_{&memory_[width_]};
   Point direction_{&memory_[2 * width_]};
-  Point bend_{&memory_[3 * width_]};  // How the slope changes along the direction.
+  Point gradient_change_{&memory_[3 * width_]};  // Per unit step along the direction.
 };
 
 }  // namespace

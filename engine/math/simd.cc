@@ -53,14 +53,14 @@ double AddMfGradients(size_t width, float mean, std::span<const float> labels, c
                         Dot(width, user, item);
     squares += static_cast<double>(error) * error;
 
-    const float slope = error * share;
-    users.bias_gradients[u] += slope;
-    items.bias_gradients[v] += slope;
+    const float gradient = error * share;
+    users.bias_gradients[u] += gradient;
+    items.bias_gradients[v] += gradient;
     float* const user_gradient = &users.weight_gradients[u * width];
     float* const item_gradient = &items.weight_gradients[v * width];
     ForEachVector(width, [&](auto d, size_t i) HWY_ATTR {
-      AddScaled(d, slope, item + i, user_gradient + i);
-      AddScaled(d, slope, user + i, item_gradient + i);
+      AddScaled(d, gradient, item + i, user_gradient + i);
+      AddScaled(d, gradient, user + i, item_gradient + i);
     });
   }
   return squares;

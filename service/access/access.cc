@@ -17,7 +17,8 @@ constexpr const char* kAnonymous = "anonymous";
 
 std::string Lower(std::string_view text) { return absl::AsciiStrToLower(std::string(text)); }
 
-// The scheme does not count, since a proxy in front may be what speaks TLS.
+// Refuses a web page of another origin. It ignores the scheme, since a proxy in front may be what
+// speaks TLS.
 absl::Status CheckOrigin(const Credentials& credentials) {
   if (!credentials.origin) return absl::OkStatus();
   const std::string origin = Lower(*credentials.origin);
@@ -29,7 +30,7 @@ absl::Status CheckOrigin(const Credentials& credentials) {
                  PermissionDenied("a web page from {} may not call this server", Quoted(origin)));
 }
 
-// Empty if there is none.
+// Returns the token of an Authorization header, or an empty view if it has none.
 std::string_view BearerToken(std::string_view authorization) {
   constexpr std::string_view kScheme = "bearer ";
   if (Lower(authorization.substr(0, kScheme.size())) != kScheme) return {};
@@ -55,7 +56,8 @@ std::shared_ptr<const Tokens> Access::tokens() const {
   return tokens_;
 }
 
-// A page could point its own name at this server's address, and would then be of the same origin.
+// Refuses an unknown host name, against DNS rebinding: a page could point its own name at this
+// server's address, and would then be of the same origin.
 absl::Status Access::CheckHost(const Credentials& credentials) const {
   if (options_.allow_anonymous && !credentials.origin) return absl::OkStatus();
   const std::string name = Lower(credentials.host.substr(0, credentials.host.find(':')));

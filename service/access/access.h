@@ -1,3 +1,5 @@
+// Access control: the checks of a request's token, origin and host.
+
 #ifndef FACTORD_SERVICE_ACCESS_ACCESS_H_
 #define FACTORD_SERVICE_ACCESS_ACCESS_H_
 
@@ -25,7 +27,7 @@ struct Credentials {
   std::string_view authorization;
   std::optional<std::string_view> origin;  // Only a web page has one.
   std::string_view host;                   // Empty over gRPC, which no page may use.
-  bool forwarded = false;                  // By another node of a cluster, so it says.
+  bool forwarded = false;                  // It claims to come from another node of a cluster.
 };
 
 // Decides who may do what, in the same way for every transport. Thread-safe.
@@ -33,11 +35,12 @@ class Access {
  public:
   explicit Access(AccessOptions options) : options_(std::move(options)) {}
 
-  // Reads the tokens, at first and then again. After an error those hold that are in order or,
-  // if the directory cannot be listed, the old ones.
+  // Reads the tokens, or reloads them. After an error the valid tokens still apply or, if the
+  // directory cannot be listed, the old ones do.
   absl::Status Load();
 
-  // The name of the file with the caller's token, or "anonymous". `what` is for the error.
+  // Checks that the caller has the `needed` role. Returns the name of the file that holds its
+  // token, or "anonymous". An error calls the action `what`.
   absl::StatusOr<std::string> Admit(const Credentials& credentials, Role needed,
                                     std::string_view what) const;
 

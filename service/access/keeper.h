@@ -14,13 +14,13 @@
 
 namespace factord::service {
 
-// Keeps the tokens and the certificate in step with their files.
+// Owns the server's tokens and certificate, and reloads them when their files change.
 class Keeper {
  public:
   Keeper(AccessOptions access, const TlsOptions& tls, Metrics& metrics);
 
-  // Fails if anything is wrong with the files. From then on they are read every second, and a
-  // fault only gets a warning.
+  // Loads the files, and fails if anything is wrong with them. From then on they are read every
+  // second, and a fault only logs a warning.
   absl::Status Start();
 
   const Access& access() const { return access_; }

@@ -1,3 +1,5 @@
+// Functions that read and hash tokens and keys.
+
 #ifndef FACTORD_SERVICE_ACCESS_SECRETS_H_
 #define FACTORD_SERVICE_ACCESS_SECRETS_H_
 
@@ -9,10 +11,10 @@
 
 namespace factord::service {
 
-// A regular file of at most 1 MiB. No error quotes what it holds.
+// Reads a regular file of at most 1 MiB. No error quotes its contents.
 absl::StatusOr<std::string> ReadSecret(const std::filesystem::path& path);
 
-// The 32 bytes of the digest.
+// Returns the digest as 32 raw bytes.
 std::string Sha256(std::string_view text);
 
 }  // namespace factord::service

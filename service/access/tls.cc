@@ -43,7 +43,7 @@ struct Pem {
   std::string text;
 };
 
-// Or OpenSSL would ask at the terminal.
+// Declines to give a key's password, which OpenSSL would otherwise ask for at the terminal.
 int NoPassword(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; }
 
 absl::StatusOr<std::vector<Certificate>> CertificatesIn(const Pem& pem) {
@@ -63,7 +63,7 @@ std::chrono::sys_seconds ExpiryOf(const X509& certificate) {
   return std::chrono::sys_seconds(std::chrono::seconds(timegm(&time)));
 }
 
-// A host name or an IP address that the certificate is for. Empty if it has none.
+// Returns the first host name or IP address that the certificate is for, or "" if it has none.
 std::string FirstNameOf(const X509& certificate) {
   const std::unique_ptr<GENERAL_NAMES, decltype(&GENERAL_NAMES_free)> names(
       static_cast<GENERAL_NAMES*>(
@@ -118,7 +118,7 @@ absl::Status TrustClientsOf(const Pem& authorities, SSL_CTX* context) {
     }
   }
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
-  // A client that resumes a session is refused unless there is one.
+  // Without a session id context, OpenSSL refuses a client that resumes a session.
   const unsigned char id = 1;
   SSL_CTX_set_session_id_context(context, &id, sizeof(id));
   return absl::OkStatus();

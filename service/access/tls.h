@@ -1,3 +1,5 @@
+// The server's TLS configuration.
+
 #ifndef FACTORD_SERVICE_ACCESS_TLS_H_
 #define FACTORD_SERVICE_ACCESS_TLS_H_
 
@@ -20,21 +22,23 @@ struct TlsOptions {
   std::string peer_ca;    // Optional. It has signed the certificates of a cluster's nodes.
 };
 
-// The server's certificate, for both transports. Thread-safe, but for Load.
+// Holds the server's certificate and key for both transports. Thread-safe, except for Load.
 class Tls {
  public:
   explicit Tls(TlsOptions options) : options_(std::move(options)) {}
 
-  // Reads the files, at first and then again. After an error the old ones hold.
+  // Reads the files, or reloads them. After an error the old contents stay in use.
   absl::Status Load();
 
   bool is_mutual() const { return !options_.client_ca.empty(); }
 
-  // For a new connection. It checks a client's certificate but does not insist on one.
+  // Returns the OpenSSL context for a new connection. It verifies a client's certificate but does
+  // not require one.
   std::shared_ptr<ssl_ctx_st> context() const;
   std::chrono::sys_seconds expiry() const;
 
-  // To call another node of a cluster, whose certificate must be for the first name in this one's.
+  // The credentials for calling another node of a cluster. That node's certificate must be valid
+  // for `name`, the first name in this node's.
   struct AsClient {
     std::string chain;
     std::string key;
@@ -43,13 +47,13 @@ class Tls {
   };
   AsClient as_client() const;
 
-  // gRPC renews a certificate only from files, and would take up a broken one. So it reads these
-  // copies of what Load has accepted. The first has both the key and the certificate.
+  // These return the paths of copies of what Load has accepted. gRPC reloads a certificate only
+  // from files, and would take up a broken one. The identity has both the key and the certificate.
   std::string identity_path() const { return identity_.path(); }
   std::string client_ca_path() const { return client_ca_.path(); }
 
  private:
-  // In memory, and replaced in one step.
+  // A file in memory, whose contents are replaced atomically.
   class Copy {
    public:
     Copy() = default;

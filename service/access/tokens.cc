@@ -13,7 +13,8 @@
 namespace factord::service {
 namespace {
 
-// A name is so plain that an editor's "admin-ann~" or "admin-ann.bak" keeps no old token alive.
+// Returns the role that a file's name grants. Only plain names are accepted, so that an editor's
+// "admin-ann~" or "admin-ann.bak" keeps no old token alive.
 absl::StatusOr<Role> RoleOfFile(const std::string& name) {
   const auto plain = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; };
   for (const Role role : {Role::kRead, Role::kWrite, Role::kAdmin}) {
@@ -67,10 +68,10 @@ absl::Status Tokens::AddFile(const std::filesystem::path& path) {
 }
 
 absl::Status Tokens::Add(std::string_view token, const Holder& holder) {
-  if (token.size() < kLeastLength || !std::ranges::all_of(token, absl::ascii_isgraph)) {
+  if (token.size() < kMinLength || !std::ranges::all_of(token, absl::ascii_isgraph)) {
     return InvalidArgument(
         "a token has at least {} ASCII characters, and no space; `openssl rand -hex 32` makes one",
-        kLeastLength);
+        kMinLength);
   }
   Holder& known = holders_.try_emplace(Sha256(token), holder).first->second;
   if (known.role == holder.role) return absl::OkStatus();

@@ -16,7 +16,7 @@ namespace factord::service {
 // each of its lines is a token.
 class Tokens {
  public:
-  static constexpr size_t kLeastLength = 16;
+  static constexpr size_t kMinLength = 16;
 
   struct Holder {
     Role role = Role::kNone;
@@ -25,14 +25,14 @@ class Tokens {
     bool operator==(const Holder&) const = default;
   };
 
-  // Fails only if the directory cannot be listed. What is wrong within it gives no access, and
-  // shows in `fault`.
+  // Reads the tokens. Fails only if the directory cannot be listed. A bad file or line grants no
+  // access, and is reported by fault().
   static absl::StatusOr<Tokens> Read(const std::filesystem::path& directory);
 
   const absl::Status& fault() const { return fault_; }
   size_t size() const { return holders_.size(); }
 
-  // Null if it is none of them.
+  // Returns the holder of `token`, or null if the token is unknown.
   const Holder* Find(std::string_view token) const;
 
   bool operator==(const Tokens&) const = default;
@@ -41,7 +41,7 @@ class Tokens {
   absl::Status AddFile(const std::filesystem::path& path);
   absl::Status Add(std::string_view token, const Holder& holder);
 
-  // By digest, so that the time of a search tells nothing about a token.
+  // The keys are digests, so that the time of a search tells nothing about a token.
   std::map<std::string, Holder> holders_;
   absl::Status fault_;
 };

@@ -9,9 +9,9 @@
 
 namespace factord::service {
 
-// Where to listen. Port 0 asks for any free one.
+// A host and port to listen on. Port 0 asks for any free one.
 struct Address {
-  // Takes HOST:PORT, with an IPv6 host in brackets.
+  // Parses HOST:PORT, where an IPv6 host is in brackets.
   static absl::StatusOr<Address> Parse(std::string_view text);
   std::string ToString() const;
 

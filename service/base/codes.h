@@ -7,7 +7,7 @@
 
 namespace factord::service {
 
-// How a status code is written outside gRPC.
+// The spellings of a status code in metrics and over HTTP.
 struct CodeNames {
   const char* metric;   // As gRPC's Prometheus interceptors spell it.
   const char* connect;  // As the Connect protocol does,

@@ -8,7 +8,7 @@
 namespace factord::service {
 namespace {
 
-size_t MostDescriptors() {
+size_t MaxDescriptors() {
   rlimit files{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_NOFILE, &files);
   return files.rlim_cur;
@@ -17,7 +17,7 @@ size_t MostDescriptors() {
 }  // namespace
 
 size_t ConnectionLimit::limit() const {
-  const size_t affordable = std::min(MostDescriptors(), budget_.capacity() / options_.bytes_each);
+  const size_t affordable = std::min(MaxDescriptors(), budget_.capacity() / options_.bytes_each);
   const auto part = static_cast<size_t>(options_.part * static_cast<double>(affordable));
   return std::clamp<size_t>(part, 1, options_.most);
 }
@@ -32,23 +32,23 @@ void ConnectionLimit::Count(size_t open) {
 size_t ConnectionLimit::Excess(size_t open, int descriptor) const {
   if (const size_t most = limit(); open >= most) return open + 1 - most;
   // A new descriptor is the lowest that is free. The last ones are for the models' files.
-  return std::cmp_greater(descriptor, MostDescriptors() / 8 * 7) ? 1 : 0;
+  return std::cmp_greater(descriptor, MaxDescriptors() / 8 * 7) ? 1 : 0;
 }
 
 std::vector<size_t> ConnectionLimit::ChooseToClose(std::span<const ConnectionState> states,
                                                    size_t count) const {
   std::vector<size_t> idle;
-  size_t strangers = 0;
+  size_t untrusted = 0;
   for (size_t i = 0; i < states.size(); ++i) {
     if (states[i].busy) continue;
     idle.push_back(i);
-    strangers += states[i].trusted ? 0 : 1;
+    untrusted += states[i].trusted ? 0 : 1;
   }
   count = std::min(count, idle.size() - std::min(idle.size(), grace() - 1));
-  const bool strangers_first = strangers > states.size() / 4;
+  const bool untrusted_first = untrusted > states.size() / 4;
   std::ranges::partial_sort(
       idle, idle.begin() + static_cast<std::ptrdiff_t>(count), {}, [&](size_t i) {
-        return std::pair(strangers_first && states[i].trusted, states[i].idle_since);
+        return std::pair(untrusted_first && states[i].trusted, states[i].idle_since);
       });
   idle.resize(count);
   return idle;

@@ -1,3 +1,5 @@
+// The limit on a port's open connections.
+
 #ifndef FACTORD_SERVICE_BASE_CONNECTION_LIMIT_H_
 #define FACTORD_SERVICE_BASE_CONNECTION_LIMIT_H_
 
@@ -10,18 +12,19 @@
 namespace factord::service {
 
 struct ConnectionState {
-  bool busy = false;     // The server is at work on a call of it.
+  bool busy = false;     // The server is working on one of its calls.
   bool trusted = false;  // It has made a call that needs a role.
   Progress::Clock::time_point idle_since;
 };
 
-// How many connections a port keeps, and which give way to a new one. It belongs to one thread.
+// Decides how many connections a port keeps, and which ones close to admit a new one. Not
+// thread-safe.
 class ConnectionLimit {
  public:
   struct Options {
     size_t most = 0;
     size_t bytes_each = 0;
-    double part = 0;  // Of the budget's capacity and of the process's descriptors, at most.
+    double part = 0;  // The largest fraction of the budget, and of the process's descriptors.
   };
 
   ConnectionLimit(RequestBudget& budget, const Options& options)
@@ -32,18 +35,18 @@ class ConnectionLimit {
 
   size_t limit() const;
 
-  // So many idle connections are left open even past the limit. Among busy ones, a probe would
-  // otherwise be closed before it has spoken.
+  // Returns how many idle connections stay open even past the limit. Among busy ones, a health
+  // probe would otherwise be closed before it has sent its request.
   size_t grace() const;
 
-  // Charges the budget for this many.
+  // Charges the budget for `open` connections, in place of the last count.
   void Count(size_t open);
 
-  // How many of the `open` ones should close for a new one that got `descriptor`.
+  // Returns how many of the `open` connections should close for a new one that got `descriptor`.
   size_t Excess(size_t open, int descriptor) const;
 
-  // The positions of up to `count` that are not busy, those idle longest first. Where strangers
-  // are many they go before all others, so that a flood of them displaces only its own.
+  // Returns the positions of up to `count` connections that are not busy, the longest idle first.
+  // If many are untrusted, those go first, so that a flood of them displaces no trusted one.
   std::vector<size_t> ChooseToClose(std::span<const ConnectionState> states, size_t count) const;
 
  private:

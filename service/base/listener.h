@@ -14,17 +14,17 @@
 
 namespace factord::service {
 
-// Accepts connections, and outlasts a shortage of descriptors. It belongs to the one
-// thread that runs its io_context.
+// Accepts TCP connections, and resumes after the process has run out of descriptors. Only the
+// thread that runs its io_context may use it.
 class Listener {
  public:
   using Socket = boost::asio::ip::tcp::socket;
 
-  // `take` gets each connection, and closes it by letting it go.
+  // `take` gets each new socket, which closes when it is destroyed.
   Listener(boost::asio::io_context& io, std::function<void(Socket)> take)
       : io_(io), take_(std::move(take)) {}
 
-  // On each address that the host has. Returns the port that was bound.
+  // Listens on each IP address of the host. Returns the port that was bound.
   absl::StatusOr<uint16_t> Listen(std::string_view protocol, const Address& address);
   void Close();
 
@@ -41,7 +41,7 @@ class Listener {
   std::list<Port> ports_;
 };
 
-// Whether no other machine can reach it.
+// Returns true if no other machine can reach `address`.
 absl::StatusOr<bool> IsLoopback(const Address& address);
 
 }  // namespace factord::service

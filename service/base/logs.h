@@ -1,3 +1,5 @@
+// The server's log, in text or JSON.
+
 #ifndef FACTORD_SERVICE_BASE_LOGS_H_
 #define FACTORD_SERVICE_BASE_LOGS_H_
 
@@ -8,7 +10,7 @@ namespace factord::service {
 // Sends the log to standard error, one line an entry. `level` is debug, info, warn or error.
 void OpenLog(bool json, const std::string& level);
 
-// A line for standard output, in the log's form if that is JSON.
+// Prints a line on standard output, as a log entry if `json` is set.
 void Announce(bool json, const std::string& text);
 
 }  // namespace factord::service

@@ -50,7 +50,7 @@ void Pools::PostInLane(Pool pool, const std::string& lane, std::function<void()>
   if (was_idle) Advance(entry->first);
 }
 
-// Needs mutex_.
+// Posts the lane's next piece of work, or removes the lane if it has none. Needs mutex_.
 void Pools::Advance(const Lane& lane) {
   const auto entry = lanes_.find(lane);
   if (entry->second.empty()) {
@@ -66,7 +66,7 @@ void Pools::Advance(const Lane& lane) {
 }
 
 void Pools::Join() {
-  // These first, since they wait for turns on the compute pool.
+  // The compute pool is last, since the others wait for write turns on it.
   threads_->forward.join();
   threads_->disk.join();
   threads_->bulk.join();

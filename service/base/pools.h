@@ -1,3 +1,5 @@
+// The server's thread pools.
+
 #ifndef FACTORD_SERVICE_BASE_POOLS_H_
 #define FACTORD_SERVICE_BASE_POOLS_H_
 
@@ -11,13 +13,13 @@
 
 namespace factord::service {
 
-// Where work runs.
+// The threads that a piece of work can run on.
 enum class Pool {
   kInline,   // On the transport's thread, if that can spare the time.
   kCompute,  // On the pool that also runs every model's writes.
   kDisk,     // On a thread that may wait a moment for the disk or for a write turn.
-  kBulk,     // The same for a long while, and at a low priority.
-  kUpkeep,   // The same for automatic checkpoints, so that no call can hold them up.
+  kBulk,     // On a thread of low priority that may wait a long time.
+  kUpkeep,   // Like kBulk, but only for upkeep, so that no call delays checkpoints.
   kForward,  // For streams that wait for another node, which may be waiting for this one.
 };
 
@@ -27,14 +29,15 @@ class Pools {
   explicit Pools(int compute_threads);
   ~Pools();
 
-  // On one of the pool's own threads, or with kInline, `work` runs at once.
+  // Runs `work` at once if `pool` is kInline or the caller is one of its threads. Otherwise queues
+  // it.
   void Run(Pool pool, std::function<void()> work);
 
   // Queues `work`, even from one of the pool's own threads.
   void Post(Pool pool, std::function<void()> work);
 
-  // The same, but a lane's work runs one piece after another. So however much of it waits
-  // for one busy model, it takes one thread of a pool. The empty name is no lane.
+  // Queues `work` behind the earlier work of `lane`, which runs one piece at a time. So a busy
+  // model takes one thread of a pool, however much waits for it. An empty `lane` acts like Post.
   void PostInLane(Pool pool, const std::string& lane, std::function<void()> work);
 
   // Waits for all work, and for the work that it starts.

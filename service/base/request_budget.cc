@@ -55,7 +55,7 @@ size_t RequestBudget::limit() const {
 
 // Under any limit there is room for the largest message of floats, both as it came and parsed.
 // While the models are small, there is room for the same in JSON.
-size_t RequestBudget::most_for_one_request() const {
+size_t RequestBudget::max_request_bytes() const {
   constexpr size_t kBinary = size_t{144} << 20;
   constexpr size_t kJsonWithModels = size_t{384} << 20;
   return std::max({kBinary, kJsonWithModels - std::min(models_.used(), kJsonWithModels),
@@ -124,15 +124,15 @@ void RequestBudget::Tick() {
   // released, or has piled up in any other way.
   const size_t much = capacity() / 4;
   const int64_t unaccounted = MeasureUnaccounted();
-  least_unaccounted_ = std::min(least_unaccounted_, unaccounted);
+  min_unaccounted_ = std::min(min_unaccounted_, unaccounted);
   {
     const std::lock_guard lock(mutex_);
     EvictStalled();
-    if (released_bytes_ < much && std::cmp_less(unaccounted - least_unaccounted_, much)) return;
+    if (released_bytes_ < much && std::cmp_less(unaccounted - min_unaccounted_, much)) return;
     released_bytes_ = 0;
   }
   kvstore::ReturnFreeMemory();
-  least_unaccounted_ = MeasureUnaccounted();
+  min_unaccounted_ = MeasureUnaccounted();
 }
 
 absl::Status Claim::Resize(size_t bytes) {
@@ -143,7 +143,7 @@ absl::Status Claim::Resize(size_t bytes) {
 }
 
 absl::Status Claim::ResizeForRequest(size_t bytes) {
-  const size_t most = budget_.most_for_one_request();
+  const size_t most = budget_.max_request_bytes();
   if (bytes <= most) return Resize(bytes);
   return Because(Refusal::kMemory,
                  ResourceExhausted("the request has so many entries that reading it would take {}, "

@@ -1,4 +1,4 @@
-// The memory that requests and replies in flight share, on both ports.
+// The memory budget that requests and replies in flight share, on both ports.
 
 #ifndef FACTORD_SERVICE_BASE_REQUEST_BUDGET_H_
 #define FACTORD_SERVICE_BASE_REQUEST_BUDGET_H_
@@ -17,9 +17,9 @@
 
 namespace factord::service {
 
-// When a client last got anywhere with sending or receiving. A trickle does not count.
+// Records when a client last made progress in sending or receiving. A trickle does not count.
 //
-// Thread-safe, but for Add.
+// Thread-safe, except for Add.
 class Progress {
  public:
   using Clock = std::chrono::steady_clock;
@@ -43,7 +43,7 @@ class Progress {
 
 class Claim;
 
-// Calls hold its bytes through claims. Three rules keep a working client served:
+// The bytes that calls may hold, each through a Claim. Three rules keep a working client served:
 //
 // - Part of it is kept for small claims.
 // - A claim that waits for its client is evicted when another needs the room, if that client has
@@ -53,16 +53,16 @@ class Claim;
 // Thread-safe.
 class RequestBudget {
  public:
-  // It has a share beyond the models' limit. With `borrows` it also uses part of what they leave
-  // free, which a cluster's cache would take.
+  // The budget is a share on top of the models' limit. With `borrows` it also uses part of what the
+  // models leave free. In a cluster the cache takes that memory.
   RequestBudget(const kvstore::MemoryBudget& models, bool borrows)
       : models_(models), borrows_(borrows) {}
 
-  // For calls and connections together, and what the connections leave.
+  // capacity() is for calls and connections together, and limit() is what the connections leave.
   size_t capacity() const;
   size_t limit() const;
 
-  // Connections are not refused here: a ConnectionLimit keeps them within their part.
+  // Changes the bytes charged for connections. It never refuses: a ConnectionLimit bounds them.
   void RecountConnections(size_t old_bytes, size_t new_bytes) {
     connection_bytes_ += new_bytes - old_bytes;
   }
@@ -77,7 +77,7 @@ class RequestBudget {
   struct Totals {
     void Replace(size_t old_bytes, size_t new_bytes);
 
-    // Whether a claim of `bytes`, which is among them, may be held.
+    // Returns true if a claim of `bytes`, which these totals already include, may be held.
     bool Allow(size_t bytes, size_t limit) const;
 
     size_t small = 0;
@@ -86,12 +86,12 @@ class RequestBudget {
 
   size_t share() const;
   size_t spare() const;
-  size_t most_for_one_request() const;
+  size_t max_request_bytes() const;
 
-  // What is resident beyond the models and the claims.
+  // Returns the resident bytes that neither the models nor the claims account for.
   int64_t MeasureUnaccounted();
 
-  // These need mutex_. MakeRoom evicts nothing unless that is enough.
+  // These need mutex_. MakeRoom evicts claims only if that frees enough.
   bool MakeRoom(const Claim& claim, size_t bytes, bool forced);
   void Evict(Claim& claim);
   void EvictStalled();
@@ -100,7 +100,7 @@ class RequestBudget {
   const kvstore::MemoryBudget& models_;
   const bool borrows_;
   std::atomic<size_t> connection_bytes_ = 0;
-  int64_t least_unaccounted_ = 0;  // Since the heap was last trimmed.
+  int64_t min_unaccounted_ = 0;  // Since the heap was last trimmed.
 
   std::mutex mutex_;  // Guards the rest, and the state of every claim.
   Totals totals_;
@@ -116,21 +116,24 @@ class Claim {
   Claim(const Claim&) = delete;
   Claim& operator=(const Claim&) = delete;
 
-  // RESOURCE_EXHAUSTED, and no change, if there is no room or it has been evicted.
+  // Sets the claim to `bytes`. Fails with RESOURCE_EXHAUSTED, and changes nothing, if there is no
+  // room or the claim has been evicted.
   absl::Status Resize(size_t bytes);
 
-  // The same, and also if the request would take too much even alone.
+  // Acts like Resize, but also fails if the request would take too much even alone.
   absl::Status ResizeForRequest(size_t bytes);
 
-  // The same if it `may_refuse`. A write has been applied by now, so its reply must be held.
+  // Acts like Resize if `may_refuse` is set, and otherwise always succeeds: a write has been
+  // applied by now, so its reply must be held.
   absl::Status ResizeForReply(size_t bytes, bool may_refuse);
 
-  // From now on it may be evicted, and must then free its memory. `on_evicted` runs on any thread,
-  // and must not use the budget. `progress` must outlive the wait.
+  // Marks the claim as waiting for its client. It may then be evicted, and its holder must free the
+  // memory. `on_evicted` runs on any thread, and must not use the budget. `progress` must outlive
+  // the wait.
   void AwaitClient(const Progress& progress, std::function<void()> on_evicted = {});
   bool evicted() const { return evicted_; }
 
-  // Both end the wait, and forget an eviction.
+  // Both end the wait and clear an eviction. Release also gives back the bytes.
   void StopWaiting();
   void Release();
 
@@ -147,7 +150,7 @@ class Claim {
   std::atomic<bool> evicted_ = false;
 };
 
-// What a client is told when its claim is refused or evicted.
+// Returns the error for a client whose claim is refused or evicted.
 absl::Status NoRoomInFlight();
 
 }  // namespace factord::service

@@ -12,7 +12,7 @@
 namespace factord::service {
 namespace {
 
-// In cores. Without a quota, cgroup v2 says "max" and v1 says -1.
+// Returns the cgroup's quota in cores. Without one, cgroup v2 says "max" and v1 says -1.
 std::optional<double> CpuQuota(const std::filesystem::path& cgroup) {
   double quota = 0;
   double period = 0;

@@ -1,4 +1,4 @@
-// What this process may use of the machine, and does.
+// The CPU and memory that this process may use, and the memory that it does use.
 
 #ifndef FACTORD_SERVICE_BASE_RESOURCES_H_
 #define FACTORD_SERVICE_BASE_RESOURCES_H_
@@ -11,18 +11,18 @@ namespace factord::service {
 
 using Cgroups = std::vector<std::filesystem::path>;
 
-// The directories of the cgroups that it is in. A container sees its own as the root, and a systemd
-// service lies below that.
+// Returns the directories of the process's cgroups. A container sees its own as the root, and a
+// systemd service lies below that.
 Cgroups FindCgroups(const std::filesystem::path& root = "/sys/fs/cgroup",
                     const std::filesystem::path& membership = "/proc/self/cgroup");
 
-// The cores that it may run on, or fewer if a cgroup has a CPU quota.
+// Returns the number of cores that the process may run on, or fewer if a cgroup has a CPU quota.
 int AvailableCores(const Cgroups& cgroups = FindCgroups());
 
-// The machine's memory, or less if a cgroup has a limit.
+// Returns the machine's memory in bytes, or less if a cgroup has a limit.
 size_t AvailableMemory(const Cgroups& cgroups = FindCgroups());
 
-// What it has in memory now.
+// Returns the process's resident set size.
 size_t ResidentBytes();
 
 }  // namespace factord::service

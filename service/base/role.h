@@ -6,7 +6,7 @@
 
 namespace factord::service {
 
-// Each may do all that those before it may. Anyone has kNone.
+// A caller's level of access. Each role includes those before it, and every caller has kNone.
 enum class Role { kNone, kRead, kWrite, kAdmin };
 
 inline const char* NameOf(Role role) {

@@ -14,15 +14,15 @@ namespace factord::service {
 namespace {
 
 // A larger message could hold up the other calls on gRPC's thread.
-constexpr size_t kMostSmallBytes = 16 << 10;
+constexpr size_t kMaxSmallBytes = 16 << 10;
 
 }  // namespace
 
-GrpcCall::GrpcCall(const GrpcSite& site, grpc::CallbackServerContext& context)
-    : dispatcher_(site.dispatcher),
+GrpcCall::GrpcCall(const GrpcServerParts& parts, grpc::CallbackServerContext& context)
+    : dispatcher_(parts.dispatcher),
       context_(context),
       peer_(PeerFromUri(context.peer())),
-      connection_(site.gate.BeginCall(peer_)),
+      connection_(parts.gate.BeginCall(peer_)),
       claim_(dispatcher_.budget()) {}
 
 GrpcCall::~GrpcCall() { connection_->EndCall(); }
@@ -37,13 +37,13 @@ void GrpcCall::End(const absl::Status& status) {
   Finish({static_cast<grpc::StatusCode>(status.code()), MessageOf(status)});
 }
 
-void GrpcCall::Read(size_t most_bytes) {
-  most_bytes_ = most_bytes;
+void GrpcCall::Read(size_t max_bytes) {
+  max_bytes_ = max_bytes;
   claim_.Release();
   waiting_since_ = Progress::Clock::now();
   // The call may be gone before BeginRead returns.
   const std::shared_ptr<GrpcConnection> connection = connection_;
-  connection->BeginRead(*this, most_bytes, [this] { StartRead(&incoming_); });
+  connection->BeginRead(*this, max_bytes, [this] { StartRead(&incoming_); });
 }
 
 void GrpcCall::OnReadDone(bool ok) {
@@ -54,14 +54,14 @@ void GrpcCall::OnReadDone(bool ok) {
   waiting_since_ = Progress::Clock::time_point::max();
   if (!ok) return OnNoMessage();
   const absl::Status held =
-      bytes <= most_bytes_
+      bytes <= max_bytes_
           ? claim_.Resize(bytes)
-          : ResourceExhausted("the message has {} bytes, and the limit is {}", bytes, most_bytes_);
+          : ResourceExhausted("the message has {} bytes, and the limit is {}", bytes, max_bytes_);
   if (!held.ok()) {
     incoming_.Clear();
     return End(held);
   }
-  is_small_ = bytes <= kMostSmallBytes && Decompress(incoming_, kMostSmallBytes, claim_).ok();
+  is_small_ = bytes <= kMaxSmallBytes && Decompress(incoming_, kMaxSmallBytes, claim_).ok();
   OnMessage();
 }
 
@@ -78,7 +78,7 @@ absl::StatusOr<size_t> GrpcCall::Parse(Message& request) {
 
 absl::Status GrpcCall::ParseSmall(Message& request) {
   if (is_small_) return Parse(request).status();
-  return ResourceExhausted("the message is over the limit of {} bytes", kMostSmallBytes);
+  return ResourceExhausted("the message is over the limit of {} bytes", kMaxSmallBytes);
 }
 
 absl::Status GrpcCall::Serialize(const Message& response, bool may_refuse) {
@@ -90,10 +90,11 @@ absl::Status GrpcCall::Serialize(const Message& response, bool may_refuse) {
   return status.ok() ? absl::OkStatus() : Internal("a reply could not be serialized");
 }
 
-// Cancelling the call would not free a reply that is stuck in the socket.
+// Lets the budget evict a large reply that the client is slow to take. Eviction closes the
+// connection, since cancelling the call would not free a reply that is stuck in the socket.
 void GrpcCall::AwaitReceipt() {
   waiting_since_ = Progress::Clock::now();
-  if (outgoing_.Length() <= kMostSmallBytes) return claim_.Release();  // The connection's has it.
+  if (outgoing_.Length() <= kMaxSmallBytes) return claim_.Release();  // The connection's has it.
   connection_->progress().Restart();
   claim_.AwaitClient(connection_->progress(), [this] {
     dispatcher_.metrics().CountRefusal(Refusal::kOverloaded);
@@ -119,8 +120,8 @@ void GrpcCall::OnWriteDone(bool ok) {
   ok ? OnWritten() : End(Cancelled("the stream broke off"));
 }
 
-// A generic service would do without these names from grpc::internal, but it finds each call's
-// method anew.
+// This uses grpc::internal because the public alternative, a generic service, looks up the method
+// again for each call.
 void GrpcService::Add(const proto::Rpc& rpc, NewCall new_call) {
   const int index = static_cast<int>(paths_.size());
   AddMethod(new grpc::internal::RpcServiceMethod(paths_.emplace_back(proto::PathOf(rpc)).c_str(),

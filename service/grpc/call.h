@@ -1,4 +1,4 @@
-// What all of the gRPC port's services are made of.
+// The base classes of every call and service on the gRPC port.
 
 #ifndef FACTORD_SERVICE_GRPC_CALL_H_
 #define FACTORD_SERVICE_GRPC_CALL_H_
@@ -24,55 +24,55 @@ namespace factord::service {
 
 class GrpcGate;
 
-// What every call of one server needs.
-struct GrpcSite {
+// The parts of a server that all its calls use.
+struct GrpcServerParts {
   Dispatcher& dispatcher;
   GrpcGate& gate;
 };
 
-// A call of any kind, whose messages count in the budget. It deletes itself.
+// One gRPC call, whose messages count against the request budget. It deletes itself when done.
 //
-// To gRPC each is a stream in both directions, which is the same on the wire. Of any other kind
-// gRPC would read the first message before the server could look at the token.
+// Every call is registered as a bidirectional stream, which is the same on the wire. For any other
+// kind, gRPC would read the first message before the server could check the token.
 class GrpcCall : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
                  public GrpcConnection::Reader {
  public:
-  GrpcCall(const GrpcSite& site, grpc::CallbackServerContext& context);
+  GrpcCall(const GrpcServerParts& parts, grpc::CallbackServerContext& context);
   ~GrpcCall() override;
 
   virtual void Start() = 0;
   void End(const absl::Status& status) override;
 
-  // Since when it has been the client's turn, or the end of time.
+  // Returns when the call began to wait for its client, or time_point::max() if it is not waiting.
   Progress::Clock::time_point waiting_since() const { return waiting_since_; }
   void Cancel() { context_.TryCancel(); }
 
  protected:
-  // What a call that needs no token may send.
-  static constexpr size_t kMostStrangerBytes = 2 << 20;
+  // A call that needs no token may send a message of up to this size.
+  static constexpr size_t kMaxAnonymousBytes = 2 << 20;
 
   Dispatcher& dispatcher() const { return dispatcher_; }
   grpc::CallbackServerContext& context() const { return context_; }
   const std::string& peer() const { return peer_; }
   Claim& claim() { return claim_; }
 
-  // While a call is busy, its connection gives way to no other.
+  // While a call is busy, its connection is not closed to admit another.
   void SetBusy(bool busy);
 
-  // Leads to OnMessage, OnNoMessage or End.
-  void Read(size_t most_bytes);
+  // Starts to read a message. OnMessage, OnNoMessage or End is called next.
+  void Read(size_t max_bytes);
   virtual void OnMessage() = 0;
   virtual void OnNoMessage();
 
-  // These are about the message that has been read. A small one can be parsed on gRPC's thread,
-  // and ParseSmall refuses any other. Parse returns what the claim then holds.
+  // These act on the message that has been read. A small one may be parsed on gRPC's thread, and
+  // ParseSmall refuses any other. Parse returns the bytes that the claim then holds.
   size_t message_bytes() const { return incoming_.Length(); }
   bool is_small() const { return is_small_; }
   absl::StatusOr<size_t> Parse(Message& request);
   absl::Status ParseSmall(Message& request);
 
-  // Serialize prepares the message that Write or WriteAndFinish sends. If it `may_refuse`, it does
-  // so where the budget has no room. Write leads to OnWritten or End.
+  // Serialize prepares the message that Write or WriteAndFinish sends. With `may_refuse`, it fails
+  // if the budget has no room. After Write, OnWritten or End is called.
   absl::Status Serialize(const Message& response, bool may_refuse = false);
   void Write();
   void WriteAndFinish();
@@ -92,7 +92,7 @@ class GrpcCall : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuff
   Claim claim_;
   grpc::ByteBuffer incoming_;
   grpc::ByteBuffer outgoing_;
-  size_t most_bytes_ = 0;
+  size_t max_bytes_ = 0;
   bool is_small_ = false;
   bool busy_ = false;
   std::atomic<Progress::Clock::time_point> waiting_since_ = Progress::Clock::time_point::max();

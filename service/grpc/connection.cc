@@ -37,7 +37,7 @@ ino_t InodeOf(int descriptor) {
 GrpcConnection::GrpcConnection(int descriptor, RequestBudget& budget)
     : budget_(budget), descriptor_(descriptor), inode_(InodeOf(descriptor)), claim_(budget) {}
 
-// gRPC does not say when it closes one, but the descriptor then names no such socket.
+// gRPC does not report that it has closed a socket, but the descriptor then has another inode.
 bool GrpcConnection::is_open() const { return inode_ != 0 && InodeOf(descriptor_) == inode_; }
 
 void GrpcConnection::Close() const {
@@ -70,10 +70,10 @@ void GrpcConnection::EndCall() {
   --calls_;
 }
 
-void GrpcConnection::BeginRead(Reader& reader, size_t most_bytes, absl::FunctionRef<void()> start) {
+void GrpcConnection::BeginRead(Reader& reader, size_t max_bytes, absl::FunctionRef<void()> start) {
   const std::lock_guard lock(mutex_);
   if (readers_.empty()) progress_.Restart();
-  readers_[&reader] = {most_bytes, Progress::Clock::now()};
+  readers_[&reader] = {max_bytes, Progress::Clock::now()};
   start();  // Before a sweep can end the call.
 }
 
@@ -82,7 +82,7 @@ bool GrpcConnection::EndRead(Reader& reader, std::optional<size_t> bytes) {
   if (readers_.erase(&reader) == 0) return false;
   const bool was_claimed = unfinished_ > 0;
   if (bytes) {
-    // Generous with headers and framing, since what it left over would add up.
+    // This overestimates headers and framing, since any remainder would accumulate.
     unfinished_ -= static_cast<int64_t>(*bytes + *bytes / 64 + kWaitingCallBytes);
   } else {
     CountTraffic();
@@ -106,20 +106,21 @@ size_t GrpcConnection::held_bytes() const {
   return std::max<int64_t>(0, unfinished_) + (calls_ - busy_calls_) * kWaitingCallBytes;
 }
 
-// With room for the start of a stream's next message.
+// Returns true if gRPC buffers more than the budget or the waiting reads allow. A read is allowed
+// twice its limit, for the start of a stream's next message.
 bool GrpcConnection::holds_too_much() const {
   size_t expected = 0;
-  for (const auto& [reader, read] : readers_) expected += 2 * read.most_bytes;
+  for (const auto& [reader, read] : readers_) expected += 2 * read.max_bytes;
   return std::cmp_greater(unfinished_, expected) ||
          held_bytes() > std::max<size_t>(budget_.limit(), proto::kMaxMessageBytes / 4 * 5);
 }
 
 absl::Status GrpcConnection::RenewClaim() {
-  // Only at the second sweep, since a whole message takes a moment to reach its call.
+  // It takes two sweeps in a row, since a whole message needs a moment to reach its call.
   if (const bool too_much = holds_too_much(); std::exchange(held_too_much_, too_much) && too_much) {
     if (calls_ > 1 || readers_.empty()) return NoRoomInFlight();
     return ResourceExhausted("the message is over the limit of {} bytes",
-                             readers_.begin()->second.most_bytes);
+                             readers_.begin()->second.max_bytes);
   }
   if (claim_.evicted()) return NoRoomInFlight();
   claim_.AwaitClient(progress_);
@@ -150,7 +151,8 @@ bool GrpcConnection::Sweep() {
   } else {
     unfinished_ = 0;
   }
-  // So many calls that await no message watch the server's health, or do not take their replies.
+  // Calls that await no message are health watches, or do not take their replies. Only closing the
+  // connection frees them.
   constexpr size_t kManyCalls = 64;
   if (busy_calls_ == 0 && calls_ - ended.size() > kManyCalls) Close();
   lock.unlock();

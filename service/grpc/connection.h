@@ -16,11 +16,11 @@
 
 namespace factord::service {
 
-// A connection whose socket gRPC owns, as seen from outside.
+// Tracks the calls and the memory of one connection, whose socket gRPC owns.
 //
 // gRPC buffers a message until it is whole, however long it is, and does not say how much it holds.
-// So this takes what the kernel has received, less the messages that calls have been given, and
-// claims that from the budget.
+// So this class claims from the budget what the kernel has received, less the messages that calls
+// have been given.
 //
 // Thread-safe.
 class GrpcConnection {
@@ -43,24 +43,26 @@ class GrpcConnection {
   ConnectionState state() const;
   Progress& progress() { return progress_; }
 
-  // BeginCall says whether sweeps must begin. A call is busy while it is the server's turn.
+  // BeginCall returns true if the caller must start to call Sweep. A call is busy while the server
+  // is working on it.
   bool BeginCall();
   void SetCallBusy(bool busy);
   void EndCall();
 
-  // Runs `start`, which asks gRPC for a message of up to `most_bytes`.
-  void BeginRead(Reader& reader, size_t most_bytes, absl::FunctionRef<void()> start);
+  // Runs `start`, which asks gRPC for a message of up to `max_bytes`.
+  void BeginRead(Reader& reader, size_t max_bytes, absl::FunctionRef<void()> start);
 
-  // With the size of the message, if one came. False if a sweep has ended the call meanwhile.
+  // Ends a read. `bytes` is the size of the message, if one came. Returns false if a sweep has
+  // ended the call meanwhile.
   bool EndRead(Reader& reader, std::optional<size_t> bytes);
 
-  // Renews the claim, and ends the waiting calls if it cannot. False once there are no calls, and
-  // sweeps can stop. Only one thread may call it.
+  // Renews the claim, and ends the waiting calls if it cannot. Returns false once there are no
+  // calls, and sweeps can stop. Only one thread may call it.
   bool Sweep();
 
  private:
   struct Read {
-    size_t most_bytes = 0;
+    size_t max_bytes = 0;
     Progress::Clock::time_point start;
   };
 

@@ -12,7 +12,7 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// As gRPC names it: an IPv4 address is not mapped into IPv6, and a zone is a number.
+// Formats an address as gRPC does: an IPv4 address is not mapped into IPv6, and a zone is a number.
 std::string PeerOf(const boost::asio::ip::tcp::endpoint& endpoint) {
   namespace ip = boost::asio::ip;
   if (endpoint.address().is_v4()) {

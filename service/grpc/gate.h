@@ -22,22 +22,23 @@
 
 namespace factord::service {
 
-// Accepts gRPC's connections for it and watches over them, on a thread of its own. gRPC's listener
-// has no limit on them, and stops for good if the process once runs out of descriptors.
+// Accepts connections on gRPC's behalf and monitors them, on a thread of its own. gRPC's listener
+// does not limit them, and stops for good if the process once runs out of descriptors.
 class GrpcGate {
  public:
   GrpcGate(RequestBudget& budget, Metrics& metrics, bool tls);
   ~GrpcGate() { Close(); }
 
-  // For gRPC's own buffers. Past it gRPC ends calls at random, so it is only for what the
-  // connections' claims miss, such as bytes that follow a call's one message.
+  // Returns the quota for gRPC's own buffers. Past it gRPC ends calls at random, so it is only a
+  // backstop for what the connections' claims miss, such as bytes that follow a call's one message.
   const grpc::ResourceQuota& quota() const { return quota_; }
 
-  // Returns the port that was bound. `hand_over` owns the descriptors that it gets.
+  // Starts to listen, and returns the port that was bound. `hand_over` owns the descriptors that it
+  // gets.
   absl::StatusOr<uint16_t> Open(const Address& address, std::function<void(int)> hand_over);
   void Close();
 
-  // The connection of a new call, which has been counted in it. Thread-safe.
+  // Counts a new call on the connection from `peer`, and returns that connection. Thread-safe.
   std::shared_ptr<GrpcConnection> BeginCall(const std::string& peer);
 
  private:
@@ -72,7 +73,7 @@ class GrpcGate {
   std::thread thread_;
 };
 
-// A caller's address as BeginCall takes it, from gRPC's form, such as "ipv6:%5B::1%5D:50000".
+// Converts a caller's address from gRPC's form, such as "ipv6:%5B::1%5D:50000", to BeginCall's.
 std::string PeerFromUri(const std::string& uri);
 
 }  // namespace factord::service

@@ -24,10 +24,11 @@ HealthCheckResponse HealthOf(bool known, bool ready) {
 
 class HealthService::CheckCall final : public GrpcCall {
  public:
-  CheckCall(const GrpcSite& site, grpc::CallbackServerContext& context, HealthService& health)
-      : GrpcCall(site, context), health_(health) {}
+  CheckCall(const GrpcServerParts& parts, grpc::CallbackServerContext& context,
+            HealthService& health)
+      : GrpcCall(parts, context), health_(health) {}
 
-  void Start() override { Read(kMostStrangerBytes); }
+  void Start() override { Read(kMaxAnonymousBytes); }
 
  private:
   void OnMessage() override {
@@ -48,15 +49,16 @@ class HealthService::CheckCall final : public GrpcCall {
   HealthService& health_;
 };
 
-// It is among the service's watches only between its writes.
+// A Watch stream. It is in the service's `watches_` only while it is not writing.
 class HealthService::WatchCall final : public GrpcCall {
  public:
-  WatchCall(const GrpcSite& site, grpc::CallbackServerContext& context, HealthService& health)
-      : GrpcCall(site, context), health_(health) {}
+  WatchCall(const GrpcServerParts& parts, grpc::CallbackServerContext& context,
+            HealthService& health)
+      : GrpcCall(parts, context), health_(health) {}
 
-  void Start() override { Read(kMostStrangerBytes); }
+  void Start() override { Read(kMaxAnonymousBytes); }
 
-  // Sends the status if it is news, or else waits for that. Needs the service's mutex.
+  // Sends the status if it has changed, or else waits for a change. Needs the service's mutex.
   void Advance() {
     if (cancelled_) return End(Cancelled("the client had stopped watching"));
     const HealthCheckResponse response = HealthOf(known_, health_.ready_);
@@ -93,14 +95,14 @@ class HealthService::WatchCall final : public GrpcCall {
   std::optional<HealthCheckResponse::ServingStatus> sent_;
 };
 
-HealthService::HealthService(const GrpcSite& site, std::set<std::string> services)
+HealthService::HealthService(const GrpcServerParts& parts, std::set<std::string> services)
     : services_(std::move(services)) {
   const auto& protocol = *HealthCheckRequest::descriptor()->file()->service(0);
-  Add(*protocol.FindMethodByName("Check"), [this, site](grpc::CallbackServerContext& context) {
-    return new CheckCall(site, context, *this);
+  Add(*protocol.FindMethodByName("Check"), [this, parts](grpc::CallbackServerContext& context) {
+    return new CheckCall(parts, context, *this);
   });
-  Add(*protocol.FindMethodByName("Watch"), [this, site](grpc::CallbackServerContext& context) {
-    return new WatchCall(site, context, *this);
+  Add(*protocol.FindMethodByName("Watch"), [this, parts](grpc::CallbackServerContext& context) {
+    return new WatchCall(parts, context, *this);
   });
 }
 

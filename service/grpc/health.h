@@ -9,12 +9,12 @@
 
 namespace factord::service {
 
-// gRPC's health protocol. The library's own service would take messages of any size from anyone,
-// outside the budget. At first it is not ready. Thread-safe.
+// Serves gRPC's health protocol, and starts as not ready. The library's own service would take
+// messages of any size from anyone, outside the budget. Thread-safe.
 class HealthService final : public GrpcService {
  public:
-  // It reports on the server as a whole, and alike on each of the `services`.
-  HealthService(const GrpcSite& site, std::set<std::string> services);
+  // The server as a whole and each of the `services` are reported with the same status.
+  HealthService(const GrpcServerParts& parts, std::set<std::string> services);
 
   void SetReady(bool ready);
 

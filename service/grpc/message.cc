@@ -18,7 +18,8 @@
 namespace factord::service {
 namespace {
 
-// The C++ class has no accessor for this. It is just a pointer to the C struct, as gRPC asserts.
+// Reads the flag from the C struct, as the C++ class has no accessor for it. gRPC asserts that the
+// class is just a pointer to that struct.
 bool IsCompressed(const grpc::ByteBuffer& bytes) {
   static_assert(std::is_standard_layout_v<grpc::ByteBuffer> && sizeof(bytes) == sizeof(void*));
   const grpc_byte_buffer* const buffer = *reinterpret_cast<grpc_byte_buffer* const*>(&bytes);
@@ -38,7 +39,7 @@ bool ParseBuffer(grpc::ByteBuffer& bytes, google::protobuf::Message& message) {
 
 }  // namespace
 
-absl::Status Decompress(grpc::ByteBuffer& bytes, size_t most_bytes, Claim& claim) {
+absl::Status Decompress(grpc::ByteBuffer& bytes, size_t max_bytes, Claim& claim) {
   if (!IsCompressed(bytes) || bytes.Length() == 0) return absl::OkStatus();
   constexpr int kGzipOrDeflate = MAX_WBITS + 32;
   z_stream stream{};
@@ -61,9 +62,9 @@ absl::Status Decompress(grpc::ByteBuffer& bytes, size_t most_bytes, Claim& claim
       if (result != Z_OK && result != Z_STREAM_END) {
         return InvalidArgument("the compressed message is damaged or cut short");
       }
-      if (stream.total_out > most_bytes) {
+      if (stream.total_out > max_bytes) {
         return ResourceExhausted("decompressed, the message is over the limit of {} bytes",
-                                 most_bytes);
+                                 max_bytes);
       }
       RETURN_IF_ERROR(claim.Resize(bytes.Length() + stream.total_out));
       contents.emplace_back(piece.data(), piece.size() - stream.avail_out);

@@ -1,4 +1,4 @@
-// From the bytes of a gRPC message to a request, within the budget.
+// Decompression and parsing of gRPC messages, within the request budget.
 
 #ifndef FACTORD_SERVICE_GRPC_MESSAGE_H_
 #define FACTORD_SERVICE_GRPC_MESSAGE_H_
@@ -13,9 +13,9 @@
 
 namespace factord::service {
 
-// Replaces a compressed message with its contents, unless they have over `most_bytes`. gRPC would
-// do so with no limit, and a thousand bytes can come of one.
-absl::Status Decompress(grpc::ByteBuffer& bytes, size_t most_bytes, Claim& claim);
+// Replaces a compressed message with its contents, and fails if they exceed `max_bytes`. gRPC
+// would decompress with no limit, and one byte can expand to a thousand.
+absl::Status Decompress(grpc::ByteBuffer& bytes, size_t max_bytes, Claim& claim);
 
 // Decompresses, weighs and parses `bytes`, and frees them. Returns what `claim` then holds.
 absl::StatusOr<size_t> ParseRequest(grpc::ByteBuffer& bytes, Claim& claim,

@@ -16,7 +16,7 @@ namespace {
 using grpc::reflection::v1alpha::ServerReflectionRequest;
 using grpc::reflection::v1alpha::ServerReflectionResponse;
 
-// With all that it imports.
+// Adds `file`, and every file that it imports, to `response`.
 absl::Status DescribeFile(const google::protobuf::FileDescriptor* file,
                           ServerReflectionResponse& response) {
   if (file == nullptr) return NotFound("there is no such file or symbol");
@@ -34,7 +34,7 @@ absl::Status DescribeFile(const google::protobuf::FileDescriptor* file,
   return absl::OkStatus();
 }
 
-// No message here has extensions.
+// Answers one reflection request. No message of the API has extensions.
 absl::Status Reflect(const std::set<std::string>& services, const ServerReflectionRequest& request,
                      ServerReflectionResponse& response) {
   const auto& pool = *google::protobuf::DescriptorPool::generated_pool();
@@ -65,11 +65,11 @@ absl::Status Reflect(const std::set<std::string>& services, const ServerReflecti
 
 class ReflectionCall final : public GrpcCall {
  public:
-  ReflectionCall(const GrpcSite& site, grpc::CallbackServerContext& context,
+  ReflectionCall(const GrpcServerParts& parts, grpc::CallbackServerContext& context,
                  const std::set<std::string>& services)
-      : GrpcCall(site, context), services_(services) {}
+      : GrpcCall(parts, context), services_(services) {}
 
-  void Start() override { Read(kMostStrangerBytes); }
+  void Start() override { Read(kMaxAnonymousBytes); }
 
  private:
   void OnMessage() override {
@@ -97,12 +97,12 @@ class ReflectionCall final : public GrpcCall {
 
 }  // namespace
 
-ReflectionService::ReflectionService(const GrpcSite& site, std::set<std::string> services)
+ReflectionService::ReflectionService(const GrpcServerParts& parts, std::set<std::string> services)
     : services_(std::move(services)) {
   const auto& protocol = *ServerReflectionRequest::descriptor()->file()->service(0);
   services_.emplace(protocol.full_name());
-  Add(*protocol.method(0), [this, site](grpc::CallbackServerContext& context) {
-    return new ReflectionCall(site, context, services_);
+  Add(*protocol.method(0), [this, parts](grpc::CallbackServerContext& context) {
+    return new ReflectionCall(parts, context, services_);
   });
 }
 

@@ -8,12 +8,12 @@
 
 namespace factord::service {
 
-// gRPC's reflection protocol. The library's own service would give a thread to each stream, and
-// take messages of any size from anyone, outside the budget.
+// Serves gRPC's reflection protocol. The library's own service would give a thread to each stream,
+// and take messages of any size from anyone, outside the budget.
 class ReflectionService final : public GrpcService {
  public:
   // It lists the `services`, and itself.
-  ReflectionService(const GrpcSite& site, std::set<std::string> services);
+  ReflectionService(const GrpcServerParts& parts, std::set<std::string> services);
 
  private:
   std::set<std::string> services_;

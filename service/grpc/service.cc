@@ -14,11 +14,11 @@ namespace {
 
 using grpc::CallbackServerContext;
 
-// Checks the caller's role before it reads anything.
+// A call of the API. It checks the caller's role before it reads anything.
 class ApiCall : public GrpcCall {
  public:
-  ApiCall(const GrpcSite& site, CallbackServerContext& context, const Method& method)
-      : GrpcCall(site, context), method_(method) {}
+  ApiCall(const GrpcServerParts& parts, CallbackServerContext& context, const Method& method)
+      : GrpcCall(parts, context), method_(method) {}
 
   void Start() final {
     Credentials credentials;
@@ -46,7 +46,7 @@ class UnaryCall final : public ApiCall {
  public:
   using ApiCall::ApiCall;
 
-  // For a call that the dispatcher has not got, and would count.
+  // Ends a call outside the dispatcher, and so counts the refusal itself.
   void End(const absl::Status& status) override {
     dispatcher().metrics().CountRefusal(status);
     GrpcCall::End(status);
@@ -84,7 +84,7 @@ class UnaryCall final : public ApiCall {
   bool needs_role() const { return method().role != Role::kNone; }
 
   void OnAuthorized() override {
-    Read(needs_role() ? proto::kMaxMessageBytes : kMostStrangerBytes);
+    Read(needs_role() ? proto::kMaxMessageBytes : kMaxAnonymousBytes);
   }
 
   void OnMessage() override {
@@ -93,12 +93,13 @@ class UnaryCall final : public ApiCall {
   }
 };
 
-// What both kinds of stream share. One is busy throughout, since OpenStreams limits their waits.
+// The base of both kinds of stream. A stream counts as busy throughout, since OpenStreams limits
+// its waits.
 class StreamCall : public ApiCall {
  public:
-  StreamCall(const GrpcSite& site, CallbackServerContext& context, const Method& method,
+  StreamCall(const GrpcServerParts& parts, CallbackServerContext& context, const Method& method,
              OpenStreams& streams)
-      : ApiCall(site, context, method), streams_(streams) {}
+      : ApiCall(parts, context, method), streams_(streams) {}
 
   void End(const absl::Status& status) final {
     CloseStream(status);
@@ -246,12 +247,12 @@ void OpenStreams::Remove(GrpcCall& stream) {
   streams_.erase(&stream);
 }
 
-void AddApiMethod(const Method& method, const GrpcSite& site, OpenStreams& streams,
+void AddApiMethod(const Method& method, const GrpcServerParts& parts, OpenStreams& streams,
                   GrpcService& service) {
-  service.Add(*method.rpc, [&method, site, &streams](CallbackServerContext& context) -> GrpcCall* {
-    if (method.open_upload) return new UploadCall(site, context, method, streams);
-    if (method.open_download) return new DownloadCall(site, context, method, streams);
-    return new UnaryCall(site, context, method);
+  service.Add(*method.rpc, [&method, parts, &streams](CallbackServerContext& context) -> GrpcCall* {
+    if (method.open_upload) return new UploadCall(parts, context, method, streams);
+    if (method.open_download) return new DownloadCall(parts, context, method, streams);
+    return new UnaryCall(parts, context, method);
   });
 }
 

@@ -1,4 +1,4 @@
-// How gRPC's calls reach the dispatcher.
+// The adapter that passes gRPC calls of the API to the dispatcher.
 
 #ifndef FACTORD_SERVICE_GRPC_SERVICE_H_
 #define FACTORD_SERVICE_GRPC_SERVICE_H_
@@ -13,12 +13,13 @@
 
 namespace factord::service {
 
-// The streams of the API that are under way. Thread-safe.
+// Tracks the API's open streams, and limits their number. Thread-safe.
 class OpenStreams {
  public:
   static constexpr size_t kMaxStreams = 64;
 
-  // At the limit it cancels the one that has waited longest for its client, if that is long.
+  // Adds a stream. At the limit it cancels the one that has waited longest for its client, or fails
+  // if none has waited long.
   absl::Status Add(GrpcCall& stream);
   void Remove(GrpcCall& stream);
 
@@ -27,8 +28,8 @@ class OpenStreams {
   std::set<GrpcCall*> streams_;  // Guarded by mutex_.
 };
 
-// Serves one of Methods().
-void AddApiMethod(const Method& method, const GrpcSite& site, OpenStreams& streams,
+// Registers `method`, one of Methods(), with `service`.
+void AddApiMethod(const Method& method, const GrpcServerParts& parts, OpenStreams& streams,
                   GrpcService& service);
 
 }  // namespace factord::service

@@ -37,7 +37,7 @@ class GrpcTransport final : public Transport {
       : address_(std::move(address)),
         tls_(tls),
         gate_(dispatcher.budget(), dispatcher.metrics(), tls != nullptr),
-        site_{dispatcher, gate_} {}
+        parts_{dispatcher, gate_} {}
 
   ~GrpcTransport() override {
     gate_.Close();
@@ -55,7 +55,8 @@ class GrpcTransport final : public Transport {
     // limit. GrpcCall does both.
     builder.SetMaxReceiveMessageSize(-1);
     builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
-    // A client holds back any more, which would each take memory before they could be refused.
+    // Clients queue further calls themselves. Here each would take memory before it could be
+    // refused.
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 2048);
     // Pings end the connection and the streams of a client that has vanished.
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
@@ -83,21 +84,21 @@ class GrpcTransport final : public Transport {
     std::set<std::string> names;
     for (const Method& method : Methods()) {
       const std::string name(method.rpc->service()->full_name());
-      AddApiMethod(method, site_, streams_, services_[name]);
+      AddApiMethod(method, parts_, streams_, services_[name]);
       names.insert(name);
     }
     for (auto& [name, service] : services_) builder.RegisterService(&service);
-    health_ = std::make_unique<HealthService>(site_, names);
+    health_ = std::make_unique<HealthService>(parts_, names);
     builder.RegisterService(health_.get());
     names.insert("grpc.health.v1.Health");
-    reflection_ = std::make_unique<ReflectionService>(site_, names);
+    reflection_ = std::make_unique<ReflectionService>(parts_, names);
     builder.RegisterService(reflection_.get());
   }
 
   Address address_;
   const Tls* const tls_;
   GrpcGate gate_;
-  const GrpcSite site_;
+  const GrpcServerParts parts_;
   OpenStreams streams_;
   std::map<std::string, GrpcService> services_;
   std::unique_ptr<HealthService> health_;

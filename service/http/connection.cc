@@ -30,23 +30,23 @@ using boost::system::error_code;
 // operation on it is pending.
 class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
  public:
-  HttpConnection(HttpSite& site, Listener::Socket socket)
-      : site_(site), stream_(std::move(socket)) {
+  HttpConnection(HttpServerState& server, Listener::Socket socket)
+      : server_(server), stream_(std::move(socket)) {
     error_code error;
     const auto peer = stream_.socket().remote_endpoint(error);
     peer_ = Address{peer.address().to_string(), peer.port()}.ToString();
-    site_.connections.insert(this);
-    site_.limit.Count(site_.connections.size());
+    server_.connections.insert(this);
+    server_.limit.Count(server_.connections.size());
   }
   ~HttpConnection() {
-    site_.connections.erase(this);
-    site_.limit.Count(site_.connections.size());
+    server_.connections.erase(this);
+    server_.limit.Count(server_.connections.size());
   }
   HttpConnection(const HttpConnection&) = delete;
   HttpConnection& operator=(const HttpConnection&) = delete;
 
   void Start() {
-    if (site_.tls == nullptr) return ReadRequest();
+    if (server_.tls == nullptr) return ReadRequest();
     stream_.expires_after(kHandshakeTimeout);
     boost::beast::async_detect_ssl(stream_, buffer_,
                                    [self = shared_from_this()](error_code error, bool is_tls) {
@@ -83,7 +83,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
       const auto executor = connection_->stream_.get_executor();
       asio::post(executor, [self = std::move(connection_), reply = std::move(reply)]() mutable {
         self->busy_ = false;
-        --self->site_.calls;
+        --self->server_.calls;
         self->Write(std::move(reply), self->parser_->keep_alive());
       });
     }
@@ -93,7 +93,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     const int descriptor_;
   };
 
-  // A completion handler that keeps the connection alive.
+  // Returns a completion handler that keeps the connection alive, and calls `next`.
   std::function<void(error_code, size_t)> Then(void (HttpConnection::*next)(error_code)) {
     return [self = shared_from_this(), next](error_code error, size_t bytes) {
       self->progress_.Add(bytes);
@@ -107,7 +107,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   }
 
   void Handshake() {
-    SSL* const session = SSL_new(site_.tls->context().get());
+    SSL* const session = SSL_new(server_.tls->context().get());
     if (session == nullptr) return;
     secure_.emplace(stream_, session);
     secure_->async_handshake(asio::ssl::stream_base::server, buffer_.data(),
@@ -120,10 +120,11 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   }
 
   absl::Status CheckSecure() {
-    if (site_.tls == nullptr) return absl::OkStatus();
+    if (server_.tls == nullptr) return absl::OkStatus();
     if (!secure_) return InvalidArgument("the server uses TLS; write https:// before its address");
-    // One that is not trusted has failed the handshake.
-    if (!site_.tls->is_mutual() || SSL_get0_peer_certificate(secure_->native_handle()) != nullptr) {
+    // An untrusted certificate has already failed the handshake.
+    if (!server_.tls->is_mutual() ||
+        SSL_get0_peer_certificate(secure_->native_handle()) != nullptr) {
       return absl::OkStatus();
     }
     return Unauthenticated("the server asks for a client certificate, and there was none");
@@ -159,7 +160,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
 
   void OnHeader(error_code error) {
     if (error) return Refuse(error);
-    std::variant<HttpResponse, HttpCall> routed = Route(site_.dispatcher, Head());
+    std::variant<HttpResponse, HttpCall> routed = Route(server_.dispatcher, Head());
     if (auto* const reply = std::get_if<HttpResponse>(&routed)) {
       return Write(std::move(*reply), parser_->keep_alive() && parser_->is_done());
     }
@@ -186,7 +187,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   void GiveWay() {
     if (!claim_.evicted()) return;  // It has got further since.
     if (answering_) {
-      site_.dispatcher.metrics().CountRefusal(Refusal::kOverloaded);
+      server_.dispatcher.metrics().CountRefusal(Refusal::kOverloaded);
       return stream_.close();
     }
     DropBody();
@@ -208,17 +209,17 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   }
 
   void OnRequest() {
-    // So some connections can always give way to a probe.
-    if (site_.calls >= site_.limit.limit()) {
+    // This leaves some connections that can be closed to admit a health probe.
+    if (server_.calls >= server_.limit.limit()) {
       return Refuse(Because(Refusal::kOverloaded,
                             ResourceExhausted("the server is overloaded, with {} calls over HTTP; "
                                               "slow down, and send it again",
-                                              site_.calls)));
+                                              server_.calls)));
     }
     claim_.StopWaiting();
     answering_ = busy_ = trusted_ = true;
-    ++site_.calls;
-    MakeCall(site_.dispatcher, *std::move(call_), std::move(parser_->get().body()),
+    ++server_.calls;
+    MakeCall(server_.dispatcher, *std::move(call_), std::move(parser_->get().body()),
              std::make_unique<Caller>(shared_from_this()));
   }
 
@@ -236,7 +237,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   void Refuse(const absl::Status& status, unsigned http_status = 0) {
     DropBody();
     claim_.Release();
-    site_.dispatcher.metrics().CountRefusal(status);
+    server_.dispatcher.metrics().CountRefusal(status);
     Write(ErrorResponse(status, http_status), /*keep_alive=*/false);
   }
 
@@ -248,11 +249,11 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     response_.version(parser_->get().version() == 10 ? 10 : 11);
     response_.result(reply.status);
     response_.set(http::field::content_type, reply.content_type);
-    // So that no other page can load a reply as a script or a picture.
+    // These stop another page from loading a reply as a script or a picture.
     response_.set("X-Content-Type-Options", "nosniff");
     response_.set("Cross-Origin-Resource-Policy", "same-origin");
     for (const auto& [name, value] : reply.headers) response_.set(name, value);
-    response_.keep_alive(keep_alive && !site_.stopping);
+    response_.keep_alive(keep_alive && !server_.stopping);
     response_.content_length(reply.body.size());
     if (parser_->get().method() != http::verb::head) response_.body() = std::move(reply.body);
     stream_.expires_after(kClientTimeout);
@@ -275,7 +276,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   void OnWritten(error_code error) {
     std::string().swap(response_.body());
     claim_.Release();
-    if (error || site_.stopping) return;
+    if (error || server_.stopping) return;
     if (response_.keep_alive()) return ReadRequest();
     answering_ = false;
     stream_.expires_after(kStopGrace);
@@ -296,7 +297,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
       stream_.async_read_some(buffer_.prepare(kReadBytes / 4), Then(&HttpConnection::Discard));
   }
 
-  HttpSite& site_;
+  HttpServerState& server_;
   boost::beast::tcp_stream stream_;
   std::optional<asio::ssl::stream<boost::beast::tcp_stream&>> secure_;  // Over stream_.
   std::string peer_;
@@ -307,19 +308,19 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   std::optional<http::response_serializer<http::string_body>> serializer_;
   void (HttpConnection::*after_send_)(error_code) = nullptr;
   Progress progress_;
-  Claim claim_{site_.dispatcher.budget()};
+  Claim claim_{server_.dispatcher.budget()};
   bool answering_ = false;  // From a whole request until its reply has left.
   bool busy_ = false;       // The same, but only until the reply is made.
   bool trusted_ = false;
 };
 
-HttpSite::HttpSite(Dispatcher& dispatcher, const Tls* tls)
+HttpServerState::HttpServerState(Dispatcher& dispatcher, const Tls* tls)
     : dispatcher(dispatcher),
       tls(tls),
       limit(dispatcher.budget(),
             {.most = 512, .bytes_each = size_t{tls != nullptr ? 128U : 32U} << 10, .part = 0.25}) {}
 
-void HttpSite::Admit(Listener::Socket socket) {
+void HttpServerState::Admit(Listener::Socket socket) {
   if (const size_t excess = limit.Excess(connections.size(), socket.native_handle()); excess > 0) {
     const std::vector<HttpConnection*> open(connections.begin(), connections.end());
     std::vector<ConnectionState> states;
@@ -334,7 +335,7 @@ void HttpSite::Admit(Listener::Socket socket) {
   std::make_shared<HttpConnection>(*this, std::move(socket))->Start();
 }
 
-void HttpSite::Stop(bool even_if_answering) {
+void HttpServerState::Stop(bool even_if_answering) {
   stopping = true;
   for (HttpConnection* connection : connections) connection->Close(even_if_answering);
 }

@@ -3,14 +3,15 @@
 
 #include <boost/beast/http/string_body.hpp>
 #include <boost/optional.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <string>
 
 namespace factord::service {
 
-// Beast's string body, but it takes memory for the length that a client states only once a good
-// part of it has come.
+// A Beast string body that reserves the stated Content-Length only after 2 MiB have arrived, so
+// that a header alone takes no memory.
 // NOLINTBEGIN(readability-identifier-naming): Beast chooses the names.
 struct GrowingBody : boost::beast::http::string_body {
   class reader : public boost::beast::http::string_body::reader {
@@ -26,8 +27,8 @@ struct GrowingBody : boost::beast::http::string_body {
 
     template <typename Buffers>
     size_t put(const Buffers& buffers, boost::system::error_code& error) {
-      constexpr size_t kGoodPart = 2 << 20;
-      if (body_.size() > kGoodPart && body_.capacity() < length_) body_.reserve(length_);
+      constexpr size_t kReserveAfterBytes = 2 << 20;
+      if (body_.size() > kReserveAfterBytes && body_.capacity() < length_) body_.reserve(length_);
       return boost::beast::http::string_body::reader::put(buffers, error);
     }
 

@@ -21,7 +21,7 @@ using std::chrono::steady_clock;
 constexpr const char* kJson = "application/json";
 constexpr const char* kText = "text/plain; charset=utf-8";
 
-// For what the dispatcher does not count.
+// Counts a refusal that the dispatcher does not see, and returns its response.
 HttpResponse CountedRefusal(const Dispatcher& dispatcher, const absl::Status& status,
                             unsigned http_status = 0) {
   dispatcher.metrics().CountRefusal(status);
@@ -81,7 +81,7 @@ HttpResponse WrongMethod(const HttpHead& head, const char* allowed) {
   return response;
 }
 
-// KServe has an HTTP form of its own, and this is not it.
+// Finds the RPC at `path`. KServe's are left out, since its HTTP protocol differs from this one.
 const Method* MethodAt(std::string_view path) {
   const auto found = std::ranges::find(Methods(), path, &Method::path);
   return found == Methods().end() || !path.starts_with("/factord.") ? nullptr : &*found;

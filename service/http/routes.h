@@ -1,4 +1,4 @@
-// What the HTTP server answers, apart from how bytes reach it.
+// The HTTP server's routes. They know nothing of sockets.
 
 #ifndef FACTORD_SERVICE_HTTP_ROUTES_H_
 #define FACTORD_SERVICE_HTTP_ROUTES_H_
@@ -17,7 +17,7 @@
 
 namespace factord::service {
 
-// A request up to its body.
+// The parts of a request that come before its body.
 struct HttpHead {
   std::string_view method;
   std::string_view path;
@@ -35,32 +35,34 @@ struct HttpResponse {
   std::vector<std::pair<const char*, std::string>> headers;
 };
 
-// An RPC that has been let in, and whose body is yet to be read.
+// An RPC that has been authorized, and whose body is yet to be read.
 struct HttpCall {
   Ticket ticket;
   std::optional<std::chrono::steady_clock::time_point> deadline;
 };
 
-// Where an RPC's answer goes. Its methods run on any thread.
+// The connection that receives an RPC's answer. Its methods may be called on any thread.
 class HttpCaller {
  public:
   virtual ~HttpCaller() = default;
 
   virtual bool has_gone() const = 0;
 
-  // Holds the body at first, and the reply in the end.
+  // Returns the claim that covers the request's body at first, and later the reply.
   virtual Claim& claim() = 0;
 
-  // Called once, last.
+  // Sends the answer. It is called once, and no other method is called after it.
   virtual void Respond(HttpResponse response) = 0;
 };
 
-// The Connect protocol's form of an error, with its HTTP status unless one is given.
+// Formats an error as the Connect protocol does. A nonzero `http_status` overrides the code's own.
 HttpResponse ErrorResponse(const absl::Status& status, unsigned http_status = 0);
 
-// Answers all that needs no body. So a stranger's is never read.
+// Returns the response if the headers alone decide it, and otherwise the RPC whose body to read. So
+// the body of an unauthorized request is never read.
 std::variant<HttpResponse, HttpCall> Route(Dispatcher& dispatcher, const HttpHead& head);
 
+// Dispatches an RPC that Route has returned, and sends its answer to `caller`.
 void MakeCall(Dispatcher& dispatcher, HttpCall call, std::string body,
               std::unique_ptr<HttpCaller> caller);
 

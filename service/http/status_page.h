@@ -5,7 +5,8 @@
 
 namespace factord::service {
 
-// The files in service/http/page as one document, with a policy that lets it load nothing else.
+// Returns the status page: the files in service/http/page as one document, with a content security
+// policy that lets it load nothing else.
 const HttpResponse& StatusPage();
 
 }  // namespace factord::service

@@ -11,7 +11,7 @@ namespace {
 class HttpTransport final : public Transport {
  public:
   HttpTransport(Address address, const Tls* tls, Dispatcher& dispatcher)
-      : address_(std::move(address)), site_(dispatcher, tls) {}
+      : address_(std::move(address)), server_(dispatcher, tls) {}
 
   ~HttpTransport() override {
     if (!thread_.joinable()) return;
@@ -35,16 +35,16 @@ class HttpTransport final : public Transport {
   void WindDown() {
     listener_.Close();
     for (const bool even_if_answering : {false, true}) {
-      site_.Stop(even_if_answering);
+      server_.Stop(even_if_answering);
       io_.restart();
       io_.run_for(kStopGrace);
     }
   }
 
   Address address_;
-  HttpSite site_;
+  HttpServerState server_;
   boost::asio::io_context io_{1};
-  Listener listener_{io_, std::bind_front(&HttpSite::Admit, &site_)};
+  Listener listener_{io_, std::bind_front(&HttpServerState::Admit, &server_)};
   std::thread thread_;
 };
 

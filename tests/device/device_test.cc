@@ -1,4 +1,4 @@
-// Holds each kind of work on a device to its definition.
+// Checks each kind of work on a device against its definition.
 
 #include "engine/device/device.h"
 
@@ -33,7 +33,7 @@ class DeviceTest : public DeviceSuite {
     return values;
   }
 
-  // `work` must add term(row, column, i), summed over `terms` values of i, to each element.
+  // Expects `work` to add term(row, column, i), summed over `terms` values of i, to each element.
   void ExpectAdds(size_t rows, size_t width, size_t terms, const std::function<void(Matrix)>& work,
                   const std::function<double(size_t, size_t, size_t)>& term) {
     const Both to = Random(rows, width);

@@ -1,4 +1,4 @@
-// What only the CUDA test double can show of the CUDA back end.
+// Tests of the CUDA back end that need the CUDA test double.
 
 #include "tests/cuda_double/double.h"
 
@@ -110,7 +110,7 @@ TEST_F(DoubleTest, AMissingGpuIsAnErrorThatListsTheOthers) {
   EXPECT_THAT(FindDevice("gpu:2").status(), Fails(Code::kInvalidArgument, R"("gpu:0", "gpu:1")"));
 }
 
-// Before main, which asks for the devices.
+// Runs before main, which asks for the devices.
 [[gnu::constructor]] void LinkTheDouble() { UseGpuBackend(FactordGpuBackend2()); }
 
 }  // namespace

@@ -75,7 +75,7 @@ struct Contender {
   double loss = 0;
 };
 
-// False unless all placements end with one loss.
+// Times each placement. Returns false unless they all end with the same loss.
 bool Time(const char* title, const std::string& spec, size_t examples) {
   std::array contenders = {Contender(spec, "cpu", "cpu"), Contender(spec, "cpu", "gpu:0"),
                            Contender(spec, "gpu:0", "gpu:0")};

@@ -1,4 +1,4 @@
-// Holds each op's backward pass to the finite differences of its forward pass.
+// Checks each op's backward pass against finite differences of its forward pass.
 
 #include <numeric>
 
@@ -96,7 +96,7 @@ class GradientCheck {
  private:
   const Graph& graph() const { return model_.learner->graph(); }
 
-  // The function that is differentiated is the sum of the outputs, so weighted.
+  // Returns the outputs' weights in the sum that is differentiated.
   Values Weights() const { return RandomValues(kExamples * graph().output_width(), 5); }
 
   double ValueWith(const std::string& table, const Values& values) {
@@ -108,16 +108,16 @@ class GradientCheck {
   Values FiniteDifferences(const std::string& table) {
     constexpr float kStep = 0.01;
     const Values original = kvstore::Pull(model_.contents, table, rows_);
-    Values slopes;
+    Values gradients;
     for (size_t i = 0; i < original.size(); ++i) {
       Values up = original;
       Values down = original;
       up[i] += kStep;
       down[i] -= kStep;
-      slopes.push_back((ValueWith(table, up) - ValueWith(table, down)) / (2 * kStep));
+      gradients.push_back((ValueWith(table, up) - ValueWith(table, down)) / (2 * kStep));
     }
     kvstore::Assign(model_.contents, table, rows_, original);
-    return slopes;
+    return gradients;
   }
 
   static constexpr const char* kItemsNode =
@@ -150,7 +150,7 @@ TEST_P(OpsTest, AnOutputOfOneIdIsSpreadOverItsExamples) {
       .Run();
 }
 
-// A model of these nodes, with the group "top" on the device.
+// Builds a model of these nodes, with the group "top" on `device`.
 TestModel Placed(const std::string& device, const std::string& nodes) {
   return TestModel(R"({"placement": {"groups": {"top": {"devices": [")" + device + R"("]}}},
                        "graph": {"output": "out", "nodes": [)" +

@@ -26,8 +26,8 @@ void Append(std::span<const float> values, Values& to) {
   to.insert(to.end(), values.begin(), values.end());
 }
 
-// The losses and input gradients of some steps, and then scores and parameters.
-Values Course(const std::string& spec, const std::vector<size_t>& batch_sizes) {
+// Trains for some steps. Returns their losses and input gradients, then scores and parameters.
+Values TrainingTrace(const std::string& spec, const std::vector<size_t>& batch_sizes) {
   TestModel model(spec);
   const Graph& graph = model.learner->graph();
   std::set<std::string> matrices;
@@ -79,7 +79,8 @@ TEST_P(PlacementTest, EveryFormGivesTheLossesAndParametersOfOneDevice) {
       return On(fmt::format(R"({{"kind": {}, "factors": 5, {}, "placement": {}}})", kind, kSgd,
                             placement));
     };
-    const Values expected = Course(spec(R"({"groups": {"dense": {"devices": ["cpu"]}}})"), sizes);
+    const Values expected =
+        TrainingTrace(spec(R"({"groups": {"dense": {"devices": ["cpu"]}}})"), sizes);
     for (
         const char* placement : {
             R"({})",
@@ -91,7 +92,7 @@ TEST_P(PlacementTest, EveryFormGivesTheLossesAndParametersOfOneDevice) {
             R"({"per_replica": [{"groups": {"embedding": "$0", "dense": "$1"}},
                                  {"groups": {"embedding": "cpu", "dense": "$0"}}]})",
         }) {
-      EXPECT_THAT(Course(spec(placement), sizes), Near(expected, 2e-5)) << kind << placement;
+      EXPECT_THAT(TrainingTrace(spec(placement), sizes), Near(expected, 2e-5)) << kind << placement;
     }
   }
 }
@@ -174,7 +175,7 @@ TEST_P(PlacementTest, ADeviceKeepsTheDenseParametersUntilTheVersionChanges) {
   EXPECT_THAT(score(2), testing::Pair(8, kRows));
 }
 
-// `length` times a layer in each group, and then three classes.
+// Returns a graph that repeats a layer in each group `length` times, and ends in three classes.
 std::string Chain(int length) {
   std::string nodes = R"({"name": "b0", "input": {"width": 4}})";
   for (int i = 1; i <= length; ++i) {
@@ -325,7 +326,8 @@ TEST_P(PlacementTest, ARandomGraphUnderARandomPlacementEqualsTheUnplacedOne) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
     RandomModel model(seed, GetParam());
     const std::string placed = model.Placed();
-    ASSERT_THAT(Course(placed, {9, 2, 5}), Near(Course(model.Unplaced(), {9, 2, 5}), 1e-4))
+    ASSERT_THAT(TrainingTrace(placed, {9, 2, 5}),
+                Near(TrainingTrace(model.Unplaced(), {9, 2, 5}), 1e-4))
         << placed;
   }
 }

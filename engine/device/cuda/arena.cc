@@ -7,7 +7,7 @@
 namespace factord::engine::cuda {
 namespace {
 
-// As cudaMalloc's own, which is all that cuBLAS and cuSPARSE can ask for.
+// This is cudaMalloc's own alignment, so cuBLAS and cuSPARSE need no more.
 constexpr size_t kAlignment = 256;
 constexpr size_t kSmallestBlock = size_t{1} << 20;
 
@@ -32,7 +32,7 @@ absl::StatusOr<std::byte*> Arena::Allocate(size_t bytes) {
     top_ = {top_.block + 1, 0};
   }
   if (top_.block == blocks_.size()) {
-    // Doubling keeps the blocks few. Near the end of the memory, less has to do.
+    // Doubling keeps the blocks few. When memory is short, a smaller block has to do.
     const size_t generous = std::max({bytes, capacity_, kSmallestBlock});
     absl::Status added = AddBlock(generous);
     if (absl::IsResourceExhausted(added) && bytes < generous) added = AddBlock(bytes);

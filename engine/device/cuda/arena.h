@@ -9,13 +9,13 @@
 
 namespace factord::engine::cuda {
 
-// A stack of memory, on the current GPU or pinned in the host. CUDA's own allocation stalls
-// the whole GPU, so blocks are kept, and work that repeats allocates nothing.
+// A stack allocator for the current GPU's memory, or for pinned host memory. CUDA's own allocation
+// stalls the whole GPU, so the arena keeps its blocks, and work that repeats allocates nothing.
 class Arena {
  public:
   enum class Kind { kDevice, kPinned };
 
-  // The top of the stack.
+  // A position in the stack, to which Rewind can return.
   struct Mark {
     size_t block = 0;
     size_t used = 0;

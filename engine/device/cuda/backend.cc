@@ -1,4 +1,4 @@
-// Streams on NVIDIA's GPUs.
+// The GPU back end for NVIDIA's GPUs, built on cuBLAS and cuSPARSE.
 
 #include <algorithm>
 #include <vector>
@@ -167,10 +167,10 @@ class CudaStream final : public Stream {
     std::span<std::byte> to;
   };
 
-  // The current GPU belongs to the thread, which takes turns among several.
+  // Makes this stream's GPU the current one. That is per thread, and a thread uses several GPUs.
   absl::Status Select() const { return FACTORD_CUDA(cudaSetDevice, index_); }
 
-  // Zeros, which last until the next Release.
+  // Allocates a matrix of zeros, which lasts until the next Release.
   absl::StatusOr<Matrix> Scratch(size_t rows, size_t width) {
     RETURN_IF_ERROR(Select());
     const size_t bytes = rows * width * sizeof(float);
@@ -231,7 +231,7 @@ class CudaBackend final : public GpuBackend {
   absl::Status CheckAlive(int index) const override {
     cudaError_t error = cudaSetDevice(index);
     if (error == cudaSuccess) error = cudaDeviceSynchronize();
-    // These two pass once another process lets go of the GPU.
+    // These two errors clear once another process lets go of the GPU.
     if (error == cudaErrorMemoryAllocation || error == cudaErrorDevicesUnavailable) {
       return absl::OkStatus();
     }

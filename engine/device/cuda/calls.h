@@ -1,4 +1,4 @@
-// Statuses and owners for the calls to CUDA's three libraries.
+// Wrappers that turn the errors of CUDA, cuBLAS and cuSPARSE into statuses, and own their handles.
 
 #ifndef FACTORD_ENGINE_DEVICE_CUDA_CALLS_H_
 #define FACTORD_ENGINE_DEVICE_CUDA_CALLS_H_
@@ -12,7 +12,7 @@
 
 #include "status/errors.h"
 
-// The status of a call, which names the function: FACTORD_CUDA(cudaSetDevice, 0).
+// Calls a function and returns a status that names it: FACTORD_CUDA(cudaSetDevice, 0).
 #define FACTORD_CUDA(function, ...) ::factord::engine::cuda::Check(#function, function(__VA_ARGS__))
 
 namespace factord::engine::cuda {
@@ -38,7 +38,7 @@ inline absl::Status Check(const char* function, cusparseStatus_t status) {
   return Failure(function, cusparseGetErrorString(status), status == CUSPARSE_STATUS_ALLOC_FAILED);
 }
 
-// Destroying fails only on a device that has failed already, and has no one to tell.
+// A deleter that ignores errors, which occur only on a device that has failed already.
 template <auto kDestroy>
 struct Destroy {
   void operator()(auto* handle) const { static_cast<void>(kDestroy(handle)); }

@@ -6,7 +6,7 @@ namespace factord::engine::cuda {
 namespace {
 
 constexpr size_t kThreads = 256;
-constexpr size_t kMostBlocks = 1024;
+constexpr size_t kMaxBlocks = 1024;
 
 __global__ void AddMapped(ElementWise work) {
   const size_t first = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
@@ -25,7 +25,7 @@ cudaError_t LaunchElementWise(ElementWise work, cudaStream_t stream) {
   const size_t blocks = (work.rows * work.width + kThreads - 1) / kThreads;
   void* arguments[] = {&work};
   return cudaLaunchKernel(reinterpret_cast<const void*>(&AddMapped),
-                          dim3(blocks < kMostBlocks ? blocks : kMostBlocks), dim3(kThreads),
+                          dim3(blocks < kMaxBlocks ? blocks : kMaxBlocks), dim3(kThreads),
                           arguments, /*sharedMem=*/0, stream);
 }
 

@@ -1,3 +1,5 @@
+// The module's one CUDA kernel. cuBLAS and cuSPARSE do all other work.
+
 #ifndef FACTORD_ENGINE_DEVICE_CUDA_KERNELS_H_
 #define FACTORD_ENGINE_DEVICE_CUDA_KERNELS_H_
 
