@@ -9,7 +9,7 @@
 
 namespace factord::kvstore {
 
-// A list of ids without its repeats: entry i of the list is ids[positions[i]].
+// A list of ids without its repeats: entry i of the original list is ids[positions[i]].
 struct DistinctIds {
   std::vector<Id> ids;  // In order of first appearance.
   std::vector<uint32_t> positions;

@@ -10,8 +10,8 @@
 
 namespace factord::kvstore {
 
-// By hand, since glibc's aligned allocation does not reuse a freed buffer for the next of its
-// size. The byte before the data says how far into its block that is.
+// This aligns by hand, since glibc's aligned allocation does not reuse a freed buffer for the next
+// of its size. The byte before the data says how far into its block that is.
 void* AllocateOnCacheLine(size_t bytes) {
   auto* const block = static_cast<uint8_t*>(::operator new(bytes + kCacheLine));
   const size_t skipped = kCacheLine - reinterpret_cast<uintptr_t>(block) % kCacheLine;

@@ -1,3 +1,5 @@
+// Arrays of floats for bulk data, and conversions between floats and their bytes.
+
 #ifndef FACTORD_KVSTORE_BASE_FLOATS_H_
 #define FACTORD_KVSTORE_BASE_FLOATS_H_
 
@@ -14,7 +16,7 @@ inline constexpr size_t kCacheLine = 64;
 void* AllocateOnCacheLine(size_t bytes);
 void FreeOnCacheLine(void* data);
 
-// Starts arrays on a cache line, and does not zero what is about to be written.
+// An allocator that starts arrays on a cache line, and does not zero what is about to be written.
 template <typename T>
 struct BulkAllocator {
   // NOLINTBEGIN(readability-identifier-naming): the standard fixes these names.
@@ -26,7 +28,7 @@ struct BulkAllocator {
   bool operator==(const BulkAllocator&) const = default;
 };
 
-// `Floats(n)` and `resize(n)` leave the new elements unset.
+// An array of floats in which `Floats(n)` and `resize(n)` leave the new elements unset.
 using Floats = std::vector<float, BulkAllocator<float>>;
 
 static_assert(std::endian::native == std::endian::little,
@@ -36,7 +38,7 @@ inline std::string_view AsBytes(std::span<const float> values) {
   return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 
-// `bytes` must be aligned for floats, as a std::string's are.
+// Views bytes as floats. `bytes` must be aligned for floats, as a std::string's are.
 inline std::span<const float> AsFloats(std::string_view bytes) {
   return {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)};
 }

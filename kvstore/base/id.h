@@ -1,3 +1,5 @@
+// The id of a row, and how ids are hashed.
+
 #ifndef FACTORD_KVSTORE_BASE_ID_H_
 #define FACTORD_KVSTORE_BASE_ID_H_
 
@@ -11,7 +13,7 @@ namespace factord::kvstore {
 
 inline constexpr size_t kMaxIdBytes = 256;
 
-// A bijection in which every input bit affects every output bit. Rows' initial
+// Scrambles `x` with a bijection in which every input bit affects every output bit. Rows' initial
 // values depend on it, so it must never change.
 constexpr uint64_t Mix(uint64_t x) {
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
@@ -19,10 +21,10 @@ constexpr uint64_t Mix(uint64_t x) {
   return x ^ (x >> 31);
 }
 
-// Whether `text` can be an id: 1 to kMaxIdBytes bytes of UTF-8.
+// Checks that `text` can be an id: 1 to kMaxIdBytes bytes of UTF-8.
 absl::Status CheckIdText(std::string_view text);
 
-// Names a row: an integer or a string. Like a string_view, it borrows its text.
+// The key of a row: an integer or a string. Like a string_view, it borrows its text.
 class Id {
  public:
   Id() = default;
@@ -37,7 +39,7 @@ class Id {
   std::string_view text() const { return {text_, static_cast<size_t>(value_)}; }
   std::string ToString() const;
 
-  // The same in every process for one seed.
+  // Returns a hash that depends only on the id and the seed, so all processes agree on it.
   uint64_t Hash(uint64_t seed) const {
     return is_text() ? HashText(seed) : Mix(static_cast<uint64_t>(value_) + seed);
   }
@@ -60,7 +62,7 @@ class Id {
   int64_t value_ = 0;  // The length, for text.
 };
 
-// A seed for hash tables that clients cannot guess, and so cannot make collide.
+// Returns a seed for hash tables that clients cannot guess, and so cannot make collide.
 uint64_t SecretSeed();
 
 }  // namespace factord::kvstore

@@ -9,14 +9,14 @@
 
 namespace factord::kvstore {
 
-// Owns the text of ids that are to outlive what they borrowed it from.
+// An arena for the text of ids that must outlive the buffer they came from.
 class IdKeeper {
  public:
   IdKeeper() = default;
   IdKeeper(const IdKeeper&) = delete;
   IdKeeper& operator=(const IdKeeper&) = delete;
 
-  // Makes the id borrow from here.
+  // Copies the id's text into the arena, and points the id at the copy.
   void Keep(Id& id) {
     bytes_ += sizeof(Id);
     if (!id.is_text()) return;
@@ -28,7 +28,7 @@ class IdKeeper {
     for (Id& id : ids) Keep(id);
   }
 
-  // What the ids and their text take.
+  // Returns the memory that the kept ids and their text take.
   size_t bytes() const { return bytes_; }
 
  private:

@@ -11,8 +11,8 @@
 
 namespace factord::kvstore {
 
-// A writer waits for the readers inside a turnstile. New readers queue there, so a steady stream
-// of them cannot keep it out.
+// A reader-writer lock that does not starve writers. A writer holds a turnstile while it waits for
+// the current readers, and new readers queue behind it.
 class ReadWriteLock {
  public:
   using Shared = std::shared_lock<std::shared_mutex>;
@@ -22,10 +22,10 @@ class ReadWriteLock {
     return Shared(mutex_);
   }
 
-  // Whether Share would wait for other readers.
+  // Returns whether a writer is waiting for readers, in which case Share would wait for them too.
   bool has_waiting_writer() const { return has_writer_; }
 
-  // Runs `change` with no reader about.
+  // Runs `change` under the exclusive lock.
   template <typename Change>
   void Exclusively(const Change& change) {
     const std::lock_guard turnstile(turnstile_);

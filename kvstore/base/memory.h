@@ -8,7 +8,7 @@
 
 namespace factord::kvstore {
 
-// How much memory the models of a server may take, and how much they do. Thread-safe.
+// The memory limit that a server's models share, and how much of it they use. Thread-safe.
 class MemoryBudget {
  public:
   explicit MemoryBudget(size_t limit) : limit_(limit) {}
@@ -17,7 +17,7 @@ class MemoryBudget {
   size_t used() const { return used_; }
   bool HasRoom(size_t bytes) const { return bytes == 0 || used_ + bytes <= limit_; }
 
-  // RESOURCE_EXHAUSTED unless it HasRoom.
+  // Returns RESOURCE_EXHAUSTED unless `bytes` more fit under the limit.
   absl::Status CheckRoom(size_t bytes) const;
 
  private:
@@ -37,14 +37,15 @@ class MemoryCharge {
 
   size_t bytes() const { return bytes_; }
 
-  // Makes the charge at least `bytes`, if there is room.
+  // Raises the charge to at least `bytes`, or fails if the budget has no room.
   absl::Status RaiseTo(size_t bytes);
 
-  // For a cache that reads need. Sets the charge, unless raising it would take the budget more than
-  // an eighth over its limit. With that leeway, writes that fill the budget do not evict the cache.
+  // Sets the charge of a cache that reads depend on, unless raising it would take the budget more
+  // than an eighth over its limit. With that leeway, writes that fill the budget do not evict the
+  // cache.
   bool TrySetWithLeeway(size_t bytes);
 
-  // For memory that is in use already, whatever the limit.
+  // Sets the charge whatever the limit. Use it for memory that is already allocated.
   void Set(size_t bytes);
 
  private:
@@ -52,7 +53,7 @@ class MemoryCharge {
   size_t bytes_ = 0;
 };
 
-// Hands the heap's free pages back to the system. For after much has been freed.
+// Hands the heap's free pages back to the system. Call it after much has been freed.
 void ReturnFreeMemory();
 
 }  // namespace factord::kvstore

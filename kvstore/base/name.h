@@ -1,3 +1,5 @@
+// The rule for the names that users choose.
+
 #ifndef FACTORD_KVSTORE_BASE_NAME_H_
 #define FACTORD_KVSTORE_BASE_NAME_H_
 
@@ -7,8 +9,8 @@
 
 namespace factord::kvstore {
 
-// Names of models, tables and checkpoints match [A-Za-z0-9][A-Za-z0-9_.-]{0,63},
-// which makes them safe as file names and metric labels. `field` is for the error.
+// Checks that the name of a model, table or checkpoint matches [A-Za-z0-9][A-Za-z0-9_.-]{0,63},
+// which makes it safe as a file name and a metric label. The error names `field`.
 absl::Status CheckName(std::string_view field, std::string_view name);
 
 }  // namespace factord::kvstore

@@ -6,8 +6,8 @@
 
 namespace factord::kvstore {
 
-// For a thread that fills slabs as fast as it can, and would spend much of its time waiting for the
-// system to clear new pages. While this lives, another thread asks for them ahead of it.
+// A scope in which a helper thread faults in the new slab pages of the current thread. It speeds up
+// a bulk load, which would otherwise spend much of its time waiting for the system to clear pages.
 class Prefault {
  public:
   static constexpr size_t kLeastBytes = size_t{128} << 20;
@@ -17,9 +17,9 @@ class Prefault {
   Prefault(const Prefault&) = delete;
   Prefault& operator=(const Prefault&) = delete;
 
-  // Does nothing unless this thread has a Prefault, nor with the first kLeastBytes: the last chunk
-  // may stay mostly unused, which only a large model can afford. The memory may be written or freed
-  // meanwhile.
+  // Has the helper thread fault in these pages, which the caller may write or free meanwhile. It
+  // does nothing unless this thread has a Prefault. It also skips the first kLeastBytes, because
+  // the last chunk may stay mostly unused, which only a large model can afford.
   static void Offer(void* pages, size_t bytes);
 
  private:

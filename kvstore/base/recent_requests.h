@@ -1,3 +1,5 @@
+// Deduplication of writes that a client sends again.
+
 #ifndef FACTORD_KVSTORE_BASE_RECENT_REQUESTS_H_
 #define FACTORD_KVSTORE_BASE_RECENT_REQUESTS_H_
 
@@ -13,7 +15,7 @@
 
 namespace factord::kvstore {
 
-// Identifies a write, so that a client can send it again safely.
+// The identity of a write, which lets a client send it again safely.
 struct RequestKey {
   std::string id;  // Empty if the client gave none.
   uint64_t fingerprint = 0;
@@ -21,21 +23,21 @@ struct RequestKey {
 
 absl::Status CheckRequestId(const std::string& id);
 
-// The error for an id that comes again with another payload.
+// Returns the error for an id that comes again with another payload.
 absl::Status IdWasUsed(const std::string& id);
 
-// The record of a request that writes `version` now.
+// Returns the record which says that this request has written `version` just now.
 storage::v1::Request Applied(const RequestKey& key, uint64_t version);
 
-// Remembers which version each recent request wrote. It keeps 64-bit hashes of their
-// ids. A fingerprint covers the id too, so a collision refuses a write and loses none.
+// A map of the version that each recent request wrote. It keeps 64-bit hashes of their ids. A
+// fingerprint covers the id too, so a collision refuses a write and loses none.
 class RecentRequests {
  public:
   static constexpr int64_t kWindowSeconds = 600;
 
   RecentRequests() = default;
 
-  // Past its capacity it forgets the oldest request early.
+  // Beyond `capacity` requests, the oldest is forgotten before its window ends.
   explicit RecentRequests(size_t capacity) : capacity_(capacity) {}
   RecentRequests(RecentRequests&&) = default;
   RecentRequests& operator=(RecentRequests&&) = default;
@@ -43,15 +45,15 @@ class RecentRequests {
   size_t size() const { return entries_.size(); }
   size_t bytes() const;
 
-  // The version that the request wrote, if it has been applied. An error if its
-  // id is too long, or was used for another payload.
+  // Returns the version that the request wrote, if it has been applied. It fails if the id is too
+  // long, or was used for another payload.
   absl::StatusOr<std::optional<uint64_t>> Find(const RequestKey& key) const;
 
-  // Also forgets the requests that have left the window.
+  // Remembers the request, and forgets those that have left the window.
   void Add(const storage::v1::Request& request);
   void AddAll(const storage::v1::Requests& requests);
 
-  // Up to `count` of them, oldest first.
+  // Returns up to `count` requests from position `first` on, oldest first.
   storage::v1::Requests List(size_t first, size_t count) const;
 
  private:

@@ -7,10 +7,10 @@
 namespace factord::kvstore::cluster {
 namespace {
 
-// An item with its share of the index, and the allocator's overhead.
+// The memory that an item takes, with its share of the index and the allocator's overhead.
 constexpr size_t kItemBytes = 64;
 
-// For which a lock is held at a time.
+// The lock is held for this many cells at a time.
 constexpr size_t kCellsAtOnce = 256;
 
 }  // namespace

@@ -1,3 +1,5 @@
+// A node's cache of the cells that it reads from Valkey.
+
 #ifndef FACTORD_KVSTORE_CLUSTER_CACHE_H_
 #define FACTORD_KVSTORE_CLUSTER_CACHE_H_
 
@@ -15,14 +17,14 @@
 
 namespace factord::kvstore::cluster {
 
-// Gets the position of an id, and its cell, which lasts for the call.
+// A callback that gets the position of an id and its cell. The cell is valid only during the call.
 using VisitCell = absl::FunctionRef<void(size_t, std::string_view)>;
 
-// The cells that a node has lately read or seen written, absent ones too. It takes the memory that
-// the budget has left, and drops what has not been read since it last looked.
+// A cache of the cells that a node has lately read or seen written, absent ones too. It uses the
+// memory that the budget has left, and evicts by the clock algorithm.
 //
-// A `scope` names one part as one node knows it, and no client can guess it. So cells are forgotten
-// by changing the scope.
+// A `scope` is a secret number for one part as one node knows it. A caller invalidates the part's
+// cells by changing its scope.
 //
 // Thread-safe.
 class CellCache {
@@ -38,20 +40,20 @@ class CellCache {
   CellCache(const CellCache&) = delete;
   CellCache& operator=(const CellCache&) = delete;
 
-  // Returns the positions of the ids that it could not visit.
+  // Visits the cached cells of `ids`, and returns the positions of the misses.
   std::vector<uint32_t> Find(uint64_t scope, std::span<const Id> ids, VisitCell visit) const;
 
   void Put(uint64_t scope, const Cells& cells);
 
-  // For when the budget has less left.
+  // Evicts cells if the cache no longer fits in what the budget has left.
   void Trim();
 
-  // Counts a read once it is through, since one that would block is tried again.
+  // Adds to the statistics. Find does not, because a read that would block is tried again.
   void Count(size_t hits, size_t misses);
   Use use() const { return {bytes_, hits_, misses_}; }
 
  private:
-  // It lies beside one hash of its scope and id, and is confirmed by another.
+  // A cached cell. It is keyed by one hash of its scope and id, and confirmed by another.
   struct Item {
     bool is_small() const { return size <= sizeof(small); }
     std::string_view cell() const { return {is_small() ? small.data() : large, size}; }

@@ -50,17 +50,17 @@ absl::Status CheckCount(const std::string& name, const Part& part, uint64_t foun
       found, Quoted(name), part.count());
 }
 
-Contents ShellOf(const State& state) {
-  Contents shell;
-  shell.Install(
+Contents MetadataOf(const State& state) {
+  Contents metadata;
+  metadata.Install(
       {.settings = state.settings(), .statistics = state.statistics(), .round = state.round()});
   for (const auto& [name, part] : state.parts()) {
     if (!part.has_spec()) continue;
     const auto table = std::make_shared<Table>(name, part.spec());
     table->CountElsewhere(part.count(), part.steps());
-    shell.PutTable(table);
+    metadata.PutTable(table);
   }
-  return shell;
+  return metadata;
 }
 
 std::string EncodeRow(const v1::TableSpec& spec, Id id, std::span<const float> record,

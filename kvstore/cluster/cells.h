@@ -1,5 +1,6 @@
-// In a cluster, a model is a State and some parts, which map ids to bytes: the cells. An empty cell
-// is an absent one. docs/formats.md lays them out.
+// The encoding of a model in Valkey. A model is a State and some parts, such as tables. A part maps
+// ids to bytes, and each such value is a cell; an empty cell is an absent one. A part's place is
+// the number in its keys. docs/formats.md has the layout.
 
 #ifndef FACTORD_KVSTORE_CLUSTER_CELLS_H_
 #define FACTORD_KVSTORE_CLUSTER_CELLS_H_
@@ -25,30 +26,30 @@ using storage::v1::State;
 // Every write gives its state this format version. A node opens any version up to it.
 inline constexpr uint32_t kClusterFormat = 2;
 
-// The parts that are no tables. No table can have such a name.
+// The names of the parts that are not tables. No table can have such a name.
 inline constexpr const char* kLinksPart = ".links";
 inline constexpr const char* kBacklinksPart = ".backlinks";
 inline constexpr const char* kCountsPart = ".counts";  // Of the links to each target.
 inline constexpr const char* kBlobsPart = ".blobs";
 
-// Never 0.
+// Returns a random number other than 0, which identifies a state or a place.
 uint64_t NewStamp();
 
-// An empty one if the state has none of that name.
+// Returns the named part, or an empty one if the state has none.
 const Part& PartOf(const State& state, const std::string& name);
 
-// DATA_LOSS unless a scan of the whole part has `found` as much as it should.
+// Returns DATA_LOSS unless a full scan has `found` as many entries as the part should have.
 absl::Status CheckCount(const std::string& name, const Part& part, uint64_t found);
 
-// The state as contents with no rows, links or blobs.
-Contents ShellOf(const State& state);
+// Returns contents with the state's settings and tables, but no rows, links or blobs.
+Contents MetadataOf(const State& state);
 
 template <typename Number>
 void AppendNumber(Number number, std::string& cell) {
   cell.append(reinterpret_cast<const char*>(&number), sizeof(number));
 }
 
-// 0 if the cell has run out.
+// Removes a number from the front of the cell and returns it, or 0 if the cell is too short.
 template <typename Number>
 Number TakeNumber(std::string_view& cell) {
   Number number = 0;
@@ -60,7 +61,8 @@ Number TakeNumber(std::string_view& cell) {
 std::string EncodeRow(const v1::TableSpec& spec, Id id, std::span<const float> record,
                       uint64_t steps, Time time);
 
-// The start of its record. What the cell lacks is 0, as is the state of a new optimizer.
+// Fills `out` with the start of the row's record. What the cell lacks becomes 0, which is the state
+// of a new optimizer.
 void DecodeRow(const v1::TableSpec& spec, std::string_view cell, std::span<float> out);
 Time TimeOfRow(const Part& part, std::string_view cell);
 
@@ -72,8 +74,8 @@ Edges DecodeEdges(std::string_view cell);
 std::string EncodeCount(uint32_t count);
 uint32_t DecodeCount(std::string_view cell);
 
-// What would add these cells to contents that lack them, and remove the empty rows and blobs. It
-// borrows its ids.
+// Returns a batch that adds these cells to contents that lack them, and removes the rows and blobs
+// whose cells are empty. The batch borrows its ids.
 WriteBatch BatchOf(const std::string& name, const Part& part, const Cells& cells);
 
 }  // namespace factord::kvstore::cluster

@@ -15,15 +15,16 @@
 namespace factord::kvstore::cluster {
 
 // The latest value of each cell that has been written since some state. A scan that began then may
-// have met such a cell in any condition, so these make what it found into one later version.
+// have met such a cell in any condition, so laying these values over its result gives one
+// consistent, later version.
 class Changes {
  public:
-  // Of these parts, and of any that the state does not have yet.
+  // Tracks `parts`, and any part that is created after `start`.
   Changes(const State& start, const std::vector<std::string>& parts, MemoryBudget& memory);
 
   void Add(const Entry& entry);
 
-  // Takes no more. Returns the first error, which may be `status`.
+  // Stops tracking, and returns the first error, which may be `status`.
   absl::Status End(const absl::Status& status = absl::OkStatus());
 
   bool Has(uint64_t place, const std::string& id) const;

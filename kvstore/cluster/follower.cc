@@ -1,4 +1,4 @@
-// Moving the mirror.
+// Advancing a node's local copy of a model.
 
 #include "kvstore/cluster/follower.h"
 
@@ -21,12 +21,12 @@ void Follower::Install(const Entry& entry) {
     if (changes != nullptr) changes->Add(entry);
     return changes == nullptr;
   });
-  lock_.Exclusively([&] { mirror_.Install(entry); });
+  lock_.Exclusively([&] { local_copy_.Install(entry); });
   stamp_ = state().stamp();
   version_ = state().version();
 }
 
-void Follower::Reset(const State& state, const Mirror* staged) {
+void Follower::Reset(const State& state, const LocalCopy* staged) {
   for (const std::weak_ptr<Changes>& watch : std::exchange(watches_, {})) {
     if (const std::shared_ptr<Changes> changes = watch.lock()) {
       changes
@@ -36,8 +36,8 @@ void Follower::Reset(const State& state, const Mirror* staged) {
           .IgnoreError();
     }
   }
-  Mirror::Wholes old;
-  lock_.Exclusively([&] { old = mirror_.Reset(state, staged); });
+  LocalCopy::ResidentParts old;
+  lock_.Exclusively([&] { old = local_copy_.Reset(state, staged); });
   stamp_ = state.stamp();
   version_ = state.version();
   damaged_ = false;
@@ -45,7 +45,7 @@ void Follower::Reset(const State& state, const Mirror* staged) {
   if (exists_.exchange(exists) != exists) on_change_(exists);
 }
 
-// It stops at a gap.
+// Installs the stream's writes up to version `last`, and stops early at a gap.
 absl::Status Follower::Follow(uint64_t last) {
   while (state().version() < last) {
     ASSIGN_OR_RETURN(const std::vector<Entry> entries,
@@ -63,7 +63,7 @@ absl::Status Follower::Follow(uint64_t last) {
 absl::StatusOr<bool> Follower::Sync(bool finish) {
   const Clock::time_point asked = Clock::now();
   ASSIGN_OR_RETURN(const Head::Latest latest, head_.Read(finish));
-  const Head::Glance& head = latest.glance;
+  const Head::Summary& head = latest.summary;
   if (finish && head.pending) {
     ASSIGN_OR_RETURN(const uint64_t newest, node_.shards.Apply(latest.pending.value_or(Entry())));
     RETURN_IF_ERROR(head_.Settle(latest.state, newest));
@@ -105,20 +105,20 @@ absl::Status Follower::Reach(uint64_t version) {
   }
 }
 
-absl::Status Follower::Mend(const Reader::Lack& lack) {
+absl::Status Follower::Reconcile(const Reader::Miss& miss) {
   const auto is_behind = [&] {
-    return state().generation() == lack.generation && state().version() < lack.version;
+    return state().generation() == miss.generation && state().version() < miss.version;
   };
-  if (lack.version > 0 && !is_behind()) return absl::OkStatus();
-  RETURN_IF_ERROR(Reach(lack.version));
+  if (miss.version > 0 && !is_behind()) return absl::OkStatus();
+  RETURN_IF_ERROR(Reach(miss.version));
   if (!is_behind()) return absl::OkStatus();
-  RETURN_IF_ERROR(head_.Settle(state(), lack.version));
+  RETURN_IF_ERROR(head_.Settle(state(), miss.version));
   return Sync(/*finish=*/false).status();
 }
 
 absl::Status Follower::Refresh() {
   const Clock::time_point asked = Clock::now();
-  ASSIGN_OR_RETURN(const Head::Glance head, head_.Look());
+  ASSIGN_OR_RETURN(const Head::Summary head, head_.ReadSummary());
   if (head.stamp == stamp_ && head.damaged == damaged_) {
     MarkCurrent(asked);
     return absl::OkStatus();
@@ -127,16 +127,16 @@ absl::Status Follower::Refresh() {
   return Sync(/*finish=*/false).status();
 }
 
-absl::Status Follower::Observe(const Head::Glance& glance, Clock::time_point asked) {
+absl::Status Follower::Observe(const Head::Summary& summary, Clock::time_point asked) {
   constexpr std::chrono::seconds kWriterTime{2};
-  if (std::exchange(pending_stamp_, glance.stamp) != glance.stamp) pending_since_ = asked;
-  abandoned_ = glance.pending && asked - pending_since_ > kWriterTime;
+  if (std::exchange(pending_stamp_, summary.stamp) != summary.stamp) pending_since_ = asked;
+  abandoned_ = summary.pending && asked - pending_since_ > kWriterTime;
   const uint64_t stamp = stamp_;
-  if (glance.stamp == stamp || (glance.pending && glance.previous == stamp)) {
+  if (summary.stamp == stamp || (summary.pending && summary.previous == stamp)) {
     MarkCurrent(asked);
-    if (glance.damaged == damaged_) return absl::OkStatus();
+    if (summary.damaged == damaged_) return absl::OkStatus();
   }
-  // Whoever has the turn is moving the mirror already, or will soon let go.
+  // Whoever has the turn is advancing the copy already, or will soon let go.
   const Turn turn(turn_, std::try_to_lock);
   return turn ? Sync(/*finish=*/false).status() : absl::OkStatus();
 }

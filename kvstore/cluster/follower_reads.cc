@@ -1,7 +1,6 @@
-// Reading from the mirror, and from the shards beside it.
+// Reading from a node's local copy, and from the shards beside it.
 
 #include "kvstore/cluster/follower.h"
-
 #include "status/errors.h"
 #include "status/text.h"
 
@@ -18,14 +17,14 @@ absl::Status Follower::CheckReadable() const {
 }
 
 ReadView Follower::ViewBy(std::shared_ptr<Reader> reader, ReadWriteLock::Shared lock) const {
-  return ReadView(mirror_.shell(), state().version(), state().first_version(), std::move(lock),
-                  std::move(reader));
+  return ReadView(local_copy_.metadata(), state().version(), state().first_version(),
+                  std::move(lock), std::move(reader));
 }
 
 absl::StatusOr<ReadView> Follower::Read() const {
   ReadWriteLock::Shared lock = lock_.Share();
   RETURN_IF_ERROR(CheckReadable());
-  return ViewBy(std::make_shared<Reader>(node_, mirror_, &head_), std::move(lock));
+  return ViewBy(std::make_shared<Reader>(node_, local_copy_, &head_), std::move(lock));
 }
 
 absl::Status Follower::CatchUpFor(const ReadOptions& options) {
@@ -46,49 +45,49 @@ absl::Status Follower::ReadRows(const ReadOptions& options, Store::Reading read)
     if (!options.may_block && lock_.has_waiting_writer()) return WouldBlock();
     ReadWriteLock::Shared lock = lock_.Share();
     RETURN_IF_ERROR(CheckReadable());
-    const auto reader = std::make_shared<Reader>(node_, mirror_, &head_, options.may_block);
+    const auto reader = std::make_shared<Reader>(node_, local_copy_, &head_, options.may_block);
     absl::Status status = read(ViewBy(reader, std::move(lock)));
-    const Reader::Lack& lack = reader->lack();
-    if (status.ok() || !options.may_block || !(lack.news || lack.whole) || tries == kMostTries)
+    const Reader::Miss& miss = reader->miss();
+    if (status.ok() || !options.may_block || !(miss.stale || miss.resident) || tries == kMostTries)
       return status;
-    RETURN_IF_ERROR(Supply(lack));
+    RETURN_IF_ERROR(ResolveMiss(miss));
   }
 }
 
-absl::Status Follower::Supply(const Reader::Lack& lack) {
-  if (!lack.whole) {
+absl::Status Follower::ResolveMiss(const Reader::Miss& miss) {
+  if (!miss.resident) {
     const Turn turn = TakeTurn();
-    return Mend(lack);
+    return Reconcile(miss);
   }
   const std::lock_guard loading(load_mutex_);
   Turn turn = TakeTurn();
-  if (mirror_.FindWhole(*lack.whole) != nullptr) return absl::OkStatus();
-  auto wholes = Load({*lack.whole}, turn);
-  if (absl::IsAborted(wholes.status())) return absl::OkStatus();  // The next try asks again.
-  RETURN_IF_ERROR(wholes.status());
-  lock_.Exclusively([&] { mirror_.Keep(std::move(wholes->front())); });
+  if (local_copy_.FindResident(*miss.resident) != nullptr) return absl::OkStatus();
+  auto residents = Load({*miss.resident}, turn);
+  if (absl::IsAborted(residents.status())) return absl::OkStatus();  // The next try asks again.
+  RETURN_IF_ERROR(residents.status());
+  lock_.Exclusively([&] { local_copy_.AddResident(std::move(residents->front())); });
   return absl::OkStatus();
 }
 
-Shards::Take Follower::Filler(Whole& whole) const {
-  return [this, &whole, part = PartOf(state(), whole.key().part)](const Cells& cells) {
-    whole.Take(part, cells);
+Shards::Take Follower::LoaderFor(ResidentPart& resident) const {
+  return [this, &resident, part = PartOf(state(), resident.key().part)](const Cells& cells) {
+    resident.Apply(part, cells);
     node_.cache.Trim();
     const MemoryBudget& memory = node_.options.memory;
     if (memory.used() <= memory.limit()) return absl::OkStatus();
     return Within(fmt::format("this needs all of {} of model {} on one node",
-                              Quoted(whole.key().part), Quoted(name_)),
+                              Quoted(resident.key().part), Quoted(name_)),
                   memory.CheckRoom(cells.ByteSizeLong()));
   };
 }
 
 std::shared_ptr<Reader> Follower::NewReader() {
-  auto reader = std::make_shared<Reader>(node_, mirror_, &head_);
-  reader->LoadWholesBy([this, &reader = *reader](const Whole::Key& key) {
+  auto reader = std::make_shared<Reader>(node_, local_copy_, &head_);
+  reader->LoadResidentsBy([this, &reader = *reader](const ResidentPart::Key& key) {
     const Part& part = PartOf(state(), key.part);
-    auto whole = std::make_unique<Whole>(key, part, node_.options.memory);
-    RETURN_IF_ERROR(reader.ScanCells(part, whole->shards(), Filler(*whole)));
-    lock_.Exclusively([&] { mirror_.Keep(std::move(whole)); });
+    auto resident = std::make_unique<ResidentPart>(key, part, node_.options.memory);
+    RETURN_IF_ERROR(reader.ScanCells(part, resident->shards(), LoaderFor(*resident)));
+    lock_.Exclusively([&] { local_copy_.AddResident(std::move(resident)); });
     return absl::OkStatus();
   });
   return reader;
@@ -105,7 +104,7 @@ absl::StatusOr<std::shared_ptr<Changes>> Follower::Capture(const std::vector<Sca
   watches_.push_back(changes);
 
   turn.unlock();
-  Reader::Lack met{.generation = start.generation()};
+  Reader::Miss met{.generation = start.generation()};
   for (const Scan& scan : scans) {
     const Part& part = PartOf(start, scan.part);
     if (part.count() == 0) continue;
@@ -122,29 +121,29 @@ absl::StatusOr<std::shared_ptr<Changes>> Follower::Capture(const std::vector<Sca
     ASSIGN_OR_RETURN(const uint64_t newest, node_.shards.NewestVersion(part.place(), scan.shards));
     met.version = std::max(met.version, newest);
   }
-  if (met.version > 0) RETURN_IF_ERROR(Mend(met));
+  if (met.version > 0) RETURN_IF_ERROR(Reconcile(met));
   RETURN_IF_ERROR(CheckReadable());
   RETURN_IF_ERROR(changes->End());
   return changes;
 }
 
-absl::StatusOr<std::vector<std::unique_ptr<Whole>>> Follower::Load(
-    const std::vector<Whole::Key>& keys, Turn& turn) {
-  std::vector<std::unique_ptr<Whole>> wholes;
+absl::StatusOr<std::vector<std::unique_ptr<ResidentPart>>> Follower::Load(
+    const std::vector<ResidentPart::Key>& keys, Turn& turn) {
+  std::vector<std::unique_ptr<ResidentPart>> residents;
   std::vector<Scan> scans;
-  for (const Whole::Key& key : keys) {
-    Whole& whole = *wholes.emplace_back(
-        std::make_unique<Whole>(key, PartOf(state(), key.part), node_.options.memory));
-    scans.push_back({key.part, whole.shards(), Filler(whole)});
+  for (const ResidentPart::Key& key : keys) {
+    ResidentPart& resident = *residents.emplace_back(
+        std::make_unique<ResidentPart>(key, PartOf(state(), key.part), node_.options.memory));
+    scans.push_back({key.part, resident.shards(), LoaderFor(resident)});
   }
   ASSIGN_OR_RETURN(const std::shared_ptr<Changes> changes, Capture(scans, turn));
-  for (const std::unique_ptr<Whole>& whole : wholes) {
-    const Part& part = PartOf(state(), whole->key().part);
-    if (!whole->Suits(part))
-      return Aborted("table {} was changed while it was read", Quoted(whole->key().part));
-    whole->Take(part, changes->CellsOf(part.place()));
+  for (const std::unique_ptr<ResidentPart>& resident : residents) {
+    const Part& part = PartOf(state(), resident->key().part);
+    if (!resident->Matches(part))
+      return Aborted("table {} was changed while it was read", Quoted(resident->key().part));
+    resident->Apply(part, changes->CellsOf(part.place()));
   }
-  return wholes;
+  return residents;
 }
 
 }  // namespace factord::kvstore::cluster

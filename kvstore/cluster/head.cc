@@ -90,7 +90,7 @@ absl::StatusOr<Message> ParseStored(const Reply& reply, const std::string& model
   return DataLoss("what Valkey has of model {} is malformed", Quoted(model));
 }
 
-// Of an entry of a stream, which has one field.
+// Returns the value of a stream's entry, which has one field.
 Reply ValueOf(const Reply& entry) { return entry[1][1]; }
 
 }  // namespace
@@ -105,19 +105,19 @@ std::string Head::Key(std::string_view name) const {
   return fmt::format("{}:model:{{{}}}:{}", valkey_.prefix(), model_, name);
 }
 
-Command Head::GlanceCommand() const {
+Command Head::SummaryCommand() const {
   return {
       {"HMGET", Key("head"), "version", "stamp", "previous", "generation", "pending", "damaged"}};
 }
 
-Head::Glance Head::GlanceFrom(const Reply& reply) {
+Head::Summary Head::ParseSummary(const Reply& reply) {
   return {reply[0].number(), reply[1].number(),      reply[2].number(),
           reply[3].number(), reply[4].number() != 0, reply[5].number() != 0};
 }
 
-absl::StatusOr<Head::Glance> Head::Look() const {
-  ASSIGN_OR_RETURN(const Answer answer, valkey_.Run(GlanceCommand()));
-  return GlanceFrom(answer);
+absl::StatusOr<Head::Summary> Head::ReadSummary() const {
+  ASSIGN_OR_RETURN(const Answer answer, valkey_.Run(SummaryCommand()));
+  return ParseSummary(answer);
 }
 
 absl::StatusOr<Head::Latest> Head::Read(bool to_finish) const {
@@ -125,16 +125,16 @@ absl::StatusOr<Head::Latest> Head::Read(bool to_finish) const {
                    valkey_.Run(Command::Script(kReadScript, {Key("head"), Key("stream")},
                                                {to_finish ? "finish" : ""}),
                                to_finish ? Confirm::kDurable : Confirm::kNo));
-  Latest latest{GlanceFrom(answer)};
+  Latest latest{ParseSummary(answer)};
   ASSIGN_OR_RETURN(latest.state, ParseStored<State>(answer[6], model_));
   if (latest.state.format() > kClusterFormat) {
     return FailedPrecondition(
         "model {} has format version {}, and this factord reads up to {}; upgrade", Quoted(model_),
         latest.state.format(), kClusterFormat);
   }
-  if (latest.glance.pending) {
+  if (latest.summary.pending) {
     ASSIGN_OR_RETURN(State before, ParseStored<State>(answer[7], model_));
-    if (before.stamp() == latest.glance.previous) latest.before = std::move(before);
+    if (before.stamp() == latest.summary.previous) latest.before = std::move(before);
   }
   if (answer[8].size() > 0) {
     ASSIGN_OR_RETURN(latest.pending, ParseStored<Entry>(ValueOf(answer[8][0]), model_));

@@ -1,3 +1,5 @@
+// A model's commit point in Valkey, and the lease that guards it.
+
 #ifndef FACTORD_KVSTORE_CLUSTER_HEAD_H_
 #define FACTORD_KVSTORE_CLUSTER_HEAD_H_
 
@@ -14,11 +16,11 @@
 
 namespace factord::kvstore::cluster {
 
-// The right to write a model, for as long as Valkey has this very text.
+// The right to write a model, for as long as Valkey holds exactly this text.
 struct Lease {
   static Lease For(const std::string& address);
 
-  // Of its node.
+  // Returns the address of the node that holds the lease.
   std::string address() const { return text.substr(text.find(' ') + 1); }
 
   std::string text;  // Empty for none.
@@ -34,10 +36,11 @@ struct Lease {
 // Thread-safe.
 class Head {
  public:
-  // How long the stream keeps a write for the nodes that follow it.
+  // The stream keeps a write this long for the nodes that follow it.
   static constexpr std::chrono::seconds kStreamTime{10};
 
-  struct Glance {
+  // The few fields of the head that tell a node whether it is up to date.
+  struct Summary {
     uint64_t version = 0;
     uint64_t stamp = 0;
     uint64_t previous = 0;  // The stamp before.
@@ -47,7 +50,7 @@ class Head {
   };
 
   struct Latest {
-    Glance glance;
+    Summary summary;
     State state;
     std::optional<State> before;   // What a pending write began from. Format 1 does not keep it.
     std::optional<Entry> pending;  // If it was asked for, and has cells to apply.
@@ -55,27 +58,29 @@ class Head {
 
   Head(Valkey& valkey, std::string model);
 
-  // To look at many models in one pipeline.
-  Command GlanceCommand() const;
+  // These build the commands and parse the reply, so that one pipeline can poll many models.
+  Command SummaryCommand() const;
   Command LeaseCommand() const { return {{"GET", Key("lease")}}; }
-  static Glance GlanceFrom(const Reply& reply);
+  static Summary ParseSummary(const Reply& reply);
 
-  absl::StatusOr<Glance> Look() const;
+  absl::StatusOr<Summary> ReadSummary() const;
 
-  // With `to_finish`, it makes sure that the replicas have a pending write, and returns that too.
+  // Reads the latest state. With `to_finish`, it also returns a pending write, once the replicas
+  // have that.
   absl::StatusOr<Latest> Read(bool to_finish) const;
 
-  // Some of those versions' writes, in order, as far as the stream has them.
+  // Returns the writes from version `first` to `last`, in order. It may return only some of them.
   absl::StatusOr<std::vector<Entry>> ReadEntries(uint64_t first, uint64_t last) const;
   absl::StatusOr<RecentRequests> ReadRequests() const;
 
-  // Returns the lease that holds afterwards. One with the same address gives way.
+  // Takes the lease unless a node at another address has it, and returns the lease that then holds.
   absl::StatusOr<Lease> Take(const Lease& lease, std::chrono::milliseconds time) const;
 
-  // For a time of 0, it gives the lease up. Returns whether it was still held.
+  // Extends the lease, or gives it up if `time` is 0. Returns whether it was still held.
   absl::StatusOr<bool> Renew(const Lease& lease, std::chrono::milliseconds time) const;
 
-  // Also drops the writes before `oldest_kept`. A full Valkey refuses one that `grows`.
+  // Commits a write, and drops those before `oldest_kept` from the stream. A full Valkey refuses a
+  // write that `grows`.
   absl::Status Append(const Lease& lease, const Entry& entry, const storage::v1::Requests& requests,
                       uint64_t oldest_kept, bool grows) const;
 
@@ -84,21 +89,21 @@ class Head {
   absl::Status Replace(const Lease& lease, const State& old, const State& next,
                        const storage::v1::Requests& requests) const;
 
-  // Notes that the shards have the state's write, and that one of them is at `newest`.
+  // Records that the shards have applied the state's write, and that one of them is at `newest`.
   absl::Status Settle(const State& state, uint64_t newest) const;
 
-  // A place that is being filled counts as garbage, until a Replace has it.
+  // Lists a place for removal. One that is being filled is listed until a Replace commits it.
   absl::Status AddGarbage(const Lease& lease, uint64_t place) const;
   absl::StatusOr<std::vector<uint64_t>> ListGarbage(const Lease& lease) const;
   absl::Status DropGarbage(uint64_t place) const;
 
-  // If there is neither a model nor garbage, removes the keys, and says so.
+  // Removes the keys if there is neither a model nor garbage, and returns whether it did.
   absl::StatusOr<bool> RemoveIfUnused(const Lease& lease) const;
 
  private:
   std::string Key(std::string_view name) const;
 
-  // The lease is the script's first key and argument.
+  // Runs a script if the lease still holds. The lease is the script's first key and argument.
   absl::StatusOr<Answer> RunLeased(const Lease& lease, std::string_view lua,
                                    std::vector<std::string> keys,
                                    std::vector<std::string> arguments, bool grows = false) const;

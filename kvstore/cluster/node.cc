@@ -54,18 +54,19 @@ absl::Status Node::Follow() {
   const std::map<std::string, Known> stores = Copy();
   std::vector<Command> commands;
   for (const auto& [name, known] : stores) {
-    commands.push_back(known.store->head().GlanceCommand());
+    commands.push_back(known.store->head().SummaryCommand());
     commands.push_back(known.store->head().LeaseCommand());
   }
   const std::vector<absl::StatusOr<Answer>> answers = context_.valkey.TryAll(commands);
   absl::Status status = page.status();
   auto answer = answers.begin();
   for (const auto& [name, known] : stores) {
-    const absl::StatusOr<Answer>& glance = *answer++;
+    const absl::StatusOr<Answer>& summary = *answer++;
     const absl::StatusOr<Answer>& lease = *answer++;
     if (lease.ok()) known.store->writer_lease().Observe({std::string(lease->text())});
-    status.Update(glance.ok() ? known.store->follower().Observe(Head::GlanceFrom(*glance), asked)
-                              : glance.status());
+    status.Update(summary.ok()
+                      ? known.store->follower().Observe(Head::ParseSummary(*summary), asked)
+                      : summary.status());
   }
   return status;
 }
@@ -75,7 +76,7 @@ void Node::Maintain() {
   const Clock::time_point long_ago = Clock::now() - context_.settings.lease;
   for (const auto& [name, known] : Copy()) {
     ClusterStore& store = *known.store;
-    store.writer_lease().Keep();
+    store.writer_lease().RenewIfDue();
     const bool unused =
         !store.follower().exists() && known.opened < long_ago && !store.IsWrittenElsewhere();
     const auto registered = page->names.find(name);

@@ -10,7 +10,7 @@
 
 namespace factord::kvstore::cluster {
 
-// One server's part in a cluster: a store for each name that is in the registry, or that has
+// One server's view of a cluster. It has a store for each name that is in the registry, or that has
 // lately been asked for.
 //
 // Thread-safe. Only the const methods are sure not to wait for Valkey.
@@ -21,7 +21,7 @@ class Node {
       : context_{options, valkey, std::move(settings), std::move(scratch)},
         listener_(std::move(listener)) {}
 
-  // Once the address is known, and before the first Follow.
+  // Sets the address at which other nodes reach this one. Call it before the first Follow.
   void Advertise(std::string address) { context_.settings.address = std::move(address); }
 
   const NodeSettings& settings() const { return context_.settings; }
@@ -29,23 +29,23 @@ class Node {
   Registry& registry() { return registry_; }
   CellCache::Use cache_use() const { return context_.cache.use(); }
 
-  // That of the model which is furthest behind.
+  // Returns the lag of the model that is furthest behind.
   Clock::duration lag() const;
 
   // Catches up with all models. It is called many times a second.
   absl::Status Follow();
 
-  // Catches up with one, if it is in the registry as last read.
+  // Catches up with one model, if it is in the registry as last read.
   absl::Status Refresh(const std::string& name);
 
   // Renews leases, and clears away what is no longer needed. One thread calls it, a few times a
   // second.
   void Maintain();
 
-  // The name must be valid.
+  // Returns the store for a name, which must be valid but need not have a model.
   std::shared_ptr<ClusterStore> Open(const std::string& name);
 
-  // Empty if none is known.
+  // Returns the address of the model's writer, or an empty string if none is known.
   std::string WriterOf(const std::string& name) const;
 
  private:
@@ -61,7 +61,7 @@ class Node {
   const ClusterStore::Listener listener_;
   Registry registry_{context_.valkey};
   std::mutex follow_mutex_;  // One Follow at a time.
-  size_t most_cached_ = 0;   // Lately. Belongs to the caller of Maintain.
+  size_t most_cached_ = 0;   // The cache's recent peak. Only Maintain uses it.
 
   mutable std::mutex mutex_;  // Guards the rest.
   std::map<std::string, Known> stores_;

@@ -9,17 +9,17 @@
 namespace factord::kvstore::cluster {
 
 absl::Status Reader::CheckVersion(uint64_t newest) {
-  if (newest <= mirror_.state().version()) return absl::OkStatus();
-  lack_ = {true, newest, mirror_.state().generation()};
+  if (newest <= local_copy_.state().version()) return absl::OkStatus();
+  miss_ = {true, newest, local_copy_.state().generation()};
   return Unavailable("the rows changed faster than this node could follow; try again");
 }
 
 // Cells are also absent once a replaced model's places have been removed.
 absl::Status Reader::CheckGeneration() {
   if (head_ == nullptr) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Head::Glance glance, head_->Look());
-  if (glance.generation == mirror_.state().generation()) return absl::OkStatus();
-  lack_.news = true;
+  ASSIGN_OR_RETURN(const Head::Summary summary, head_->ReadSummary());
+  if (summary.generation == local_copy_.state().generation()) return absl::OkStatus();
+  miss_.stale = true;
   return Unavailable("the model was replaced during the call; try again");
 }
 
@@ -30,12 +30,12 @@ absl::Status Reader::Fetch(const Part& part, std::span<const Id> ids, VisitCell 
   // The rest is kept even if some are too new, so that the next try has less to fetch.
   Cells valid;
   for (int i = 0; i < fetched.cells.ids_size(); ++i) {
-    if (fetched.versions[i] > mirror_.state().version()) continue;
+    if (fetched.versions[i] > local_copy_.state().version()) continue;
     visit(i, fetched.cells.values(i));
     valid.add_ids(std::move(*fetched.cells.mutable_ids(i)));
     valid.add_values(std::move(*fetched.cells.mutable_values(i)));
   }
-  node_.cache.Put(mirror_.ScopeOf(part.place()), valid);
+  node_.cache.Put(local_copy_.ScopeOf(part.place()), valid);
   return CheckVersion(std::ranges::max(fetched.versions));
 }
 
@@ -45,7 +45,8 @@ absl::Status Reader::ReadCells(const Part& part, std::span<const Id> ids, VisitC
     for (size_t i = 0; i < ids.size(); ++i) visit(i, {});
     return absl::OkStatus();
   }
-  const std::vector<uint32_t> misses = node_.cache.Find(mirror_.ScopeOf(part.place()), ids, visit);
+  const std::vector<uint32_t> misses =
+      node_.cache.Find(local_copy_.ScopeOf(part.place()), ids, visit);
   if (!misses.empty() && !may_block_) return WouldBlock();
   node_.cache.Count(ids.size() - misses.size(), misses.size());
   for (size_t first = 0; first < misses.size(); first += kIdsAtOnce) {
@@ -72,23 +73,26 @@ absl::Status Reader::ReadRows(const Table& table, std::span<const Id> ids, size_
   const v1::Table& info = table.info();
   std::ranges::fill(slots, kNoSlot);
   if (columns == static_cast<size_t>(info.spec().width())) {
-    if (const Whole* const whole = mirror_.FindWhole({info.name(), Whole::Form::kWeights})) {
-      whole->table()->Read(ids, columns, out, slots);
+    if (const ResidentPart* const resident =
+            local_copy_.FindResident({info.name(), ResidentPart::Form::kWeights})) {
+      resident->table()->Read(ids, columns, out, slots);
       return absl::OkStatus();
     }
   }
-  return ReadCells(PartOf(mirror_.state(), info.name()), ids, [&](size_t i, std::string_view cell) {
-    const std::span<float> row = out.subspan(i * columns, columns);
-    if (cell.empty()) return table.Read(ids.subspan(i, 1), columns, row, slots.subspan(i, 1));
-    DecodeRow(info.spec(), cell, row);
-    slots[i] = 0;
-  });
+  return ReadCells(PartOf(local_copy_.state(), info.name()), ids,
+                   [&](size_t i, std::string_view cell) {
+                     const std::span<float> row = out.subspan(i * columns, columns);
+                     if (cell.empty())
+                       return table.Read(ids.subspan(i, 1), columns, row, slots.subspan(i, 1));
+                     DecodeRow(info.spec(), cell, row);
+                     slots[i] = 0;
+                   });
 }
 
 absl::StatusOr<TableIds> Reader::FindExpired(const Table& table, int64_t oldest_kept,
                                              uint64_t& cursor) {
   TableIds expired{table.info().name()};
-  const Part& part = PartOf(mirror_.state(), expired.table);
+  const Part& part = PartOf(local_copy_.state(), expired.table);
   ASSIGN_OR_RETURN(Cells stretch, node_.shards.ScanSome(part, cursor));
   const Cells& cells = scanned_.emplace_back(std::move(stretch));
   for (int i = 0; i < cells.ids_size(); ++i) {
@@ -99,7 +103,8 @@ absl::StatusOr<TableIds> Reader::FindExpired(const Table& table, int64_t oldest_
 
 absl::StatusOr<const PairTable*> Reader::LinksOf(LinkSet set, std::span<const Id> sources,
                                                  std::span<const Id> targets) {
-  const Part& part = PartOf(mirror_.state(), set == LinkSet::kLinks ? kLinksPart : kBacklinksPart);
+  const Part& part =
+      PartOf(local_copy_.state(), set == LinkSet::kLinks ? kLinksPart : kBacklinksPart);
   PairTable& links = links_.emplace_back();
   const auto add = [&](Id source, std::string_view cell, const std::set<Id>* only) {
     std::vector<Link> found;
@@ -124,34 +129,35 @@ absl::StatusOr<const PairTable*> Reader::LinksOf(LinkSet set, std::span<const Id
   return &links;
 }
 
-absl::StatusOr<Whole*> Reader::Borrow(const Whole::Key& key) {
-  if (mirror_.FindWhole(key) == nullptr && load_) RETURN_IF_ERROR(load_(key));
-  if (Whole* const whole = mirror_.FindWhole(key)) return whole;
-  lack_.whole = key;
+absl::StatusOr<ResidentPart*> Reader::Borrow(const ResidentPart::Key& key) {
+  if (local_copy_.FindResident(key) == nullptr && load_) RETURN_IF_ERROR(load_(key));
+  if (ResidentPart* const resident = local_copy_.FindResident(key)) return resident;
+  miss_.resident = key;
   return may_block_ ? Unavailable("this node has yet to load {}; try again", key.part)
                     : WouldBlock();
 }
 
 absl::StatusOr<const Table*> Reader::BorrowTable(const std::string& name, bool sample) {
-  ASSIGN_OR_RETURN(const Whole* whole,
-                   Borrow({name, sample ? Whole::Form::kSample : Whole::Form::kWeights}));
-  return whole->table().get();
+  ASSIGN_OR_RETURN(
+      const ResidentPart* resident,
+      Borrow({name, sample ? ResidentPart::Form::kSample : ResidentPart::Form::kWeights}));
+  return resident->table().get();
 }
 
 absl::StatusOr<const BlobTable*> Reader::BorrowBlobs() {
-  ASSIGN_OR_RETURN(Whole * whole, Borrow({kBlobsPart}));
-  return &whole->blobs();
+  ASSIGN_OR_RETURN(ResidentPart * resident, Borrow({kBlobsPart}));
+  return &resident->blobs();
 }
 
 absl::StatusOr<const PairTable*> Reader::BorrowPopularity() {
-  ASSIGN_OR_RETURN(Whole * whole, Borrow({kCountsPart}));
-  return &whole->links();
+  ASSIGN_OR_RETURN(ResidentPart * resident, Borrow({kCountsPart}));
+  return &resident->links();
 }
 
 Sizes Reader::sizes() const {
-  const State& state = mirror_.state();
+  const State& state = local_copy_.state();
   return {PartOf(state, kLinksPart).count(), PartOf(state, kBlobsPart).count(),
-          mirror_.whole_bytes()};
+          local_copy_.resident_bytes()};
 }
 
 }  // namespace factord::kvstore::cluster

@@ -6,37 +6,39 @@
 #include <optional>
 
 #include "kvstore/cluster/head.h"
-#include "kvstore/cluster/mirror.h"
+#include "kvstore/cluster/local_copy.h"
 #include "kvstore/table/remote.h"
 
 namespace factord::kvstore::cluster {
 
-// Reads cells at a mirror's version, from the cache or else from Valkey. The mirror must stay at
-// that version meanwhile. Where a read cannot be done so, it fails and says what would help.
+// A reader of cells at the version of a local copy, from the cache or else from Valkey. The copy
+// must stay at that version meanwhile. A read that cannot be served at it fails, and miss() tells
+// what to do before another try.
 class Reader final : public Remote {
  public:
-  struct Lack {
-    bool news = false;        // Valkey has cells that are newer than the mirror.
+  // What a failed read lacked: a newer version, or a resident part.
+  struct Miss {
+    bool stale = false;       // Valkey has cells that are newer than the local copy.
     uint64_t version = 0;     // The highest of theirs, if that is known.
-    uint64_t generation = 0;  // In which they were met.
-    std::optional<Whole::Key> whole;
+    uint64_t generation = 0;  // The generation in which they were met.
+    std::optional<ResidentPart::Key> resident;
   };
 
-  // With no `head`, nobody else knows the mirror's places.
-  Reader(NodeContext& node, const Mirror& mirror, const Head* head, bool may_block = true)
-      : node_(node), mirror_(mirror), head_(head), may_block_(may_block) {}
+  // `head` is null for a copy that is being staged, whose places no other node knows.
+  Reader(NodeContext& node, const LocalCopy& local_copy, const Head* head, bool may_block = true)
+      : node_(node), local_copy_(local_copy), head_(head), may_block_(may_block) {}
 
-  // For a read that cannot be tried again. `load` adds a whole to the mirror.
-  void LoadWholesBy(std::function<absl::Status(const Whole::Key&)> load) {
+  // Lets a read that cannot be tried again load a missing resident part at once, by calling `load`.
+  void LoadResidentsBy(std::function<absl::Status(const ResidentPart::Key&)> load) {
     load_ = std::move(load);
   }
 
-  const Lack& lack() const { return lack_; }
+  const Miss& miss() const { return miss_; }
 
-  // In any order.
+  // Visits the cells of `ids`, in any order.
   absl::Status ReadCells(const Part& part, std::span<const Id> ids, VisitCell visit);
 
-  // Nothing of it is cached.
+  // Passes the cells of the first `shards` to `take`, and caches none of them.
   absl::Status ScanCells(const Part& part, size_t shards, const Shards::Take& take);
 
   absl::Status ReadRows(const Table& table, std::span<const Id> ids, size_t columns,
@@ -54,16 +56,16 @@ class Reader final : public Remote {
   absl::Status Fetch(const Part& part, std::span<const Id> ids, VisitCell visit);
   absl::Status CheckVersion(uint64_t newest);
   absl::Status CheckGeneration();
-  absl::StatusOr<Whole*> Borrow(const Whole::Key& key);
+  absl::StatusOr<ResidentPart*> Borrow(const ResidentPart::Key& key);
 
   NodeContext& node_;
-  const Mirror& mirror_;
+  const LocalCopy& local_copy_;
   const Head* const head_;
   const bool may_block_;
-  std::function<absl::Status(const Whole::Key&)> load_;
-  Lack lack_;
+  std::function<absl::Status(const ResidentPart::Key&)> load_;
+  Miss miss_;
 
-  // What the results borrow from.
+  // The results borrow from these.
   std::list<PairTable> links_;
   std::list<Cells> scanned_;
 };

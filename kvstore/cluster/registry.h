@@ -13,8 +13,8 @@
 
 namespace factord::kvstore::cluster {
 
-// A key that belongs to no model: the names that may have keys, and the ledger. A name is
-// entered before its model is made, and leaves after all of that is gone.
+// The Valkey key that holds the ledger and the names of the models that may have keys. A name is
+// entered before its model is made, and removed after all of the model is gone.
 //
 // Thread-safe.
 class Registry {
@@ -28,16 +28,16 @@ class Registry {
 
   explicit Registry(Valkey& valkey) : valkey_(valkey), key_(valkey.prefix() + ":registry") {}
 
-  // As it was last read.
+  // Returns the registry as Refresh last read it.
   std::shared_ptr<const Page> page() const;
   absl::StatusOr<std::shared_ptr<const Page>> Refresh();
 
   absl::Status Enter(const std::string& name);
 
-  // Unless it has been entered again since `stamp`.
+  // Removes the name, unless it has been entered again since `stamp`.
   absl::Status Remove(const std::string& name, const std::string& stamp);
 
-  // ABORTED if the ledger has changed since `stamp`.
+  // Replaces the ledger, or returns ABORTED if it has changed since `stamp`.
   absl::Status PublishLedger(const storage::v1::Ledger& ledger, const std::string& stamp);
 
  private:

@@ -1,3 +1,5 @@
+// The settings of one node of a cluster.
+
 #ifndef FACTORD_KVSTORE_CLUSTER_SETTINGS_H_
 #define FACTORD_KVSTORE_CLUSTER_SETTINGS_H_
 
@@ -9,7 +11,7 @@ namespace factord::kvstore::cluster {
 using Clock = std::chrono::steady_clock;
 
 struct NodeSettings {
-  std::string address;  // At which other nodes reach this one.
+  std::string address;  // Other nodes reach this one here.
   std::chrono::milliseconds lease{5000};
   std::chrono::milliseconds max_lag{10'000};  // Past this, the node answers nothing from its cache.
 };

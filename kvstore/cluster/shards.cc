@@ -34,7 +34,8 @@ std::string WithVersion(uint64_t version, const std::string& cell) {
   return stored.append(cell);
 }
 
-// Calls `visit` with each shard and some of its positions, in all for each of `count` ids.
+// Groups the positions of `count` ids by shard, and calls `visit` with each shard and some of its
+// positions until all have been visited.
 template <typename IdAt, typename Visit>
 void ForEachShard(size_t count, const IdAt& id_at, const Visit& visit) {
   std::vector<std::pair<size_t, int>> order(count);
@@ -72,7 +73,7 @@ Command& Extend(Command& command, std::vector<std::string>& words) {
   return command;
 }
 
-// From a reply to HSCAN. Returns the highest version in it.
+// Reads the cells out of a reply to HSCAN, and returns the highest version in it.
 template <typename Wanted>
 uint64_t AddScanned(const Reply& fields, const Wanted& wanted, Cells& cells) {
   uint64_t newest = 0;

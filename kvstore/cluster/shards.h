@@ -1,3 +1,5 @@
+// The Valkey hashes that hold a model's cells.
+
 #ifndef FACTORD_KVSTORE_CLUSTER_SHARDS_H_
 #define FACTORD_KVSTORE_CLUSTER_SHARDS_H_
 
@@ -14,7 +16,7 @@ namespace factord::kvstore::cluster {
 
 inline constexpr size_t kShards = 1024;
 
-// It must never change.
+// Returns the shard that holds the id's cell. Stored data depends on this, so it must never change.
 inline size_t ShardOf(Id id) { return id.Hash(0x5ba4d5) % kShards; }
 
 // The cells in Valkey. A part is spread over kShards hashes, and so over a cluster's slots. Each
@@ -27,7 +29,7 @@ class Shards {
 
   struct Fetched {
     Cells cells;                     // One for each id.
-    std::vector<uint64_t> versions;  // From which on each has been as it is.
+    std::vector<uint64_t> versions;  // Each cell is unchanged since its version.
   };
 
   explicit Shards(Valkey& valkey) : valkey_(valkey), prefix_(valkey.prefix()) {}
@@ -38,18 +40,18 @@ class Shards {
   // to do it twice, or late. Returns the highest version that one of them has.
   absl::StatusOr<uint64_t> Apply(const Entry& entry) const;
 
-  // For places that no model has yet.
+  // Writes cells to places that no model uses yet.
   absl::Status Stage(const Entry& entry) const;
 
-  // Hands over each cell of the first `shards` once, while writes go on. Returns the highest
+  // Passes `take` each cell of the first `shards` once, while writes go on. Returns the highest
   // version that it has met.
   absl::StatusOr<uint64_t> Scan(uint64_t place, size_t shards, const Take& take) const;
 
-  // The highest version that one of the first `shards` has applied.
+  // Returns the highest version that one of the first `shards` has applied.
   absl::StatusOr<uint64_t> NewestVersion(uint64_t place, size_t shards) const;
 
-  // A short stretch, from `cursor` on. It moves that past it, or back to 0 at the end. A cell may
-  // come twice, or be passed over while its shard moves.
+  // Returns a few cells from `cursor` on, and moves the cursor past them, or back to 0 at the end.
+  // A cell may come twice, or be missed while its shard moves.
   absl::StatusOr<Cells> ScanSome(const Part& part, uint64_t& cursor) const;
 
   absl::Status Remove(uint64_t place) const;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr uint64_t kChunkBytes = 1 << 20;
 
-// Where a file's bytes are. Its directory is a hash from names to these.
+// The location of a file's bytes. A directory is a hash from names to these.
 struct Chunks {
   static Chunks Parse(std::string_view text) {
     Chunks chunks{std::string(text.substr(0, text.find(' ')))};

@@ -1,3 +1,5 @@
+// Files that all nodes of a cluster share through Valkey.
+
 #ifndef FACTORD_KVSTORE_CLUSTER_SHARED_FILES_H_
 #define FACTORD_KVSTORE_CLUSTER_SHARED_FILES_H_
 
@@ -8,9 +10,9 @@
 
 namespace factord::kvstore::cluster {
 
-// `local`, except that the files in the subdirectories of `shared` are kept in Valkey, where every
-// node has them. A draft stays local until it is renamed, and a file that is renamed to a draft is
-// removed.
+// Returns a file system that is `local`, except that the files in the subdirectories of `shared`
+// are kept in Valkey, where every node has them. A draft stays local until it is renamed, and a
+// file that is renamed to a draft is removed.
 std::unique_ptr<FileSystem> SharedFiles(FileSystem& local, Path shared, Valkey& valkey);
 
 }  // namespace factord::kvstore::cluster

@@ -11,14 +11,14 @@ Staging::~Staging() {
 }
 
 absl::Status Staging::Apply(const WriteBatch& batch) {
-  RETURN_IF_ERROR(mirror_.shell().Check(batch));
-  ASSIGN_OR_RETURN(const Entry entry, Translate(mirror_.state(), batch, *reader_));
+  RETURN_IF_ERROR(local_copy_.metadata().Check(batch));
+  ASSIGN_OR_RETURN(const Entry entry, Translate(local_copy_.state(), batch, *reader_));
   for (const Cells& cells : entry.cells()) {
     places_.insert(cells.place());
     RETURN_IF_ERROR(head_.AddGarbage(lease_, cells.place()));  // Each time, to check the lease.
   }
   RETURN_IF_ERROR(node_.shards.Stage(entry));
-  mirror_.Install(entry);
+  local_copy_.Install(entry);
   return absl::OkStatus();
 }
 

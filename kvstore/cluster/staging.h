@@ -10,36 +10,36 @@
 
 namespace factord::kvstore::cluster {
 
-// Builds a model in new places, where no other node looks until it is committed.
+// A model that is being built in new places, where no other node looks until it is committed.
 class Staging {
  public:
   Staging(NodeContext& node, const Head& head, Lease lease)
       : node_(node), head_(head), lease_(std::move(lease)) {}
 
-  // It removes its places itself, since a later writer may have swept them before it was done.
+  // Removes the places, since a later writer may have swept them before they were complete.
   ~Staging();
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
 
-  // Before a commit is tried.
+  // Stops the destructor from removing the places. Call it before trying to commit.
   void Keep() { places_.clear(); }
 
-  const Mirror& mirror() const { return mirror_; }
+  const LocalCopy& local_copy() const { return local_copy_; }
 
-  // It keeps up with what is applied.
-  ReadView View() const { return ReadView(mirror_.shell(), 0, 0, {}, reader_); }
+  // Returns a view that also shows what is applied later.
+  ReadView View() const { return ReadView(local_copy_.metadata(), 0, 0, {}, reader_); }
 
   absl::Status Apply(const WriteBatch& batch);
 
-  // Into an empty one.
+  // Copies in all of `contents`. Nothing may have been staged before.
   absl::Status Add(const Contents& contents);
 
  private:
   NodeContext& node_;
   const Head& head_;
   const Lease lease_;
-  Mirror mirror_{node_};
-  const std::shared_ptr<Reader> reader_ = std::make_shared<Reader>(node_, mirror_, nullptr);
+  LocalCopy local_copy_{node_};
+  const std::shared_ptr<Reader> reader_ = std::make_shared<Reader>(node_, local_copy_, nullptr);
   std::set<uint64_t> places_;
 };
 

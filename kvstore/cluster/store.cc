@@ -1,4 +1,4 @@
-// Reading and writing.
+// A cluster store's reads and writes.
 
 #include "kvstore/cluster/store.h"
 
@@ -40,9 +40,9 @@ bool ClusterStore::IsWrittenElsewhere() const {
   return !writer.empty() && writer != node_.settings.address;
 }
 
-absl::StatusOr<std::optional<Lease>> ClusterStore::TryToLead() {
+absl::StatusOr<std::optional<Lease>> ClusterStore::TryAcquireLease() {
   if (closed_) return Unavailable("the server is shutting down");
-  if (auto held = writer_lease_.held(); held && follower_.followed() == followed_when_led_)
+  if (auto held = writer_lease_.held(); held && follower_.followed() == followed_when_leased_)
     return held;
   ASSIGN_OR_RETURN(std::optional<Lease> lease, writer_lease_.Take());
   if (!lease) return lease;
@@ -55,7 +55,7 @@ absl::StatusOr<std::optional<Lease>> ClusterStore::TryToLead() {
     requests_ = std::move(requests);
     charge_.Set(requests_.bytes());
   }
-  followed_when_led_ = follower_.followed();
+  followed_when_leased_ = follower_.followed();
   appended_ = {{Clock::now()}};  // Stands for the entries of other writers.
   appended_bytes_ = 0;
   has_garbage_ = true;
@@ -63,9 +63,9 @@ absl::StatusOr<std::optional<Lease>> ClusterStore::TryToLead() {
   return lease;
 }
 
-absl::StatusOr<Lease> ClusterStore::Lead() {
+absl::StatusOr<Lease> ClusterStore::AcquireLease() {
   RETURN_IF_ERROR(node_.valkey.CheckWritable());
-  ASSIGN_OR_RETURN(std::optional<Lease> lease, TryToLead());
+  ASSIGN_OR_RETURN(std::optional<Lease> lease, TryAcquireLease());
   if (lease) return *std::move(lease);
   return Unavailable("node {} writes model {} now; send it again",
                      Printable(writer_lease_.writer()), Quoted(name_));
@@ -77,7 +77,7 @@ absl::StatusOr<std::string> ClusterStore::Claim() {
       !writer.empty() && writer != node_.settings.address)
     return writer;
   const Follower::Turn turn = follower_.TakeTurn();
-  ASSIGN_OR_RETURN(const std::optional<Lease> lease, TryToLead());
+  ASSIGN_OR_RETURN(const std::optional<Lease> lease, TryAcquireLease());
   return lease ? node_.settings.address : writer_lease_.writer();
 }
 
@@ -93,19 +93,19 @@ void ClusterStore::Write(RequestKey key, Prepare prepare, const Done& done) {
 }
 
 absl::StatusOr<uint64_t> ClusterStore::Commit(const RequestKey& key, const Prepare& prepare) try {
-  ASSIGN_OR_RETURN(const Lease lease, Lead());
+  ASSIGN_OR_RETURN(const Lease lease, AcquireLease());
   RETURN_IF_ERROR(follower_.CheckReadable());
   ASSIGN_OR_RETURN(const std::optional<uint64_t> earlier, FindRequest(key));
   if (earlier) return *earlier;
 
   const std::shared_ptr<Reader> reader = follower_.NewReader();
   const absl::StatusOr<WriteBatch> batch = prepare(follower_.ViewBy(reader));
-  if (batch.ok()) RETURN_IF_ERROR(follower_.mirror().shell().Check(*batch));
+  if (batch.ok()) RETURN_IF_ERROR(follower_.local_copy().metadata().Check(*batch));
   const absl::StatusOr<Entry> entry =
       batch.ok() ? Translate(follower_.state(), *batch, *reader) : batch.status();
-  if (reader->lack().news) {
-    writer_lease_.Doubt();
-    RETURN_IF_ERROR(follower_.Mend(reader->lack()));
+  if (reader->miss().stale) {
+    writer_lease_.Invalidate();
+    RETURN_IF_ERROR(follower_.Reconcile(reader->miss()));
     RETURN_IF_ERROR(follower_.CheckReadable());
   }
   RETURN_IF_ERROR(entry.status());
@@ -121,7 +121,7 @@ absl::StatusOr<uint64_t> ClusterStore::Commit(const RequestKey& key, const Prepa
   if (batch->on_install) batch->on_install();
   return version;
 } catch (const std::bad_alloc&) {
-  writer_lease_.Doubt();
+  writer_lease_.Invalidate();
   return OutOfMemory();
 }
 
@@ -165,7 +165,7 @@ uint64_t ClusterStore::OldestToKeep() {
 }
 
 absl::Status ClusterStore::InDoubt(const absl::Status& failure) {
-  writer_lease_.Doubt();
+  writer_lease_.Invalidate();
   return Unavailable(
       "{}; the write may be applied all the same, so send it again with the same request_id",
       MessageOf(failure));

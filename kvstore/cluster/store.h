@@ -22,7 +22,7 @@ namespace factord::kvstore::cluster {
 // rest.
 class ClusterStore final : public Store, public std::enable_shared_from_this<ClusterStore> {
  public:
-  // Gets the store when its model has come, and null when that has gone.
+  // A callback that gets the store when its model appears, and null when the model disappears.
   using Listener = std::function<void(const std::string& name, std::shared_ptr<Store>)>;
 
   ClusterStore(NodeContext& node, Registry& registry, const std::string& name,
@@ -53,7 +53,8 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
 
   absl::Status Create(const RequestKey& key, const Contents& contents, uint64_t version);
 
-  // Creates the model at that version or, with none, replaces it. It need not fit in this node.
+  // Builds contents with `fill`, straight into Valkey, so they need not fit in this node. With a
+  // `version` it creates the model at that version; without, it replaces the model.
   absl::StatusOr<uint64_t> CopyIn(const RequestKey& key, const Handover::Fill& fill,
                                   std::optional<uint64_t> version);
 
@@ -62,7 +63,7 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
   void QueueUpkeep(const std::optional<std::string>& registration);
 
  private:
-  // What is in the stream.
+  // A write that this node has appended to the stream.
   struct Appended {
     Clock::time_point time;
     uint64_t version = 0;
@@ -71,23 +72,25 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
 
   using Step = std::function<absl::Status(Staging&)>;
 
-  // These need the turn.
-  absl::StatusOr<std::optional<Lease>> TryToLead();
-  absl::StatusOr<Lease> Lead();
+  // The caller of these must hold the turn.
+  absl::StatusOr<std::optional<Lease>> TryAcquireLease();
+  absl::StatusOr<Lease> AcquireLease();
   absl::StatusOr<uint64_t> Commit(const RequestKey& key, const Prepare& prepare);
   absl::Status Log(const Lease& lease, const Entry& entry, const storage::v1::Requests& requests,
                    bool grows);
   uint64_t OldestToKeep();
-  absl::Status Switch(const Lease& lease, State next, const RequestKey& key, const Mirror* staged);
+  absl::Status Switch(const Lease& lease, State next, const RequestKey& key,
+                      const LocalCopy* staged);
   absl::Status InDoubt(const absl::Status& failure);
   void Remember(const storage::v1::Requests& requests);
 
-  // Stages with `fill` while writes go on, and then with `finish` while they wait.
+  // Replaces or creates the model. It stages with `fill` while writes go on, and then with `finish`
+  // while they wait.
   absl::StatusOr<uint64_t> Publish(const RequestKey& key, std::optional<uint64_t> first_version,
                                    const Step& fill, const Step& finish = {},
                                    const std::vector<std::string>& kept_tables = {});
 
-  // These need upkeep_mutex_.
+  // The caller of these must hold upkeep_mutex_.
   absl::Status Sweep();
   absl::Status Retire(const std::string& registration);
 
@@ -103,9 +106,9 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
   std::atomic<bool> has_garbage_ = false;
   std::atomic<bool> upkeep_queued_ = false;
 
-  // These belong to whoever has the turn.
+  // The turn guards these.
   bool closed_ = false;
-  uint64_t followed_when_led_ = 0;
+  uint64_t followed_when_leased_ = 0;
   uint64_t followed_when_inspected_ = 0;
   std::deque<Appended> appended_;
   size_t appended_bytes_ = 0;

@@ -9,7 +9,7 @@
 namespace factord::kvstore::cluster {
 
 absl::Status ClusterStore::Switch(const Lease& lease, State next, const RequestKey& key,
-                                  const Mirror* staged) {
+                                  const LocalCopy* staged) {
   next.set_format(kClusterFormat);
   next.set_stamp(NewStamp());
   next.set_generation(next.stamp());
@@ -35,7 +35,7 @@ absl::StatusOr<uint64_t> ClusterStore::Publish(const RequestKey& key,
     return InvalidArgument("version {} is too high for a cluster", *first_version);
   const std::lock_guard upkeep(upkeep_mutex_);
   Follower::Turn turn = follower_.TakeTurn();
-  ASSIGN_OR_RETURN(const Lease lease, Lead());
+  ASSIGN_OR_RETURN(const Lease lease, AcquireLease());
   ASSIGN_OR_RETURN(const std::optional<uint64_t> earlier, FindRequest(key));
   if (earlier) return *earlier;
   if (first_version && follower_.exists())
@@ -50,18 +50,18 @@ absl::StatusOr<uint64_t> ClusterStore::Publish(const RequestKey& key,
   RETURN_IF_ERROR(fill(staging));
 
   const Follower::Turn last_turn = follower_.TakeTurn();
-  ASSIGN_OR_RETURN(const Lease still, Lead());
+  ASSIGN_OR_RETURN(const Lease still, AcquireLease());
   if (still.text != lease.text) {
     return Unavailable("this node lost its lease to write model {} meanwhile; try again",
                        Quoted(name_));
   }
   if (finish) RETURN_IF_ERROR(finish(staging));
-  State next = staging.mirror().state();
+  State next = staging.local_copy().state();
   for (const std::string& name : kept_tables)
     (*next.mutable_parts())[name] = PartOf(follower_.state(), name);
   next.set_version(first_version.value_or(follower_.state().version() + 1));
   staging.Keep();
-  RETURN_IF_ERROR(Switch(lease, std::move(next), key, &staging.mirror()));
+  RETURN_IF_ERROR(Switch(lease, std::move(next), key, &staging.local_copy()));
   return follower_.state().version();
 }
 
@@ -94,7 +94,7 @@ absl::StatusOr<uint64_t> ClusterStore::Replace(const RequestKey& key, Contents c
       handover.tables);
 }
 
-// The present contents take no memory here.
+// The present contents are in Valkey, so there is nothing to free before `load`.
 absl::StatusOr<uint64_t> ClusterStore::ReplaceInPlace(
     const RequestKey& key, const std::function<absl::StatusOr<Contents>()>& load) {
   ASSIGN_OR_RETURN(Contents contents, load());
@@ -104,7 +104,7 @@ absl::StatusOr<uint64_t> ClusterStore::ReplaceInPlace(
 absl::StatusOr<Tombstone> ClusterStore::Destroy(const RequestKey& key) {
   const std::lock_guard upkeep(upkeep_mutex_);
   const Follower::Turn turn = follower_.TakeTurn();
-  ASSIGN_OR_RETURN(const Lease lease, Lead());
+  ASSIGN_OR_RETURN(const Lease lease, AcquireLease());
   Tombstone tombstone{.request = Applied(key, follower_.state().version())};
   RETURN_IF_ERROR(Switch(lease, {}, {}, nullptr));
   {

@@ -1,6 +1,6 @@
 // Reading whole parts of a model in Valkey: for a Fit, a stream or a checkpoint.
 
-#include "kvstore/cluster/extract.h"
+#include "kvstore/cluster/spooled_snapshot.h"
 #include "kvstore/cluster/store.h"
 #include "kvstore/file/checkpoint_writer.h"
 #include "status/errors.h"
@@ -11,9 +11,9 @@ namespace factord::kvstore::cluster {
 absl::Status ClusterStore::Inspect(const Needs& needs,
                                    const std::function<absl::Status(const Contents&)>& look) {
   Follower::Turn turn = follower_.TakeTurn();
-  RETURN_IF_ERROR(Lead().status());
+  RETURN_IF_ERROR(AcquireLease().status());
   RETURN_IF_ERROR(follower_.CheckReadable());
-  std::vector<Whole::Key> keys;
+  std::vector<ResidentPart::Key> keys;
   if (needs.links) keys.push_back({kLinksPart});
   if (needs.blobs) keys.push_back({kBlobsPart});
   if (needs.tables) {
@@ -21,25 +21,25 @@ absl::Status ClusterStore::Inspect(const Needs& needs,
     for (const std::string& table : tables) keys.push_back({table});
   }
   const std::string settings = follower_.state().settings();
-  ASSIGN_OR_RETURN(const auto wholes, follower_.Load(keys, turn));
+  ASSIGN_OR_RETURN(const auto residents, follower_.Load(keys, turn));
   if (follower_.state().settings() != settings)
     return Aborted("model {} was changed while it was read", Quoted(name_));
 
-  Contents contents = ShellOf(follower_.state());
-  for (const std::unique_ptr<Whole>& whole : wholes) {
-    const std::string& part = whole->key().part;
-    RETURN_IF_ERROR(CheckCount(part, PartOf(follower_.state(), part), whole->count()));
-    if (whole->table() != nullptr) contents.PutTable(whole->table());
-    if (part == kLinksPart) contents.set_links(std::move(whole->links()));
-    if (part == kBlobsPart) contents.set_blobs(std::move(whole->blobs()));
+  Contents contents = MetadataOf(follower_.state());
+  for (const std::unique_ptr<ResidentPart>& resident : residents) {
+    const std::string& part = resident->key().part;
+    RETURN_IF_ERROR(CheckCount(part, PartOf(follower_.state(), part), resident->count()));
+    if (resident->table() != nullptr) contents.PutTable(resident->table());
+    if (part == kLinksPart) contents.set_links(std::move(resident->links()));
+    if (part == kBlobsPart) contents.set_blobs(std::move(resident->blobs()));
   }
   if (!keys.empty()) followed_when_inspected_ = follower_.followed();
   return look(contents);
 }
 
 absl::StatusOr<std::shared_ptr<RowStream>> ClusterStore::Stream(const ChooseTables& choose) {
-  return Extract::Take(node_, follower_,
-                       [&](const State& /*state*/, const ReadView& view) { return choose(view); });
+  return SpooledSnapshot::Take(
+      node_, follower_, [&](const State& /*state*/, const ReadView& view) { return choose(view); });
 }
 
 absl::StatusOr<Draft> ClusterStore::Copy(const Path& directory, const RequestKey& key) {
@@ -51,16 +51,17 @@ absl::StatusOr<Draft> ClusterStore::Copy(const Path& directory, const RequestKey
     return names;
   };
   std::unique_lock upkeep(upkeep_mutex_);  // So that no refit of this node's comes between.
-  ASSIGN_OR_RETURN(const std::shared_ptr<Extract> extract, Extract::Take(node_, follower_, all));
+  ASSIGN_OR_RETURN(const std::shared_ptr<SpooledSnapshot> snapshot,
+                   SpooledSnapshot::Take(node_, follower_, all));
   upkeep.unlock();
 
-  const uint64_t version = extract->state().version();
-  const Contents shell = ShellOf(extract->state());
-  ASSIGN_OR_RETURN(const auto writer, CheckpointWriter::Begin(node_.options.files, directory, shell,
-                                                              Applied(key, version)));
+  const uint64_t version = snapshot->state().version();
+  const Contents metadata = MetadataOf(snapshot->state());
+  ASSIGN_OR_RETURN(const auto writer, CheckpointWriter::Begin(node_.options.files, directory,
+                                                              metadata, Applied(key, version)));
   RETURN_IF_ERROR(writer->Scan());
   while (true) {
-    ASSIGN_OR_RETURN(const std::optional<WriteBatch> batch, extract->NextBatch());
+    ASSIGN_OR_RETURN(const std::optional<WriteBatch> batch, snapshot->NextBatch());
     if (!batch) return writer->Finish(version);
     RETURN_IF_ERROR(writer->Append(*batch));
   }

@@ -22,7 +22,7 @@ absl::Status ClusterStore::Sweep() {
 
 absl::Status ClusterStore::Retire(const std::string& registration) {
   const Follower::Turn turn = follower_.TakeTurn();
-  ASSIGN_OR_RETURN(const Lease lease, Lead());
+  ASSIGN_OR_RETURN(const Lease lease, AcquireLease());
   if (follower_.exists()) return absl::OkStatus();
   RETURN_IF_ERROR(Sweep());
   ASSIGN_OR_RETURN(const bool removed, head_.RemoveIfUnused(lease));

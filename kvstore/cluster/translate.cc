@@ -53,7 +53,7 @@ class Overwrites {
   absl::flat_hash_map<std::string, Change> changes_;
 };
 
-// By target, how many more links lead to it.
+// The change in the number of links to each target.
 using Gains = std::map<Id, int64_t>;
 
 Part& OpenPart(Entry& entry, const std::string& name) {

@@ -1,3 +1,5 @@
+// The translation of a WriteBatch into the cells that it changes.
+
 #ifndef FACTORD_KVSTORE_CLUSTER_TRANSLATE_H_
 #define FACTORD_KVSTORE_CLUSTER_TRANSLATE_H_
 
@@ -7,8 +9,8 @@
 
 namespace factord::kvstore::cluster {
 
-// The entry that does to the cells what `batch` does to contents. The batch must have passed
-// Check, and `reader` reads at the state `before`.
+// Returns the entry that does to the cells what `batch` does to contents. The batch must have
+// passed Check, and `reader` reads at the state `before`.
 absl::StatusOr<Entry> Translate(const State& before, const WriteBatch& batch, Reader& reader);
 
 }  // namespace factord::kvstore::cluster

@@ -16,7 +16,7 @@ std::string WriterLease::writer() const {
 }
 
 absl::StatusOr<std::optional<Lease>> WriterLease::Take() {
-  Doubt();
+  Invalidate();
   const Clock::time_point asked = Clock::now();
   const Lease wanted = Lease::For(settings_.address);
   ASSIGN_OR_RETURN(const Lease lease, head_.Take(wanted, settings_.lease));
@@ -33,7 +33,7 @@ void WriterLease::Begin() {
   begun_ = true;
 }
 
-void WriterLease::Doubt() {
+void WriterLease::Invalidate() {
   const std::lock_guard lock(mutex_);
   begun_ = false;
 }
@@ -43,7 +43,7 @@ void WriterLease::Observe(const Lease& lease) {
   seen_ = lease.address();
 }
 
-void WriterLease::Keep() {
+void WriterLease::RenewIfDue() {
   const Clock::time_point asked = Clock::now();
   std::unique_lock lock(mutex_);
   const Lease lease = own_;

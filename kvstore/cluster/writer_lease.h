@@ -12,33 +12,35 @@
 
 namespace factord::kvstore::cluster {
 
-// What a node knows of who writes one model. It only routes by this; it is Valkey that fences.
+// A node's hold on the lease of one model, and its knowledge of who else has it. The node only
+// routes by this; Valkey does the fencing.
 //
 // Thread-safe.
 class WriterLease {
  public:
   WriterLease(const NodeSettings& settings, const Head& head) : settings_(settings), head_(head) {}
 
-  // Nothing if this node has none, or it may have run out.
+  // Returns this node's lease, or nothing if it has none or that may have run out.
   std::optional<Lease> held() const;
 
-  // The address of the node that writes, which may be this one. Empty if none is known.
+  // Returns the address of the writer, which may be this node, or an empty string if none is known.
   std::string writer() const;
 
-  // Nothing if another node has it. It is not held until Begin.
+  // Takes a new lease, or returns nothing if another node has one. held() shows it only after
+  // Begin.
   absl::StatusOr<std::optional<Lease>> Take();
   void Begin();
 
   // Makes the next write begin with a Take, after which nothing sent before can commit.
-  void Doubt();
+  void Invalidate();
 
-  // With what was seen in Valkey.
+  // Records the lease that was seen in Valkey.
   void Observe(const Lease& lease);
 
-  // Renews the last one that was taken, if that is due.
-  void Keep();
+  // Renews the last lease that was taken, if that is due.
+  void RenewIfDue();
 
-  // Lets another node take it at once.
+  // Releases the lease, so that another node can take it at once.
   void GiveUp();
 
  private:

@@ -1,4 +1,4 @@
-// Checks and mends a data directory that no server is using.
+// The checks and repairs of `factord doctor`, for a data directory that no server is using.
 
 #ifndef FACTORD_KVSTORE_EMBEDDED_DOCTOR_H_
 #define FACTORD_KVSTORE_EMBEDDED_DOCTOR_H_
@@ -22,8 +22,8 @@ struct Finding {
 absl::Status Examine(const DataDirectory& directory,
                      const std::function<void(const Finding&)>& report);
 
-// Makes a model with a damaged log end just before the damage, and says what is lost.
-// The log's bytes stay until the next automatic checkpoint.
+// Cuts a model's damaged log just before the damage, and reports what is lost. The log's bytes stay
+// until the next automatic checkpoint.
 absl::StatusOr<Finding> CutLog(const DataDirectory& directory, const std::string& model);
 
 }  // namespace factord::kvstore

@@ -29,7 +29,7 @@ absl::Status AppendRequests(const RecentRequests& requests, RecordWriter& writer
   return absl::OkStatus();
 }
 
-// 0 if it cannot be told, which only brings the next checkpoint forward.
+// Returns the file's size, or 0 on an error, which only brings the next checkpoint forward.
 uint64_t SizeOf(FileSystem& files, const Path& path) {
   const auto file = files.Open(path, FileSystem::Mode::kRead);
   return file.ok() ? (*file)->Size().value_or(0) : 0;

@@ -17,76 +17,77 @@
 
 namespace factord::kvstore {
 
-// Keeps one model's files in step with its writes. Every change to which files count
-// is committed by publishing the manifest.
+// One model's logs, checkpoints and manifest, kept in step with its writes. Every change to which
+// files count is committed by publishing the manifest.
 //
-// RESOURCE_EXHAUSTED changes nothing. Any other failure leaves the disk in doubt, so
-// from then on the journal refuses all work.
+// RESOURCE_EXHAUSTED changes nothing. Any other failure leaves the disk in doubt, so from then on
+// the journal refuses all work.
 //
-// It belongs to whoever has the model's write turn, except where a method says otherwise.
+// A caller must hold the model's write turn, except where a method says otherwise.
 class Journal {
  public:
-  // Versions are set aside this many at a time. A crash skips the rest of them.
+  // Versions are reserved this many at a time. A crash skips the rest of them.
   static constexpr uint64_t kVersionStride = 1'000'000;
 
-  // `on_failure` hears of the failure that ends it, on any thread.
+  // `on_failure` is called, on any thread, with the failure that ends the journal.
   Journal(ModelDirectory directory, Log::Callback on_failure)
       : directory_(std::move(directory)), on_failure_(std::move(on_failure)) {}
 
-  // Goes on from a manifest whose logs are all sealed.
+  // Resumes from a manifest whose logs are all sealed.
   void Open(storage::v1::Manifest manifest);
 
   // Publishes the manifest that it was opened with, unless that is `stored` already.
   absl::Status Settle(const storage::v1::Manifest& stored);
 
-  // These five need no turn.
+  // These five may be called without the turn.
   const ModelDirectory& directory() const { return directory_; }
   absl::Status failure() const;
   DiskUse disk_use() const;
   uint64_t checkpoint_version() const { return manifest().checkpoint(); }
   uint64_t first_version() const { return manifest().first_version(); }
 
-  // Whether its files may hold what a write has erased. They do until it has a checkpoint of
-  // erased_version() or later. Needs no turn.
+  // Returns whether the files may hold what a write has erased. They do until it has a checkpoint
+  // of erased_version() or later. It needs no turn.
   bool holds_erased() const;
 
   uint64_t erased_version() const { return manifest_.erased_version(); }
 
-  // Passes a status on, and ends the journal if it leaves the disk in doubt. Needs no turn.
+  // Returns `status`, and ends the journal if that leaves the disk in doubt. It needs no turn.
   absl::Status Guard(const absl::Status& status);
 
-  // Whether there are writes that neither a log nor the checkpoint has.
+  // Returns whether there are writes that neither a log nor the checkpoint has.
   bool has_gap() const { return last_unlogged_ > manifest_.checkpoint(); }
 
-  // Whether the logs have outgrown both the checkpoint and `least_bytes`, since the
-  // last checkpoint was begun.
+  // Returns whether the logs have outgrown both the checkpoint and `least_bytes`, since the last
+  // checkpoint was begun.
   bool WantsCheckpoint(uint64_t least_bytes) const;
 
-  // Comes before each write is installed. Only NONE may follow a gap.
+  // Records a write, before the store installs it. After a gap, `durability` must be NONE.
   absl::Status Write(const WriteBatch& batch, const storage::v1::Request& request,
                      v1::Durability durability);
 
-  // Calls back, at once or on another thread, when the writes so far are that safe.
+  // Calls back, at once or on another thread, when the writes so far are as safe as `durability`
+  // asks.
   void WhenDurable(v1::Durability durability, Log::Callback callback);
   absl::Status Sync();
 
-  // An automatic checkpoint, in three steps. Begin starts the log that will follow it,
+  // These three take an automatic checkpoint. BeginCheckpoint starts the log that will follow it,
   // and returns its number. Publishing the file needs no turn.
   absl::StatusOr<uint64_t> BeginCheckpoint(const RecentRequests& requests);
   absl::Status PublishCheckpoint(Draft checkpoint, uint64_t version);
   absl::Status EndCheckpoint(uint64_t version, uint64_t first_log);
 
-  // Makes a checkpoint of other contents the whole model, at the request's version. With
-  // `erases`, one of its batches does.
+  // Makes a checkpoint of other contents the whole model, at the request's version. `erases` says
+  // that one of its batches erases data.
   absl::Status Replace(Draft checkpoint, const RecentRequests& requests,
                        const storage::v1::Request& request, bool erases = false);
 
   // Seals the log, so that the next start goes on from `version` without a skip.
   absl::Status Close(uint64_t version);
 
-  // Removes the files that no longer count, but for `keep` whole checkpoints that hold nothing
-  // erased. A damaged one stays for as long as an older one does, and its fault is the result. It
-  // needs no turn, but must not run beside a checkpoint or a Replace.
+  // Removes the files that are no longer needed, except `keep` intact checkpoints that hold nothing
+  // erased. A damaged checkpoint stays for as long as an older one does, and its fault is returned.
+  // This needs no turn, but must not run beside a checkpoint or a Replace.
   absl::Status RemoveOldFiles(size_t keep) const;
 
  private:
@@ -98,7 +99,7 @@ class Journal {
   absl::Status Commit(Manifest next);
   absl::Status CommitCheckpoint(uint64_t version, const std::function<absl::Status()>& commit);
 
-  // The manifest with the open log synced and sealed.
+  // Syncs the open log, and returns the manifest with that log sealed.
   absl::StatusOr<Manifest> Sealed();
 
   // Commits `next` with a new log added, and writes go there from then on.

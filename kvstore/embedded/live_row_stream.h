@@ -15,8 +15,8 @@
 
 namespace factord::kvstore {
 
-// Streams tables in memory as they were when it began, while they are written. It has no copy of
-// them: the rows that writes overtake wait in a nameless file.
+// A stream of in-memory tables as they were when it began, while writes go on. It does not copy the
+// tables: the old rows that writes overwrite wait in an unlinked file.
 //
 // Thread-safe.
 class LiveRowStream final : public RowStream {
@@ -25,14 +25,14 @@ class LiveRowStream final : public RowStream {
   LiveRowStream(FileSystem& files, Path directory, std::deque<TableScan> tables)
       : files_(files), directory_(std::move(directory)), tables_(std::move(tables)) {}
 
-  // Writes wait meanwhile.
+  // Writes wait while this runs.
   absl::StatusOr<bool> Next(const std::function<void(const RowUpdate&)>& take) override;
 
   // Spools what `batch` is about to change. Install it before releasing the lock.
   // A failure here fails the stream, and not the write.
   [[nodiscard]] std::unique_lock<std::mutex> Preserve(const WriteBatch& batch);
 
-  // Lets go of the tables. Next gives `reason` from now on.
+  // Releases the tables. Next returns `reason` from now on.
   void Abort(const absl::Status& reason);
 
  private:

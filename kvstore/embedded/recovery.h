@@ -1,3 +1,5 @@
+// Recovery of a model from its checkpoint and logs.
+
 #ifndef FACTORD_KVSTORE_EMBEDDED_RECOVERY_H_
 #define FACTORD_KVSTORE_EMBEDDED_RECOVERY_H_
 
@@ -16,13 +18,13 @@ struct Recovery {
   Contents contents;
   RecentRequests requests;
 
-  // Names just what was replayed, with every log sealed.
+  // It names just what was replayed, with every log sealed.
   storage::v1::Manifest manifest;
 
   // The last write replayed, or the checkpoint's version and time.
   storage::v1::Request last_write;
 
-  // What lay past the last sync and did not arrive whole. None of it was promised.
+  // The bytes past the last sync that did not arrive whole. None of them was promised as durable.
   uint64_t torn_bytes = 0;
 
   // Damage to a part of a log that had been synced. The replay stopped there, and did
@@ -36,7 +38,7 @@ struct Recovery {
 absl::StatusOr<Recovery> Recover(const ModelDirectory& directory,
                                  const storage::v1::Manifest& manifest);
 
-// Whether an error from reading a model's files says that they are wrong or missing.
+// Returns whether an error from reading a model's files says that they are wrong or missing.
 bool IsDamage(const absl::Status& status);
 
 }  // namespace factord::kvstore

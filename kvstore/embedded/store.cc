@@ -1,4 +1,4 @@
-// Reading and writing.
+// An embedded store's reads and writes.
 
 #include "kvstore/embedded/store.h"
 
@@ -97,8 +97,8 @@ absl::Status EmbeddedStore::CheckReplaceable() const {
                          Quoted(name_), MessageOf(failure)));
 }
 
-// Raises `durability` if the write does. It cannot be logged after a gap, and then
-// nothing is done.
+// Prepares, logs and installs a write, and raises `durability` if the write's settings do. A write
+// that must be logged after a gap fails, and changes nothing.
 absl::StatusOr<uint64_t> EmbeddedStore::Commit(const RequestKey& key, const Prepare& prepare,
                                                v1::Durability& durability) try {
   RETURN_IF_ERROR(CheckWritable());

@@ -21,17 +21,17 @@ namespace factord::kvstore {
 
 // A store in this process's memory, with a log and checkpoints in a directory of its own.
 //
-// embedded_store.cc has its reads and writes, and embedded_checkpoints.cc, embedded_memory.cc,
-// embedded_replace.cc and embedded_restart.cc the rest.
+// store.cc has its reads and writes, and store_checkpoints.cc, store_memory.cc, store_replace.cc
+// and store_restart.cc the rest.
 class EmbeddedStore final : public Store, public std::enable_shared_from_this<EmbeddedStore> {
  public:
-  // The directory appears whole or not at all.
+  // Creates a store and its directory, which appears whole or not at all.
   static absl::StatusOr<std::shared_ptr<EmbeddedStore>> Create(const StoreOptions& options,
                                                                const Path& directory,
                                                                Contents contents, uint64_t version,
                                                                const RequestKey& key);
 
-  // If the directory cannot be recovered, the store is damaged.
+  // Recovers a store from its directory. If that fails, the store is returned as damaged.
   static std::shared_ptr<EmbeddedStore> Open(const StoreOptions& options, const Path& directory);
 
   absl::StatusOr<ReadView> Read() const override;
@@ -54,9 +54,9 @@ class EmbeddedStore final : public Store, public std::enable_shared_from_this<Em
   uint64_t checkpoint_version() const override { return journal_.checkpoint_version(); }
   void CheckpointUnlogged() override;
 
-  // If a write has erased something that is still in the files, queues a checkpoint that clears
-  // it from them, though no sooner than kScrubInterval after the last such one. Also queues the
-  // freeing of memory that no write has seen to.
+  // If a write has erased something that is still in the files, queues a checkpoint that clears it
+  // from them, though no sooner than kScrubInterval after the last such one. Also queues any
+  // compaction that the writes have left undone.
   void Tick(std::chrono::steady_clock::time_point now) override;
 
   // Takes an automatic checkpoint and trims the log, while reads and writes go on.
@@ -67,7 +67,7 @@ class EmbeddedStore final : public Store, public std::enable_shared_from_this<Em
 
   EmbeddedStore(const StoreOptions& options, const Path& directory);
 
-  // These need the turn.
+  // The caller of these must hold the turn.
   absl::Status CheckWritable() const;
   absl::Status CheckReplaceable() const;
   absl::StatusOr<MemoryCharge> MakeRoom(const WriteBatch& batch);
@@ -85,14 +85,16 @@ class EmbeddedStore final : public Store, public std::enable_shared_from_this<Em
   absl::StatusOr<bool> HandOver(const Handover& handover, Contents& contents,
                                 CheckpointWriter& writer);
 
-  // These need upkeep_mutex_ too. With `live` they let go of the turn while they scan.
+  // The caller of these must hold upkeep_mutex_ too. With `live`, they release the turn while they
+  // scan.
   absl::StatusOr<Draft> Scan(WriteTurn& turn, bool live, const Path& directory,
                              const RequestKey& key);
   absl::Status TakeCheckpoint(WriteTurn& turn, bool live);
   absl::Status Scrub(WriteTurn& turn, bool live);
   absl::Status Flush(WriteTurn& turn);
 
-  // These need upkeep_mutex_, once the store is shared. The first two take the turn.
+  // The caller of these must hold upkeep_mutex_, once the store is shared. The first two take the
+  // turn.
   absl::StatusOr<uint64_t> Publish(const RequestKey& key, Contents contents,
                                    const Handover& handover = {});
   void Load();
@@ -115,11 +117,11 @@ class EmbeddedStore final : public Store, public std::enable_shared_from_this<Em
   std::atomic<bool> has_memory_to_free_ = false;
   std::atomic<bool> freeing_queued_ = false;
 
-  // These belong to the caller of Tick.
+  // Only the caller of Tick uses these.
   std::chrono::steady_clock::time_point next_scrub_;
   std::chrono::steady_clock::time_point last_freeing_ = std::chrono::steady_clock::now();
 
-  // These belong to whoever has the turn.
+  // The turn guards these.
   Journal journal_;
   MemoryCharge charge_;
   size_t peak_bytes_ = 0;  // Of the charge, since the heap was last trimmed.

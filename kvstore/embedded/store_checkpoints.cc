@@ -71,7 +71,8 @@ void EmbeddedStore::CheckpointUnlogged() {
   if (!status.ok() && !stopping_) Warn("no checkpoint taken: " + MessageOf(status));
 }
 
-// The write turns the log on. No other write may come between it and the checkpoint.
+// Takes a checkpoint and then commits a write that turns the log on. No other write may come
+// between the two.
 void EmbeddedStore::WriteAfterCheckpoint(const RequestKey& key, const Prepare& prepare, Done done) {
   const std::lock_guard upkeep(upkeep_mutex_);
   WriteTurn turn(*queue_);

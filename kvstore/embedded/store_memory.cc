@@ -11,7 +11,7 @@
 namespace factord::kvstore {
 namespace {
 
-// Far above what the batch's rows, links and blobs can add, but known without a look at any row.
+// Returns a loose upper bound on the memory that the batch can add, without looking at any row.
 size_t MostGrowthOf(const WriteBatch& batch) {
   constexpr size_t kMostIdBytes = 2 * kMaxIdBytes;
   size_t bytes = (batch.links.size() + batch.backlinks.size()) * 2 * kMostIdBytes;
@@ -30,7 +30,8 @@ bool IsWorthTrimming(size_t peak_bytes, size_t bytes) {
 
 }  // namespace
 
-// Copying a table takes long, so its room is held until the result is dropped.
+// Checks that the batch fits. Copying a table takes long, so the result reserves the room for that
+// until it is destroyed.
 absl::StatusOr<MemoryCharge> EmbeddedStore::MakeRoom(const WriteBatch& batch) {
   MemoryCharge room(options_.memory);
   if (!batch.tables.empty()) {

@@ -11,7 +11,8 @@
 namespace factord::kvstore {
 namespace {
 
-// For a model whose manifest is lost. No count of writes has kept up with the clock.
+// Returns a manifest for a model that has lost its own. Its version comes from the clock, which no
+// count of writes can have kept up with.
 storage::v1::Manifest ManifestAboveAllVersions() {
   storage::v1::Manifest manifest;
   manifest.set_restart_version(std::chrono::system_clock::now().time_since_epoch() /

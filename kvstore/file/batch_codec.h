@@ -1,3 +1,5 @@
+// Conversions between a WriteBatch and the record that logs and checkpoints store.
+
 #ifndef FACTORD_KVSTORE_FILE_BATCH_CODEC_H_
 #define FACTORD_KVSTORE_FILE_BATCH_CODEC_H_
 

@@ -1,5 +1,5 @@
-// Reads checkpoints. One is a file of records: a header, the batches that rebuild a
-// model's contents from nothing, and a footer.
+// The reader of checkpoints. A checkpoint is a file of records: a header, the batches that rebuild
+// a model's contents from nothing, and a footer.
 
 #ifndef FACTORD_KVSTORE_FILE_CHECKPOINT_H_
 #define FACTORD_KVSTORE_FILE_CHECKPOINT_H_
@@ -15,7 +15,7 @@
 
 namespace factord::kvstore {
 
-// Borrows its file. Each method gives DATA_LOSS if a byte that it reads is wrong or missing.
+// It borrows its file. Each method returns DATA_LOSS if a byte that it reads is wrong or missing.
 class CheckpointReader {
  public:
   // Reads only the header. `name` is as for RecordReader.
@@ -24,7 +24,7 @@ class CheckpointReader {
   const storage::v1::Header& header() const { return header_; }
   uint64_t size() const { return start_.size(); }
 
-  // Checks every byte, keeping none. Returns the model's settings.
+  // Checks every byte, keeps none, and returns the model's settings.
   absl::StatusOr<std::string> Verify() const;
 
   // Visits the batches in order. A batch that `visit` refuses counts as damage.
@@ -33,7 +33,8 @@ class CheckpointReader {
   // Visits the batches in order, until `visit` says true. Returns whether it did.
   absl::StatusOr<bool> AnyBatch(const std::function<bool(const WriteBatch&)>& visit) const;
 
-  // With a `charge`, stops as soon as it is clear that the contents will not fit.
+  // Builds the contents. With a `charge`, it stops as soon as it is clear that the contents will
+  // not fit.
   absl::StatusOr<Contents> Load(MemoryCharge* charge = nullptr) const;
 
  private:

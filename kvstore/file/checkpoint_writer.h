@@ -13,13 +13,13 @@
 
 namespace factord::kvstore {
 
-// Streams contents to a draft file as they were at Begin, with no copy in memory.
+// A writer that streams contents, as they were at Begin, to a draft file, with no copy in memory.
 //
-// One thread calls Scan and then Finish. Meanwhile another may write the contents, if
-// it goes through Preserve.
+// One thread calls Scan and then Finish. Meanwhile another may write the contents, if it goes
+// through Preserve.
 class CheckpointWriter {
  public:
-  // Borrows the contents. The header records `request`.
+  // Starts a checkpoint of `contents`, which the writer borrows. The header records `request`.
   static absl::StatusOr<std::unique_ptr<CheckpointWriter>> Begin(
       FileSystem& files, const Path& directory, const Contents& contents,
       const storage::v1::Request& request = {});
@@ -28,7 +28,8 @@ class CheckpointWriter {
   // A failure here fails the checkpoint, and not the write.
   [[nodiscard]] std::unique_lock<std::mutex> Preserve(const WriteBatch& batch);
 
-  // Does the long work. An error from `check`, which is called often, ends it.
+  // Writes all the contents, which takes long. An error from `check`, which is called often, ends
+  // it.
   absl::Status Scan(const std::function<absl::Status()>& check = absl::OkStatus);
 
   // After Scan, adds a change to what the checkpoint holds.
@@ -39,7 +40,7 @@ class CheckpointWriter {
  private:
   CheckpointWriter(Draft draft, Draft spool, const RecordWriter& start, const Contents& contents);
 
-  // False at the end.
+  // Writes the snapshot's next batch, or returns false at the end.
   absl::StatusOr<bool> AppendNext();
 
   Draft draft_;

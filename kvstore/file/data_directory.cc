@@ -30,7 +30,7 @@ absl::StatusOr<std::vector<std::string>> ListNames(FileSystem& files, const Path
   return names;
 }
 
-// With its parents, durably.
+// Creates a directory and its parents, durably.
 absl::Status MakeDirectories(FileSystem& files, const Path& path) {
   ASSIGN_OR_RETURN(const bool exists, files.Exists(path));
   if (exists) return absl::OkStatus();
@@ -84,7 +84,8 @@ absl::Status DataDirectory::Prepare() const {
   return MakeRootPrivate();
 }
 
-// Once it has this build's format, an older build refuses the directory before it changes anything.
+// Gives the ledger this build's format, so that an older build refuses the directory before it
+// changes anything.
 absl::Status DataDirectory::UpgradeLedger() const {
   ASSIGN_OR_RETURN(const storage::v1::Ledger ledger, ReadLedger());
   ASSIGN_OR_RETURN(const auto file, files_.Open(root_ / kLedger, FileSystem::Mode::kRead));

@@ -12,7 +12,7 @@
 
 namespace factord::kvstore {
 
-// Knows where a server's files are, and keeps other servers out of them.
+// The layout of a server's files, and the lock that keeps other servers out of them.
 //
 //   lock
 //   ledger                       aliases, and what is remembered of deletes
@@ -22,14 +22,14 @@ namespace factord::kvstore {
 // Names are checked here, so that none can lead out of the directory.
 class DataDirectory {
  public:
-  // For a server: creates it if need be, makes it private, and clears away what a crash
-  // left. One of a newer format is refused, untouched.
+  // Opens the directory for a server: creates it if need be, makes it private, and clears away what
+  // a crash left. A directory of a newer format is refused and left untouched.
   static absl::StatusOr<DataDirectory> Open(FileSystem& files, const Path& root);
 
-  // Only locks one that exists.
+  // Locks a directory that exists, and does none of Open's other work.
   static absl::StatusOr<DataDirectory> Visit(FileSystem& files, const Path& root);
 
-  // Where the directories of named checkpoints are.
+  // Returns the directory that holds all models' named checkpoints.
   static Path CheckpointsIn(const Path& root);
 
   FileSystem& files() const { return files_; }
@@ -41,10 +41,10 @@ class DataDirectory {
   absl::StatusOr<ModelDirectory> Model(const std::string& model) const;
   absl::StatusOr<Path> CheckpointDirectory(const std::string& model) const;
 
-  // Of a named checkpoint or an automatic one.
+  // Returns the path of a named checkpoint or an automatic one.
   absl::StatusOr<Path> CheckpointPath(const std::string& model, const std::string& name) const;
 
-  // Sorted names.
+  // These three return sorted names.
   absl::StatusOr<std::vector<std::string>> ListModels() const;
   absl::StatusOr<std::vector<std::string>> ListModelsWithCheckpoints() const;
   absl::StatusOr<std::vector<std::string>> ListCheckpoints(const std::string& model) const;

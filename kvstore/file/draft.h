@@ -1,6 +1,6 @@
-// Files and directories are built under a draft's name and renamed when whole, and
-// go back to one before they are removed. So a crash leaves only drafts half done, and
-// the next start removes them.
+// Atomic creation and removal of files and directories. They are built under a temporary name, as a
+// draft, and renamed when whole, and they become drafts again before they are removed. So a crash
+// leaves only drafts half done, and the next start removes them.
 
 #ifndef FACTORD_KVSTORE_FILE_DRAFT_H_
 #define FACTORD_KVSTORE_FILE_DRAFT_H_
@@ -16,7 +16,7 @@
 
 namespace factord::kvstore {
 
-// A new name in `directory`, which no model or checkpoint can have.
+// Returns a new name in `directory`, which no model or checkpoint can have.
 Path DraftPath(const Path& directory);
 
 bool IsDraft(std::string_view name);
@@ -24,7 +24,7 @@ bool IsDraft(std::string_view name);
 // A draft that is being deleted. Its name spells out the request, so that the one
 // rename both deletes and remembers, and needs no room on the disk.
 struct Tombstone {
-  // Nothing if it is another kind of draft.
+  // Parses a draft's name, and returns nothing if the draft is not a tombstone.
   static std::optional<Tombstone> At(const Path& draft);
 
   Path path;
@@ -47,10 +47,10 @@ class Draft {
 
   File& file() const { return *file_; }
 
-  // Syncs it, renames it within its directory, and syncs that.
+  // Syncs the file, renames it within its directory, and syncs the directory.
   absl::Status Publish(const Path& path) &&;
 
-  // Keeps it open, with no name.
+  // Removes the file's name, and returns the file, still open.
   std::unique_ptr<File> Unlink() &&;
 
  private:

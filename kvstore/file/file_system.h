@@ -1,6 +1,6 @@
-// The one way to the disk, so that tests can fail any call and lose what was not
-// synced. Errors name the path and the cause. RESOURCE_EXHAUSTED means that there was
-// no room and the call can be tried again; a sync never fails that way.
+// The interface for all access to the disk, so that tests can fail any call and lose what was not
+// synced. Errors name the path and the cause. RESOURCE_EXHAUSTED means that there was no room and
+// the call can be tried again; a sync never fails that way.
 
 #ifndef FACTORD_KVSTORE_FILE_FILE_SYSTEM_H_
 #define FACTORD_KVSTORE_FILE_FILE_SYSTEM_H_
@@ -29,7 +29,7 @@ class File {
   virtual const Path& path() const = 0;
   virtual absl::StatusOr<uint64_t> Size() const = 0;
 
-  // Fills `out` from `offset` on. DATA_LOSS if the file ends first.
+  // Fills `out` from `offset` on, or returns DATA_LOSS if the file ends first.
   virtual absl::Status Read(uint64_t offset, std::span<char> out) const = 0;
 
   // Writes the pieces one after another. A failure may leave some of their bytes.
@@ -42,8 +42,8 @@ class File {
   virtual absl::Status Sync() = 0;
 };
 
-// What it creates is for its owner alone. A change to a directory survives a power cut only after
-// SyncDirectory. Thread-safe.
+// A tree of files. Only the owner may access what it creates. A change to a directory survives a
+// power cut only after SyncDirectory. Thread-safe.
 class FileSystem {
  public:
   enum class Mode {
@@ -57,27 +57,28 @@ class FileSystem {
   virtual absl::StatusOr<std::unique_ptr<File>> Open(const Path& path, Mode mode) = 0;
   virtual absl::StatusOr<bool> Exists(const Path& path) = 0;
 
-  // The sorted names in a directory; none if it is absent.
+  // Returns the sorted names in a directory, or none if it is absent.
   virtual absl::StatusOr<std::vector<std::string>> List(const Path& directory) = 0;
 
-  // OK if it exists.
+  // Creates a directory, and succeeds if it exists already.
   virtual absl::Status MakeDirectory(const Path& path) = 0;
   virtual absl::Status Rename(const Path& from, const Path& to) = 0;
 
-  // A file, or a directory with all that it holds. OK if it is absent.
+  // Removes a file, or a directory with all that it holds. It succeeds if the path is absent.
   virtual absl::Status Remove(const Path& path) = 0;
 
   virtual absl::Status SyncDirectory(const Path& path) = 0;
 
-  // Takes away all that others than its owner may do with a file or a directory. One that belongs
-  // to someone else, as the root of a mounted volume may, stays as it is.
+  // Removes all permissions but the owner's from a file or a directory. One that belongs to someone
+  // else, as the root of a mounted volume may, stays as it is.
   virtual void MakePrivate(const Path& /*path*/) {}
 };
 
-// The operating system's.
+// Returns the operating system's file system.
 FileSystem& RealFileSystem();
 
-// The same, telling `on_sync` how long each sync took. It must outlive its files.
+// TimedFileSystem returns a real file system that tells `on_sync` how long each sync took. It must
+// outlive its files.
 using SyncListener = std::function<void(const Path&, std::chrono::duration<double>)>;
 std::unique_ptr<FileSystem> TimedFileSystem(SyncListener on_sync);
 

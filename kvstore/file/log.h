@@ -15,28 +15,28 @@
 
 namespace factord::kvstore {
 
-// Appends records to one file, and syncs them on a thread of its own. All that is
-// appended during one sync shares the next. After a failed sync it only gives errors.
+// A write-ahead log, which appends records to one file and syncs them on a thread of its own. All
+// that is appended during one sync shares the next. After a failed sync it only gives errors.
 //
 // One thread at a time may call it. Destroying it syncs what is left.
 class Log {
  public:
   using Callback = std::function<void(const absl::Status&)>;
 
-  // How long a record that nobody waits for stays unsynced, and how far behind the disk
-  // may fall before WhenWritten waits for it.
+  // A record that nobody waits for is synced after kSyncInterval. WhenWritten waits once the disk
+  // is kMostLag behind.
   static constexpr std::chrono::milliseconds kSyncInterval{200};
   static constexpr std::chrono::milliseconds kMostLag{1000};
 
-  // All that `writer` has put into the file must be synced. `on_failure` hears of a
-  // failed sync before any other callback does.
+  // All that `writer` has put into the file must be synced. `on_failure` is told of a failed sync
+  // before any other callback does.
   Log(std::unique_ptr<File> file, const RecordWriter& writer, Callback on_failure);
   ~Log();
   Log(const Log&) = delete;
   Log& operator=(const Log&) = delete;
 
-  // Returns the bytes that the record took. From here it survives a killed process.
-  // After RESOURCE_EXHAUSTED the log is as it was.
+  // Writes a record and returns its size. The record then survives a killed process. After
+  // RESOURCE_EXHAUSTED the log is as it was.
   absl::StatusOr<uint64_t> Append(const RecordToWrite& record);
 
   // Calls back, at once or on the log's thread, when all records so far are synced.

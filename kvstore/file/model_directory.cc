@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kAutomatic = "auto-";
 constexpr const char* kManifest = "manifest";
 
-// The number, if `name` is exactly the prefix, a number and the suffix.
+// Returns the number, if `name` is exactly the prefix, a number and the suffix.
 std::optional<uint64_t> NumberIn(std::string_view name, std::string_view prefix,
                                  std::string_view suffix) {
   if (!name.starts_with(prefix)) return std::nullopt;

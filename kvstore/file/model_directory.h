@@ -1,3 +1,5 @@
+// The directory of one embedded model.
+
 #ifndef FACTORD_KVSTORE_FILE_MODEL_DIRECTORY_H_
 #define FACTORD_KVSTORE_FILE_MODEL_DIRECTORY_H_
 
@@ -14,11 +16,11 @@
 
 namespace factord::kvstore {
 
-// The name of the automatic checkpoint of a version, and the reverse.
+// These convert between a version and the name of its automatic checkpoint.
 std::string AutomaticName(uint64_t version);
 std::optional<uint64_t> AutomaticVersion(std::string_view name);
 
-// Knows where one model's files are.
+// The layout of one model's files.
 //
 //   manifest           which of the others make up the model
 //   auto-VERSION.ckpt  automatic checkpoints
@@ -30,7 +32,7 @@ struct ModelDirectory {
   absl::StatusOr<storage::v1::Manifest> ReadManifest() const;
   absl::Status PublishManifest(const storage::v1::Manifest& manifest) const;
 
-  // Ascending.
+  // These return the checkpoints' versions and the logs' numbers, in ascending order.
   absl::StatusOr<std::vector<uint64_t>> ListCheckpoints() const;
   absl::StatusOr<std::vector<uint64_t>> ListLogs() const;
 

@@ -21,7 +21,8 @@ namespace factord::kvstore {
 inline constexpr uint32_t kFormatVersion = 2;
 inline constexpr size_t kMaxRecordBytes = size_t{1} << 30;
 
-// Rows travel after the message rather than in it, which saves copying them twice.
+// A record that has been read. Rows travel after the message rather than in it, which saves copying
+// them twice.
 struct Record {
   storage::v1::Record message;
   Floats floats;
@@ -33,18 +34,18 @@ struct RecordToWrite {
   std::vector<std::string_view> floats;
 };
 
-// Appends to a file that it borrows. After a failure it stays where it was.
+// A writer that appends records to a borrowed file. A failure leaves its position unchanged.
 class RecordWriter {
  public:
   // Writes the file's header.
   static absl::StatusOr<RecordWriter> Begin(File& file);
 
-  // A writer to an empty file, for records that AppendAll will bring here.
+  // Returns a writer to an empty file, for records that AppendAll will bring here.
   RecordWriter Spool(File& file) const { return {file, salt_, 0}; }
 
   uint64_t size() const { return size_; }
 
-  // `synced` is how much of the file is known to be on the disk.
+  // Appends a record. `synced` is how much of the file is known to be on the disk.
   absl::Status Append(const RecordToWrite& record, uint64_t synced = 0);
   absl::Status AppendAll(const RecordWriter& spool);
 
@@ -56,10 +57,11 @@ class RecordWriter {
   uint64_t size_;
 };
 
-// Reads from a file that it borrows. After a failure it stays where it was.
+// A reader of the records in a borrowed file. A failure leaves its position unchanged.
 class RecordReader {
  public:
-  // Refuses a newer format. Errors call the file `name`, or by its path if that is empty.
+  // Reads the file's header, and refuses a newer format. Errors call the file `name`, or by its
+  // path if that is empty.
   static absl::StatusOr<RecordReader> Open(const File& file, const std::string& name = {});
 
   uint64_t size() const { return size_; }
@@ -68,11 +70,11 @@ class RecordReader {
 
   absl::StatusOr<Record> Next();
 
-  // Moves to the next intact frame after this place, and returns the `synced` that it
-  // was written with. Nothing if there is none.
+  // Moves to the next intact frame after this place, and returns the `synced` that it was written
+  // with, or nothing if there is none.
   absl::StatusOr<std::optional<uint64_t>> SeekFrame();
 
-  // DATA_LOSS, naming the file and the offset of the last record asked for.
+  // Returns a DATA_LOSS error that names the file and the offset of the last record asked for.
   absl::Status Damage(std::string_view cause) const;
 
  private:
@@ -95,7 +97,7 @@ class RecordReader {
   std::string buffer_;
 };
 
-// Files of one record, which are replaced whole.
+// These write and read a file of one record, which is replaced atomically.
 absl::Status PublishRecord(FileSystem& files, const Path& path, storage::v1::Record message);
 absl::StatusOr<storage::v1::Record> ReadRecord(FileSystem& files, const Path& path,
                                                storage::v1::Record::BodyCase expected);

@@ -11,7 +11,7 @@
 namespace factord::kvstore {
 namespace {
 
-// 24 of `bits` as a number strictly between 0 and 1.
+// Maps the low 24 bits to a number strictly between 0 and 1.
 double Unit(uint64_t bits) { return (static_cast<double>(bits & 0xffffff) + 0.5) / 0x1000000; }
 
 }  // namespace

@@ -1,3 +1,5 @@
+// The initial values of rows.
+
 #ifndef FACTORD_KVSTORE_OPTIM_INITIALIZER_H_
 #define FACTORD_KVSTORE_OPTIM_INITIALIZER_H_
 

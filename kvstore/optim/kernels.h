@@ -49,20 +49,20 @@ void ApplyStep(const Step& step, size_t width, std::span<const float> gradients,
 void AddRows(size_t width, std::span<const float> rows, std::span<const uint32_t> positions,
              std::span<float> sums);
 
-// The same as AddRows to zeros, but `sums` may be unset. Each position is at most one above all
-// before it, and the first is 0.
+// Does what AddRows would do to zeros, but `sums` may be unset. The first position must be 0, and
+// each later one at most one above the highest before it.
 void SumRows(size_t width, std::span<const float> rows, std::span<const uint32_t> positions,
              std::span<float> sums);
 
-// The index of the first NaN or infinity, or values.size().
+// Returns the index of the first NaN or infinity, or values.size().
 size_t FindNonFinite(std::span<const float> values);
 
 // The top half of a float's bits.
 using Bfloat16 = uint16_t;
 
-// Rounds each finite value to one of its two neighbours, by adding 16 bits of noise and cutting
-// off. Over all keys a value's noise is uniform, so the mean result is the value. None becomes
-// infinite. Recovery repeats this, so it must never change.
+// Rounds each finite value stochastically, by adding 16 bits of noise and truncating. Over all keys
+// a value's noise is uniform, so the mean result is the value. None becomes infinite. Recovery
+// repeats this, so it must never change.
 void Narrow(std::span<const float> values, uint32_t key, Bfloat16* out);
 inline constexpr uint32_t kNoiseStride = 0x9e3779b9;  // From one value's noise to the next.
 inline constexpr uint32_t kSignBit = 0x80000000;

@@ -25,7 +25,7 @@ HWY_INLINE void ForEachVector(size_t count, const Visit& visit) {
   for (; i < count; ++i) visit(hn::CappedTag<float, 1>(), i);
 }
 
-// The sum of all lanes of term(d, i), called as by ForEachVector.
+// Returns the sum of all lanes of term(d, i), called as by ForEachVector.
 template <typename Term>
 HWY_INLINE float SumOfVectors(size_t count, const Term& term) {
   const hn::ScalableTag<float> d;

@@ -1,3 +1,6 @@
+// An optimizer's settings, and what follows from them: the layout of a record, and the constants of
+// each step.
+
 #ifndef FACTORD_KVSTORE_OPTIM_OPTIMIZER_H_
 #define FACTORD_KVSTORE_OPTIM_OPTIMIZER_H_
 
@@ -12,24 +15,24 @@ namespace factord::kvstore {
 
 absl::StatusOr<v1::Optimizer> ResolveOptimizer(v1::Optimizer optimizer);
 
-// `optimizer` with the fields that are present in `patch` changed.
+// Returns `optimizer` with the fields that are present in `patch` changed.
 v1::Optimizer PatchOptimizer(v1::Optimizer optimizer, const v1::Optimizer& patch);
 
-// Floats in a record of a table: a row's weights, then its optimizer state.
+// Returns the number of floats in a table's record: a row's weights, then its optimizer state.
 size_t RecordWidth(const v1::TableSpec& resolved);
 
-// The memory that a table keeps that many floats in, also counted in floats.
+// Returns the memory that so many values take at this precision, counted in floats.
 size_t StoredWidth(v1::Precision precision, size_t floats);
 size_t StoredWidth(const v1::TableSpec& resolved);  // Of a record.
 
-// Whether records written under one spec mean the same under the other.
+// Returns whether records written under one spec mean the same under the other.
 bool SameRecords(const v1::TableSpec& a, const v1::TableSpec& b);
 
-// Whether a table keeps its records through that change, with zeros as their new state.
+// Returns whether a table keeps its records through that change, with zeros as their new state.
 bool GainsState(const v1::TableSpec& before, const v1::TableSpec& after);
 
-// The constants of a table's step number `table_step`, when the largest step
-// number in its model is `model_step`. Both count from 1.
+// Returns the constants of a table's step number `table_step`, when the largest step number in its
+// model is `model_step`. Both count from 1.
 Step StepAt(const v1::TableSpec& resolved, uint64_t table_step, uint64_t model_step);
 
 }  // namespace factord::kvstore

@@ -52,7 +52,7 @@ absl::Status ResolveFall(Decay& decay, uint64_t warmup_steps) {
   return CheckBetween("final_rate", decay.final_rate(), 0);
 }
 
-// The share of the way from `first` to `last`, up to 1.
+// Returns how far `step` is from `first` to `last`, as a fraction of at most 1.
 double Progress(uint64_t step, uint64_t first, uint64_t last) {
   return std::min(1.0, static_cast<double>(step - first) / static_cast<double>(last - first));
 }

@@ -1,3 +1,5 @@
+// Learning-rate schedules.
+
 #ifndef FACTORD_KVSTORE_OPTIM_SCHEDULE_H_
 #define FACTORD_KVSTORE_OPTIM_SCHEDULE_H_
 
@@ -11,7 +13,7 @@ namespace factord::kvstore {
 
 absl::StatusOr<v1::Schedule> ResolveSchedule(v1::Schedule schedule);
 
-// The learning rate at `step`, which counts from 1.
+// Returns the learning rate at `step`, which counts from 1.
 double RateAt(const v1::Schedule& resolved, double base_rate, uint64_t step);
 
 }  // namespace factord::kvstore

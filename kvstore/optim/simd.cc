@@ -32,8 +32,8 @@ struct Sgd {
   template <typename D>
   static HWY_INLINE void Update(D d, const Step& step, size_t /*width*/, const float* g, float* w) {
     const auto weight = hn::LoadU(d, w);
-    const auto slope = hn::MulAdd(hn::Set(d, step.decay), weight, Clipped(d, step, g));
-    hn::StoreU(hn::NegMulAdd(hn::Set(d, step.rate), slope, weight), d, w);
+    const auto gradient = hn::MulAdd(hn::Set(d, step.decay), weight, Clipped(d, step, g));
+    hn::StoreU(hn::NegMulAdd(hn::Set(d, step.rate), gradient, weight), d, w);
   }
 };
 
@@ -41,9 +41,9 @@ struct Momentum {
   template <typename D>
   static HWY_INLINE void Update(D d, const Step& step, size_t width, const float* g, float* w) {
     const auto weight = hn::LoadU(d, w);
-    const auto slope = hn::MulAdd(hn::Set(d, step.decay), weight, Clipped(d, step, g));
+    const auto gradient = hn::MulAdd(hn::Set(d, step.decay), weight, Clipped(d, step, g));
     const auto kept = hn::Mul(hn::Set(d, step.beta1), hn::LoadU(d, w + width));
-    const auto m = hn::NegMulAdd(hn::Set(d, step.rate), slope, kept);
+    const auto m = hn::NegMulAdd(hn::Set(d, step.rate), gradient, kept);
     hn::StoreU(m, d, w + width);
     hn::StoreU(hn::Add(weight, m), d, w);
   }
@@ -59,10 +59,10 @@ struct Adam {
                               hn::Mul(hn::Set(d, 1 - step.beta1), a));
     const auto v = hn::MulAdd(hn::Set(d, step.beta2), hn::LoadU(d, w + 2 * width),
                               hn::Mul(hn::Mul(hn::Set(d, 1 - step.beta2), a), a));
-    const auto slope = hn::Div(m, hn::Add(hn::Sqrt(v), hn::Set(d, step.epsilon)));
+    const auto direction = hn::Div(m, hn::Add(hn::Sqrt(v), hn::Set(d, step.epsilon)));
     hn::StoreU(m, d, w + width);
     hn::StoreU(v, d, w + 2 * width);
-    hn::StoreU(hn::NegMulAdd(hn::Set(d, step.rate), slope, weight), d, w);
+    hn::StoreU(hn::NegMulAdd(hn::Set(d, step.rate), direction, weight), d, w);
   }
 };
 
@@ -73,9 +73,9 @@ struct Adagrad {
     const auto c = Clipped(d, step, g);
     const auto h = hn::MulAdd(c, c, hn::LoadU(d, w + width));
     const auto scaled = hn::Div(c, hn::Sqrt(hn::Add(h, hn::Set(d, step.epsilon))));
-    const auto slope = hn::MulAdd(hn::Set(d, step.decay), weight, scaled);
+    const auto direction = hn::MulAdd(hn::Set(d, step.decay), weight, scaled);
     hn::StoreU(h, d, w + width);
-    hn::StoreU(hn::NegMulAdd(hn::Set(d, step.rate), slope, weight), d, w);
+    hn::StoreU(hn::NegMulAdd(hn::Set(d, step.rate), direction, weight), d, w);
   }
 };
 

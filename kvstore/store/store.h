@@ -1,3 +1,5 @@
+// The Store interface, through which a model is read and written wherever it lives.
+
 #ifndef FACTORD_KVSTORE_STORE_STORE_H_
 #define FACTORD_KVSTORE_STORE_STORE_H_
 
@@ -25,12 +27,12 @@ struct StoreOptions {
   FileSystem& files;
   MemoryBudget& memory;
   Runner run_write;
-  Runner run_upkeep;  // Later, and on a thread that may wait for the disk or a write turn.
+  Runner run_upkeep;  // Runs work later, on a thread that may wait for the disk or a write turn.
 
-  // From a model's settings. Never unspecified.
+  // Returns the durability that a model's settings ask for, which is never unspecified.
   std::function<v1::Durability(const std::string&)> durability_of;
 
-  // Tells the operator of something that no caller is there to hear.
+  // Tells the operator of a problem that cannot be returned to any caller.
   std::function<void(const std::string&)> warn;
 
   uint64_t checkpoint_after;  // Bytes of log, at least.
@@ -51,24 +53,26 @@ struct ReadOptions {
 absl::Status WouldBlock();
 bool IsWouldBlock(const absl::Status& status);
 
-// What a Prepare gives if it finds that nothing is to be done.
+// Returns the status with which a Prepare says that there is nothing to write.
 inline absl::Status NothingToWrite() { return absl::CancelledError("there is nothing to write"); }
 
-// What contents that replace a store's take in the last moment, so that writes can go on until
-// then.
+// The last changes to contents that are about to replace a store's. They are made in the turn that
+// publishes, so writes can go on until then.
 struct Handover {
   using Apply = std::function<absl::Status(const WriteBatch&)>;
 
-  // Sees the new contents, and changes them through `apply`. An error ends the replacement.
+  // A callback that reads the new contents and changes them through `apply`. An error ends the
+  // replacement.
   using Fill = std::function<absl::Status(const ReadView& view, const Apply& apply)>;
 
   Fill catch_up;
 
-  // These then move over from the old contents.
+  // These tables move over from the old contents, after catch_up.
   std::vector<std::string> tables;
 };
 
-// Hands out each row of some tables once, as it was at one version, at the pace of its reader.
+// A stream that returns each row of some tables once, as it was at one version, at the pace of its
+// reader.
 class RowStream {
  public:
   virtual ~RowStream() = default;
@@ -83,16 +87,17 @@ class RowStream {
 // Thread-safe. Must be owned by a shared_ptr.
 class Store {
  public:
-  // Computes a change aside, from the contents as they are in the write's turn.
+  // A callback that computes a change, without applying it, from the contents as they are in the
+  // write's turn.
   using Prepare = std::function<absl::StatusOr<WriteBatch>(const ReadView&)>;
 
-  // Gets the version that holds the write, once that is durable, or an error.
+  // A callback that gets the version that holds the write, once that is durable, or an error.
   using Done = std::function<void(absl::StatusOr<uint64_t>)>;
 
   using Reading = absl::FunctionRef<absl::Status(ReadView)>;
   using ChooseTables = std::function<absl::StatusOr<std::vector<std::string>>(const ReadView&)>;
 
-  // The bulk data that an Inspect needs. The rest may be left out, but for the tables' sizes.
+  // The bulk data that an Inspect needs. The rest may be left out, except the tables' sizes.
   struct Needs {
     bool links = false;
     bool blobs = false;
@@ -101,25 +106,27 @@ class Store {
 
   virtual ~Store() = default;
 
-  // For settings, statistics and sizes. UNAVAILABLE while it is loading, DATA_LOSS if it is
-  // damaged, FAILED_PRECONDITION if its files could not be read, and NOT_FOUND once it is
-  // destroyed.
+  // Returns a view for reading settings, statistics and sizes. The error is UNAVAILABLE while the
+  // store is loading, DATA_LOSS if it is damaged, FAILED_PRECONDITION if its files could not be
+  // read, and NOT_FOUND once it is destroyed.
   virtual absl::StatusOr<ReadView> Read() const = 0;
 
-  // For rows too. If `read` fails, it may be called again with a newer view.
+  // Calls `read` with a view that can also read rows. If `read` fails, it may be called again with
+  // a newer view.
   virtual absl::Status ReadRows(const ReadOptions& options, Reading read) = 0;
 
   // Prepares, checks, logs and installs a change, unless `key` shows that it has been
   // applied already. It never blocks, and `done` may run on any thread.
   virtual void Write(RequestKey key, Prepare prepare, const Done& done) = 0;
 
-  // The version that a recent request with this key wrote, if there was one.
+  // Returns the version that a recent request with this key wrote, if there was one.
   virtual absl::StatusOr<std::optional<uint64_t>> FindRequest(const RequestKey& key) const = 0;
 
-  // Whether another server writes it, and so sees to expiry and refits.
+  // Returns whether another server writes the model, and so runs its expiry and refits.
   virtual bool IsWrittenElsewhere() const { return false; }
 
-  // The rest wait for the disk and for write turns, so they are not for a thread of run_write.
+  // The methods below wait for the disk and for write turns, so no thread of run_write may call
+  // them.
 
   // Runs `look` between two writes.
   virtual absl::Status Inspect(const Needs& needs,
@@ -131,45 +138,45 @@ class Store {
   // Writes a checkpoint into a draft, while reads and writes go on. Its header records `key`.
   virtual absl::StatusOr<Draft> Copy(const Path& directory, const RequestKey& key) = 0;
 
-  // Publishes other contents as the next version, durably in every mode. A damaged store is
-  // whole again afterwards. With a catch_up, it is ABORTED if there has been a write since the last
-  // Inspect with needs that did not run its on_install here.
+  // Publishes other contents as the next version, durably in every mode. This also repairs a
+  // damaged store. With a catch_up, it returns ABORTED if another server has written since the last
+  // Inspect that needed bulk data, because such a write did not run its on_install here.
   virtual absl::StatusOr<uint64_t> Replace(const RequestKey& key, Contents contents,
                                            const Handover& handover) = 0;
 
-  // The same, but frees the present contents before calling `load`. If anything
-  // fails, they come back.
+  // Works as Replace, but frees the present contents before calling `load`. If anything fails, it
+  // restores them.
   virtual absl::StatusOr<uint64_t> ReplaceInPlace(
       const RequestKey& key, const std::function<absl::StatusOr<Contents>()>& load) = 0;
 
   // Makes every write durable, and refuses more.
   virtual absl::Status Close() = 0;
 
-  // Frees the memory, and calls get NOT_FOUND. The tombstone has the last version, and the
-  // store's files if it had any.
+  // Deletes the model and frees its memory; later calls return NOT_FOUND. The tombstone has the
+  // last version, and the store's files if it had any.
   virtual absl::StatusOr<Tombstone> Destroy(const RequestKey& key) = 0;
 
   // The last five mean something only to a store with files of its own.
 
   virtual std::optional<DiskUse> disk_use() const { return std::nullopt; }
 
-  // What has made it read-only, if anything has.
+  // Returns the failure that has made the store read-only, if there is one.
   virtual absl::Status disk_failure() const { return absl::OkStatus(); }
 
-  // Of the automatic checkpoint that a restart would begin with.
+  // Returns the version of the automatic checkpoint that a restart would begin with.
   virtual uint64_t checkpoint_version() const { return 0; }
 
   // Takes a checkpoint if there are writes that are on no disk. It only warns of a failure.
   virtual void CheckpointUnlogged() {}
 
-  // Queues what the time has made due. One thread calls it, often.
+  // Queues the background work that is due. One thread calls it, often.
   virtual void Tick(std::chrono::steady_clock::time_point /*now*/) {}
 
  protected:
-  // For a store that has all the model's writes.
+  // Fails if the view is older than `min_version`. The view must have all the model's writes.
   static absl::Status CheckMinVersion(const ReadView& view, uint64_t min_version);
 
-  // The refusals of a Write that do not depend on the store.
+  // These return the errors with which any store may refuse a Write.
   static absl::Status OutOfMemory();
   static absl::Status TooManyWrites(const std::string& model);
 };

@@ -1,3 +1,5 @@
+// The queue that serializes a model's writes. A task's time at the front of it is its turn.
+
 #ifndef FACTORD_KVSTORE_STORE_WRITE_QUEUE_H_
 #define FACTORD_KVSTORE_STORE_WRITE_QUEUE_H_
 
@@ -12,11 +14,11 @@
 
 namespace factord::kvstore {
 
-// Runs a function, at once or later, on a thread that may compute for a while.
+// An executor that runs a function, at once or later, on a thread that may compute for a while.
 using Runner = std::function<void(std::function<void()>)>;
 
-// Gives tasks their turns, one at a time and in order. A task that waits for
-// its turn holds no thread.
+// A queue that runs tasks one at a time and in order. A task that waits for its turn holds no
+// thread.
 //
 // Thread-safe. Must be owned by a shared_ptr.
 class WriteQueue : public std::enable_shared_from_this<WriteQueue> {
@@ -27,7 +29,7 @@ class WriteQueue : public std::enable_shared_from_this<WriteQueue> {
 
   explicit WriteQueue(Runner runner) : runner_(std::move(runner)) {}
 
-  // False, with nothing done, if kMaxWaiting tasks are waiting already.
+  // Queues a task, or returns false if kMaxWaiting tasks are waiting already.
   bool Add(Task task) { return Enqueue(std::move(task)); }
 
  private:
@@ -48,7 +50,7 @@ class WriteQueue : public std::enable_shared_from_this<WriteQueue> {
   bool busy_ = false;          // Guarded by mutex_. Draining or paused.
 };
 
-// Waits for a turn in the queue, and keeps it while it lives. For bulk work, on a thread that is
+// A scope that waits for a turn in the queue and holds it. It is for bulk work, on a thread that is
 // not the runner's.
 class WriteTurn {
  public:
@@ -57,7 +59,7 @@ class WriteTurn {
   WriteTurn(const WriteTurn&) = delete;
   WriteTurn& operator=(const WriteTurn&) = delete;
 
-  // Lets other tasks in during `work`, if `live`.
+  // Runs `work`. If `live`, it releases the turn meanwhile so that other tasks can run.
   absl::Status Yield(bool live, const std::function<absl::Status()>& work);
 
  private:

@@ -1,3 +1,5 @@
+// A table of byte strings by id.
+
 #ifndef FACTORD_KVSTORE_TABLE_BLOB_TABLE_H_
 #define FACTORD_KVSTORE_TABLE_BLOB_TABLE_H_
 
@@ -27,22 +29,22 @@ class BlobTable {
   }
   const IdIndex& index() const { return index_; }
 
-  // It leaves removals out.
+  // The feed leaves removals out.
   const ChangeFeed& changes() const { return changes_; }
 
-  // Empty if the id is absent, or the slot is free.
+  // These return an empty value if the id is absent or the slot is free.
   std::string_view Find(Id id) const;
   const std::string& ValueAt(Slot slot) const { return values_[slot]; }
 
-  // About how much more memory it would take with `blob` written.
+  // Estimates how much more memory the table would take with `blob` written.
   size_t GrowthOf(const Blob& blob) const;
 
   void Write(std::span<const Blob> blobs);
 
-  // Writes all of the other's.
+  // Writes all the blobs of `other`.
   void Add(const BlobTable& other);
 
-  // As those of IdIndex.
+  // These work as those of IdIndex do.
   void Compact();
   bool IsCompact() const { return index_.IsCompact(); }
 

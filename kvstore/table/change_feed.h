@@ -9,10 +9,11 @@
 
 namespace factord::kvstore {
 
-// Tells derived caches which rows of a table have changed since they last looked.
+// A log of recent writes that tells derived caches which rows of a table have changed since they
+// last looked.
 class ChangeFeed {
  public:
-  // A moment in the life of one table. The default one is in that of none.
+  // A position in one table's feed. The default position belongs to no feed.
   struct Position {
     uint64_t feed = 0;
     uint64_t changes = 0;
@@ -25,14 +26,15 @@ class ChangeFeed {
     slots_[now_.changes++ % kLength] = slot;
   }
 
-  // For when rows are removed, whose slots no longer tell their ids.
+  // Records removals. A removed row's slot no longer tells its id, so earlier positions become
+  // invalid.
   void AddRemovals(size_t rows) {
     for (size_t i = 0; i < rows; ++i) Add(kNoSlot);
     if (rows > 0) oldest_ = now_.changes;
   }
 
   // Visits the slots written since then, some of which may no longer exist. A row that moves counts
-  // as written. If it cannot tell them all, it returns false instead.
+  // as written. It returns false, and visits none, if the feed does not reach back that far.
   template <typename Visit>
   bool ForEachSince(Position then, const Visit& visit) const {
     if (then.feed != now_.feed || then.changes < oldest_) return false;

@@ -14,7 +14,7 @@
 namespace factord::kvstore {
 namespace {
 
-// Its records are those of `table`, followed by zeros if they are wider.
+// Returns a copy of `table` under `spec`. Wider records are padded with zeros.
 std::shared_ptr<Table> CopyOf(const std::shared_ptr<Table>& table, const v1::TableSpec& spec,
                               Time now) {
   auto copy = std::make_shared<Table>(table->info().name(), spec);
@@ -33,7 +33,7 @@ std::shared_ptr<Table> CopyOf(const std::shared_ptr<Table>& table, const v1::Tab
   return copy;
 }
 
-// What a table needs for the change, beside the memory that it has.
+// Returns the memory that a table needs for the new spec, beside what it has.
 size_t GrowthFor(const Table& table, const v1::TableSpec& spec) {
   const size_t rows = table.info().rows();
   const size_t times = spec.expire_seconds() > 0 && !table.expires() ? rows * sizeof(Time) : 0;

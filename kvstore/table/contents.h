@@ -30,34 +30,36 @@ class Contents {
   const PairTable& links() const { return *links_; }
   const BlobTable& blobs() const { return *blobs_; }
 
-  // A second set of links, for those that must be found from their other end.
+  // Returns a second set of links, for those that must be found from their other end.
   const PairTable& backlinks() const { return *backlinks_; }
 
-  // The error lists the tables that exist.
+  // Returns the named table, or an error that lists the tables that exist.
   absl::StatusOr<const Table*> FindTable(std::string_view name) const;
 
-  // The memory that the rows, links and blobs take, and how much of that removed rows have left.
+  // These return the memory that the rows, links and blobs take, and how much of that removed rows
+  // have left.
   size_t bytes() const;
   size_t spare_bytes() const;
 
-  // About how much more they would take with `batch`, which must have passed Check.
+  // Estimates how much more memory `batch` would take. It must have passed Check.
   size_t GrowthOf(const WriteBatch& batch) const;
 
-  // Whether `batch` fits these contents, with every value finite.
+  // Checks that `batch` fits these contents, and that every value is finite.
   absl::Status Check(const WriteBatch& batch) const;
 
-  // Copies of the tables to which `batch` gives optimizer state, with room for it. Install makes
-  // them itself, unless they have been put in with SwapTables. `batch` must have passed Check.
+  // Returns copies of the tables to which `batch` gives optimizer state, with room for it. Install
+  // makes them itself, unless they have been put in with SwapTables. `batch` must have passed
+  // Check.
   Tables CopiesFor(const WriteBatch& batch) const;
 
   // Exchanges each of `tables` for the one of its name.
   void SwapTables(Tables& tables);
 
-  // `batch` must have passed Check. No half of a batch may ever be seen, so if
+  // Applies `batch`, which must have passed Check. No half of a batch may ever be seen, so if
   // memory runs out in here the process ends.
   void Install(const WriteBatch& batch) noexcept;
 
-  // Check, then Install.
+  // Calls Check and then Install.
   absl::Status Apply(const WriteBatch& batch);
 
   // Frees some of the memory that removals have left, in a step short enough for readers to wait.

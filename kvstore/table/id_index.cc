@@ -7,7 +7,7 @@
 namespace factord::kvstore {
 namespace {
 
-// One step of compaction, for which readers wait.
+// These bound one step of compaction, for which readers wait.
 constexpr size_t kMostMoves = 4096;
 constexpr size_t kMostMovedBytes = size_t{4} << 20;
 

@@ -1,3 +1,5 @@
+// The hash index under every table, which gives each id a dense number, its slot.
+
 #ifndef FACTORD_KVSTORE_TABLE_ID_INDEX_H_
 #define FACTORD_KVSTORE_TABLE_ID_INDEX_H_
 
@@ -35,7 +37,7 @@ class IdIndex {
  public:
   explicit IdIndex(size_t payload_floats = 0) : cells_(kKeyFloats + payload_floats) {}
 
-  // The number of slots, with the free ones.
+  // Returns the number of slots, with the free ones.
   size_t size() const { return cells_.size(); }
   size_t free_slots() const { return free_slots_.size(); }
   bool IsFree(Slot slot) const {
@@ -43,24 +45,24 @@ class IdIndex {
   }
   std::vector<bool> FreeMask() const;
 
-  // The memory that it takes, and about what one more id would.
+  // These return the memory that the index takes, and about what one more id would.
   size_t bytes() const { return cells_.bytes() + segments_.bytes() + text_bytes_; }
   static size_t BytesOf(Id id, size_t payload_floats);
 
-  // kNoSlot if the id is absent.
+  // Returns the id's slot, or kNoSlot if it is absent.
   Slot Find(Id id) const;
 
-  // Find in two steps, so that a batch's cache misses can overlap. Guess replaces each
-  // entry that is no slot with a likely one, or with kNoSlot if the id is absent.
+  // These do a Find in two steps, so that a batch's cache misses can overlap. Guess replaces each
+  // entry that is not a slot with a likely one, or with kNoSlot if the id is absent.
   void Guess(std::span<const Id> ids, std::span<Slot> slots) const;
   Slot Confirm(Slot guess, Id id) const {
     return guess == kNoSlot || (Holds(guess, id) && !IsFree(guess)) ? guess : Find(id);
   }
 
-  // A new slot's payload is unset.
+  // Returns the id's slot, and adds the id if it is absent. A new slot's payload is unset.
   Slot FindOrAdd(Id id);
 
-  // Its slot becomes free, and the others stay. Nothing happens if the id is absent.
+  // Frees the id's slot and moves no other. Nothing happens if the id is absent.
   void Remove(Id id);
 
   struct Move {
@@ -74,15 +76,15 @@ class IdIndex {
   std::vector<Move> Compact();
   bool IsCompact() const { return free_slots_.empty() && free_texts_.empty(); }
 
-  // The same as far as no id need move, which leaves the free slots below the last id.
+  // Compacts as far as it can without moving an id, so the free slots below the last id remain.
   void Trim();
   bool IsTrim() const { return free_texts_.empty() && !EndsInFreeSlot(); }
 
   float* Payload(Slot slot) { return cells_[slot] + kKeyFloats; }
   const float* Payload(Slot slot) const { return cells_[slot] + kKeyFloats; }
 
-  // Asks for the slot's id and the start of its payload. Unless this is inlined first,
-  // GCC takes it for a function without effect and drops it.
+  // Prefetches the slot's id and the start of its payload. Unless this is inlined first, GCC takes
+  // it for a function without effect and drops it.
   [[gnu::always_inline]] void Prefetch(Slot slot, size_t payload_floats) const {
     const float* const cell = cells_[slot];
     const size_t last = kKeyFloats + payload_floats - 1;
@@ -90,14 +92,14 @@ class IdIndex {
     __builtin_prefetch(cell + last);
   }
 
-  // Asks for the place where a search for the id starts.
+  // Prefetches the place where a search for the id starts.
   [[gnu::always_inline]] void PrefetchEntry(Id id) const {
     if (directory_.empty()) return;
     const Tag tag = TagOf(id);
     __builtin_prefetch(&directory_[DirectoryIndex(tag)]->entries[tag % Segment::kEntries]);
   }
 
-  // Its text lives until it is removed, or until Compact or Trim.
+  // Returns the slot's id, whose text lives until it is removed, or until Compact or Trim.
   Id IdAt(Slot slot) const;
 
  private:
@@ -111,7 +113,7 @@ class IdIndex {
     Slot slot = kNoSlot;
   };
 
-  // Linear probing from the tag's low bits.
+  // A hash table with linear probing from the tag's low bits.
   struct Segment {
     static constexpr size_t kEntries = 4096;
     static constexpr size_t kFull = kEntries * 4 / 5;
@@ -121,7 +123,8 @@ class IdIndex {
     void Add(Entry entry);
     void Remove(Entry entry);
 
-    // The bit in which its tags differ from those of its other half. The depth must be 1 or more.
+    // Returns the bit in which its tags differ from those of its other half. The depth must be 1 or
+    // more.
     Tag half_bit() const { return Tag{1} << (32 - depth); }
 
     int depth = 0;   // Its tags agree on this many top bits.
@@ -133,7 +136,7 @@ class IdIndex {
   Tag TagOf(Id id) const { return id.Hash(seed_) >> 32; }
   size_t DirectoryIndex(Tag tag) const { return uint64_t{tag} >> (32 - depth_); }
 
-  // The first slot with this tag that `accept` takes, or kNoSlot.
+  // Returns the first slot with this tag that `accept` takes, or kNoSlot.
   template <typename Accept>
   Slot Probe(Tag tag, Accept accept) const;
 
@@ -169,7 +172,7 @@ class IdIndex {
   std::vector<Segment*> directory_;  // 2^depth_ entries, once an id has arrived.
   Slab<Segment> segments_;
 
-  // By slot: a key, which is the integer or an index into texts_, then the payload.
+  // Each slot has a key, which is the integer or an index into texts_, and then the payload.
   Slab<float> cells_;
   std::vector<bool> is_text_;
   std::deque<std::string> texts_;

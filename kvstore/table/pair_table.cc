@@ -9,7 +9,7 @@ namespace {
 // How many links ahead memory is prefetched.
 constexpr size_t kLead = 12;
 
-// On average, in a hash map that is between half full and full.
+// The average memory of an edge, in a hash map that is between half full and full.
 constexpr size_t kEdgeBytes = 16;
 
 // A source's map, with the part of its allocation that does not grow with the edges.

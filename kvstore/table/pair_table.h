@@ -1,3 +1,5 @@
+// A sparse matrix by id, which holds a model's history. Each of its entries is a link.
+
 #ifndef FACTORD_KVSTORE_TABLE_PAIR_TABLE_H_
 #define FACTORD_KVSTORE_TABLE_PAIR_TABLE_H_
 
@@ -31,7 +33,7 @@ class PairTable {
 
   enum class Repeats { kReplace, kAdd };
 
-  // How kAdd adds. Values that cancel but for rounding give 0.
+  // Adds two values as kAdd does. Values that cancel except for rounding give 0.
   static float Sum(float total, float more) {
     const float sum = total + more;
     return std::abs(sum) <= 1e-5F * std::abs(more) ? 0 : sum;
@@ -42,7 +44,7 @@ class PairTable {
   const IdIndex& sources() const { return sources_; }
   const IdIndex& targets() const { return targets_; }
 
-  // For any slot, free ones too.
+  // Returns the links of a source. The slot may be a free one.
   const Edges& EdgesFrom(Slot source) const { return edges_[source]; }
   std::span<const uint32_t> counts_by_target() const { return counts_; }
 
@@ -50,25 +52,25 @@ class PairTable {
   size_t CountFrom(Id source) const;
   size_t CountTo(Id target) const;
 
-  // In order of target slot.
+  // Returns the links from `source`, in order of target slot.
   std::vector<Link> From(Id source) const;
 
-  // It looks at every source.
+  // Returns the links to `targets`. It scans every source.
   std::vector<Link> To(std::span<const Id> targets) const;
 
-  // About how much more memory it would take with `link` written.
+  // Estimates how much more memory the table would take with `link` written.
   size_t GrowthOf(const Link& link) const;
 
   // Adds, changes or removes links, in order. If it removes any, no id may borrow from here.
   void Write(std::span<const Link> links, Repeats repeats = Repeats::kReplace);
 
-  // For links that are only counted here, and have no sources.
+  // Sets a target's count of links, in a table that holds only counts and no sources.
   void SetCount(Id target, uint32_t count);
 
   // Adds the links of `other` whose pairs are absent here.
   void AddMissing(const PairTable& other);
 
-  // As those of IdIndex. A target keeps its slot, since any source may name it.
+  // These work as those of IdIndex do. A target keeps its slot, since any source may name it.
   void Compact();
   bool IsCompact() const { return sources_.IsCompact() && targets_.IsTrim(); }
 

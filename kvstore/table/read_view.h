@@ -35,7 +35,7 @@ class ReadView {
 
   uint64_t version() const { return version_; }
 
-  // Whether only writes lie between that version and this one: no restore, import or Fit.
+  // Returns whether only writes lie between that version and this one: no restore, import or Fit.
   bool Continues(uint64_t version) const {
     return version >= first_version_ && version <= version_;
   }
@@ -45,39 +45,41 @@ class ReadView {
   const std::string& statistics() const { return contents_.statistics(); }
   Sizes sizes() const;
 
-  // The same view without its lock, for a callee that would give that up.
+  // Returns the same view without its lock, for a callee that would release it.
   ReadView Borrow() const { return ReadView(contents_, version_, first_version_, {}, remote_); }
 
   // These three are for scans and the caches that they use, which alone read in place. What they
-  // borrow has to fit in this process. Of a table there are only the weights, and of the links
-  // only their number and counts by target.
+  // borrow has to fit in this process. A table may have only its weights, and the links only their
+  // number and counts by target.
   absl::StatusOr<const Table*> BorrowTable(std::string_view name) const;
   absl::StatusOr<const BlobTable*> BorrowBlobs() const;
   absl::StatusOr<const PairTable*> BorrowPopularity() const;
 
-  // The same for a table that need not fit: it may have only a random share of the rows.
+  // Works as BorrowTable for a table that need not fit. The result may have only a random share of
+  // the rows.
   absl::StatusOr<const Table*> BorrowSample(std::string_view name) const;
 
-  // At least the links from these sources and to these targets. Targets take a look at them all.
+  // Returns a table with at least the links from `sources` and to `targets`. Naming any target
+  // costs a scan of all links.
   absl::StatusOr<const PairTable*> LinksOf(LinkSet set, std::span<const Id> sources,
                                            std::span<const Id> targets = {}) const;
 
-  // In order of name.
+  // Returns the tables' descriptions, in order of name.
   std::vector<const v1::Table*> Tables() const;
   absl::StatusOr<const v1::Table*> FindTable(std::string_view name) const;
 
-  // Fills `out` with one row of weights an id; an absent row has its initial
-  // value. Returns the positions of the absent ids.
+  // Fills `out` with one row of weights for each id; an absent row has its initial value. Returns
+  // the positions of the absent ids.
   absl::StatusOr<std::vector<uint32_t>> ReadWeights(std::string_view table, std::span<const Id> ids,
                                                     std::span<float> out) const;
 
-  // An update that would write these ids' records back as they are. Tables that
-  // grow together give an id the same slot, so one's slots make good `guesses` for another.
+  // Returns an update that would write these ids' records back as they are. Tables that grow
+  // together give an id the same slot, so one's slots make good `guesses` for another.
   absl::StatusOr<RowUpdate> ReadRecords(std::string_view table, std::vector<Id> ids,
                                         std::vector<Slot> guesses = {}) const;
 
-  // Looks at a stretch of the table from `cursor` on, and moves that past it, or back to 0 at
-  // the end. The ids last as long as the view.
+  // Returns the expired ids in a stretch of the table from `cursor` on, and moves the cursor past
+  // it, or back to 0 at the end. The ids last as long as the view.
   absl::StatusOr<TableIds> FindExpired(std::string_view table, Time now, uint64_t& cursor) const;
 
  private:

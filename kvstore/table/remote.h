@@ -1,3 +1,5 @@
+// The interface through which a ReadView reads data that is not in its Contents.
+
 #ifndef FACTORD_KVSTORE_TABLE_REMOTE_H_
 #define FACTORD_KVSTORE_TABLE_REMOTE_H_
 
@@ -12,19 +14,20 @@ namespace factord::kvstore {
 
 enum class LinkSet { kLinks, kBacklinks };
 
-// Of a model's contents.
+// The sizes of a model's contents.
 struct Sizes {
   size_t links = 0;
   size_t blobs = 0;
   size_t bytes = 0;  // In this process's memory.
 };
 
-// Reads for a ReadView whose rows, links and blobs live elsewhere. See there for the methods.
+// The source of a ReadView's rows, links and blobs when they live elsewhere. ReadView documents the
+// methods.
 class Remote {
  public:
   virtual ~Remote() = default;
 
-  // As Table::Read, but a slot only tells whether the row is there.
+  // Works as Table::Read does, but a slot only tells whether the row is there.
   virtual absl::Status ReadRows(const Table& table, std::span<const Id> ids, size_t columns,
                                 std::span<float> out, std::span<Slot> slots) = 0;
 

@@ -1,3 +1,5 @@
+// Rows with their ids, as requests bring them.
+
 #ifndef FACTORD_KVSTORE_TABLE_ROWS_H_
 #define FACTORD_KVSTORE_TABLE_ROWS_H_
 
@@ -25,19 +27,20 @@ struct TableRows {
   std::span<const float> values;
 };
 
-// Whether `rows` holds exactly one finite row of `width` for each id.
+// Checks that `rows` holds exactly one finite row of `width` for each id.
 absl::Status CheckRows(const TableRows& rows, size_t width);
 
 // An entry of a push, with one row for each distinct id: the sum of its rows, in their order.
 // Summing needs no table, so it can be done before the write's turn.
 class Entry {
  public:
-  // It borrows the rows.
+  // The entry borrows `rows`.
   explicit Entry(const TableRows& rows);
 
   std::string_view table() const { return given_.table; }
 
-  // Once, and only if the rows and their sums pass CheckRows.
+  // Moves the sums out, so call it only once. It fails unless the rows and their sums pass
+  // CheckRows.
   absl::StatusOr<Rows> TakeSums(size_t width);
 
  private:

@@ -1,3 +1,5 @@
+// Storage for tables, in large chunks that come straight from the system.
+
 #ifndef FACTORD_KVSTORE_TABLE_SLAB_H_
 #define FACTORD_KVSTORE_TABLE_SLAB_H_
 
@@ -23,9 +25,9 @@ struct FreeChunk {
 };
 using Chunk = std::unique_ptr<void, FreeChunk>;
 
-// Uninitialized memory on huge pages, where the system has them. A `first`
-// chunk starts on small pages, so that a small table stays small. Chunks bypass the heap,
-// so a freed one goes back to the system at once.
+// Allocates uninitialized memory on huge pages, where the system has them. A `first` chunk starts
+// on small pages, so that a small table stays small. Chunks bypass the heap, so a freed one goes
+// back to the system at once.
 Chunk AllocateChunk(size_t bytes, bool first);
 
 // Hands the huge pages that lie wholly past the first `kept_bytes` back to the system. They can

@@ -22,14 +22,14 @@ class Snapshot {
  public:
   explicit Snapshot(const Contents& contents);
 
-  // Nothing once the scan has ended.
+  // Returns the next batch, or nothing once the scan has ended.
   std::optional<WriteBatch> Next();
 
-  // For each batch, just before it is installed.
+  // Spools what `change` would overwrite. Call it for each batch, just before that is installed.
   void Preserve(const WriteBatch& change, const Spool& spool);
 
  private:
-  // One of the contents' sets of links, a whole source at a time.
+  // A scan of one of the contents' sets of links, a whole source at a time.
   struct LinkScan {
     WriteBatch Next();
     void Preserve(const WriteBatch& change, const Spool& spool);

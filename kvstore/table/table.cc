@@ -11,7 +11,7 @@
 namespace factord::kvstore {
 namespace {
 
-// How much is asked for ahead of its use. The hardware takes over on a longer row.
+// This much is prefetched. The hardware takes over on a longer row.
 constexpr size_t kPrefetchedFloats = 48 * kCacheLine / sizeof(float);
 
 // Biases are so common that they should not pay for a call.

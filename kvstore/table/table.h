@@ -1,3 +1,5 @@
+// An embedding table in memory.
+
 #ifndef FACTORD_KVSTORE_TABLE_TABLE_H_
 #define FACTORD_KVSTORE_TABLE_TABLE_H_
 
@@ -30,8 +32,8 @@ class Table {
   const v1::Table& info() const { return info_; }
   size_t record_width() const { return record_width_; }
 
-  // The spec must have the SameRecords as the present one. If rows begin to expire with it,
-  // they count as written `now`.
+  // Changes the spec, which must have the SameRecords as the present one. If that turns expiry on,
+  // the rows count as written `now`.
   void set_spec(const v1::TableSpec& resolved, Time now);
 
   // Copies the first `columns` floats of each id's record to `out`, and its slot
@@ -40,39 +42,39 @@ class Table {
   void Read(std::span<const Id> ids, size_t columns, std::span<float> out,
             std::span<Slot> slots) const;
 
-  // Overwrites or adds records, in order. Its slots are empty, or what Read gave for its
-  // ids, which saves looking them up again. How a record is rounded depends on its values, its
-  // id and the update's steps alone, and one that was read from here is not changed by it.
+  // Overwrites or adds records, in order. The update's slots are empty, or what Read gave for its
+  // ids, which saves looking them up again. How a record is rounded depends on its values, its id
+  // and the update's steps alone, and one that was read from here is not changed by it.
   void Write(const RowUpdate& update, Time now);
 
-  // For an empty table that describes one which lives elsewhere.
+  // Sets the counts of an empty table that stands for one which lives elsewhere.
   void CountElsewhere(uint64_t rows, uint64_t steps);
 
-  // The table keeps the rows' memory, for new ones or until Compact.
+  // Removes rows. The table keeps their memory, for new ones or until Compact.
   void Remove(std::span<const Id> ids);
 
-  // As those of IdIndex.
+  // These work as those of IdIndex do.
   void Compact();
   bool IsCompact() const { return index_.IsCompact(); }
 
-  // The memory that it takes, and how much of that removed rows have left.
+  // These return the memory that the table takes, and how much of that removed rows have left.
   size_t bytes() const { return index_.bytes() + times_.size() * sizeof(Time); }
   size_t spare_bytes() const {
     return std::min(bytes(), index_.free_slots() * IdIndex::BytesOf(Id(0), stored_width_));
   }
 
-  // Where row `i` of the update goes, or kNoSlot if it is new.
+  // Returns the slot of the update's row `i`, or kNoSlot if the row is new.
   Slot SlotOf(const RowUpdate& update, size_t i) const {
     return update.slots.empty() ? index_.Find(update.ids[i]) : update.slots[i];
   }
 
-  // For scans, over the slots that are not free.
+  // These serve scans, which must skip the free slots.
   const IdIndex& index() const { return index_; }
   void ReadAt(Slot slot, std::span<float> out) const;  // The start of its record.
 
   const ChangeFeed& changes() const { return changes_; }
 
-  // Only for a slot that was in use at a time when rows expired.
+  // Returns when a row was last written. The slot must have been in use while expiry was on.
   Time TimeAt(Slot slot) const { return times_[slot]; }
   bool expires() const { return info_.spec().expire_seconds() > 0; }
 

@@ -1,3 +1,5 @@
+// A consistent scan of one table while it is written.
+
 #ifndef FACTORD_KVSTORE_TABLE_TABLE_SCAN_H_
 #define FACTORD_KVSTORE_TABLE_TABLE_SCAN_H_
 
@@ -14,7 +16,8 @@ namespace factord::kvstore {
 inline constexpr size_t kScanFloats = size_t{1} << 16;
 inline constexpr size_t kScanIds = 4096;
 
-// Takes what a write hands over to a scan. The batch borrows its ids.
+// A callback that saves the old values which a write hands over to a scan. The batch borrows its
+// ids.
 using Spool = std::function<void(const WriteBatch&)>;
 
 // How far a scan is, over the slots that there were when it began.
@@ -25,7 +28,7 @@ struct ScanProgress {
   bool done() const { return next == preserved.size(); }
   bool IsAhead(Slot slot) const { return slot >= next && slot < preserved.size(); }
 
-  // True the first time that it is asked about a slot that lies ahead.
+  // Returns true the first time that it is called for a slot that lies ahead.
   bool Claim(Slot slot);
 
   Slot next = 0;
@@ -47,10 +50,10 @@ class TableScan {
 
   bool done() const { return progress_.done(); }
 
-  // It may have no rows.
+  // Returns the next rows, of which there may be none even before the end.
   RowUpdate Next();
 
-  // For each batch, just before it is installed.
+  // Spools what `change` would overwrite. Call it for each batch, just before that is installed.
   void Preserve(const WriteBatch& change, const Spool& spool);
 
  private:

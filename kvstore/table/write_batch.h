@@ -1,3 +1,5 @@
+// The WriteBatch, which is the unit of every change to a model, and its parts.
+
 #ifndef FACTORD_KVSTORE_TABLE_WRITE_BATCH_H_
 #define FACTORD_KVSTORE_TABLE_WRITE_BATCH_H_
 
@@ -23,24 +25,24 @@ namespace factord::kvstore {
 using Time = uint32_t;
 inline Time Now() { return static_cast<Time>(std::time(nullptr)); }
 
-// Creates a table, or changes its settings. One that had no optimizer may get any, and its rows
-// are then copied, with zeros as their state.
+// A new table, or new settings for one. A table that had no optimizer may get any, and its rows are
+// then copied, with zeros as their state.
 struct TableUpdate {
   std::string table;
   v1::TableSpec spec;  // Resolved.
 };
 
-// Overwrites records of a table.
+// New records for some ids of a table.
 struct RowUpdate {
   std::string table;
   std::vector<Id> ids;
   Floats records;
   uint64_t steps = 0;  // The table's step count afterwards.
 
-  // Where the records were read from, or empty. A shortcut that is not stored.
+  // The slots that the records were read from, or empty. They save lookups, and are not stored.
   std::vector<Slot> slots;
 
-  // When each was last written, or empty for the time of the batch.
+  // The time at which each record was last written, or empty for the time of the batch.
   std::vector<Time> times;
 };
 
@@ -70,10 +72,10 @@ struct WriteBatch {
 
   // The rest is not stored.
 
-  // What it removes is to leave the model's files too; see EmbeddedStore::Tick.
+  // If set, what the batch removes must leave the model's files too; see EmbeddedStore::Tick.
   bool erases = false;
 
-  // For ids that have no other owner.
+  // Owns the text of the ids that have no other owner.
   std::shared_ptr<IdKeeper> kept_ids;
 
   // Runs in the write's turn, if a store has installed it.

@@ -1,3 +1,5 @@
+// Assign, which overwrites rows without an optimizer step.
+
 #ifndef FACTORD_KVSTORE_UPDATE_ASSIGN_H_
 #define FACTORD_KVSTORE_UPDATE_ASSIGN_H_
 
@@ -10,7 +12,8 @@
 
 namespace factord::kvstore {
 
-// Sets rows and clears their optimizer state. Of a repeated id, the last row counts.
+// Returns a batch that sets rows and clears their optimizer state. If an id repeats, its last row
+// counts.
 absl::StatusOr<WriteBatch> PrepareAssign(const ReadView& view, std::span<const TableRows> entries);
 
 }  // namespace factord::kvstore

@@ -52,8 +52,8 @@ class ClipNorm final : public Accumulate {
   double max_norm_;
 };
 
-// The mean of `count` numbers less the `dropped` lowest and highest. `values` has some of them,
-// and the others are zeros.
+// Returns the mean of `count` numbers less the `dropped` lowest and highest. `values` has some of
+// them, and the others are zeros.
 float MeanOfMiddle(std::span<float> values, size_t count, size_t dropped) {
   std::ranges::sort(values);
   double sum = 0;
@@ -64,7 +64,7 @@ float MeanOfMiddle(std::span<float> values, size_t count, size_t dropped) {
   return static_cast<float>(sum / static_cast<double>(count - 2 * dropped));
 }
 
-// Element by element.
+// A merger that takes a trimmed mean or a median, element by element.
 class Middle final : public Merger {
  public:
   // `dropped` says how many of so many values go at either end.

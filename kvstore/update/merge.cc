@@ -100,7 +100,7 @@ absl::StatusOr<Rows> MergeTable(const v1::Table& table, const v1::Merger& settin
   return result;
 }
 
-// Each with its own merger, unless there is one `instead`.
+// Merges each table with its own merger, or with `instead` if that is given.
 absl::StatusOr<Gradients> MergeTables(const ReadView& view, uint32_t senders,
                                       ContributionsByTable& tables, Rejections& rejections,
                                       const v1::Merger* instead = nullptr) {

@@ -1,4 +1,4 @@
-// The places where gradients meet: in a request, from replicas and from workers.
+// The merging of gradients: within a request, across replicas and across workers.
 
 #ifndef FACTORD_KVSTORE_UPDATE_MERGE_H_
 #define FACTORD_KVSTORE_UPDATE_MERGE_H_
@@ -15,7 +15,7 @@
 
 namespace factord::kvstore {
 
-// By table, with distinct ids. They borrow the text of their ids.
+// Gradients by table name, with distinct ids. They borrow the text of their ids.
 using Gradients = std::map<std::string, Rows>;
 
 // A reply lists no more than these.
@@ -31,15 +31,15 @@ struct Sender {
 
 enum class Senders { kReplicas, kWorkers };
 
-// One sender's gradients: its entries checked, and summed table by table.
+// Checks one sender's entries, and sums them table by table.
 absl::StatusOr<Gradients> SumEntries(const ReadView& view, std::vector<Entry> entries);
 
-// The entries of one request, checked and put through their tables' mergers.
+// Checks the entries of one request, and puts them through their tables' mergers.
 absl::StatusOr<Gradients> MergeEntries(const ReadView& view, std::vector<Entry> entries,
                                        Rejections& rejections);
 
-// Every sender counts for every table, even one that it has nothing for. The result does not
-// depend on their order.
+// Merges the gradients of several senders. Every sender counts for every table, even one that it
+// has nothing for. The result does not depend on their order.
 absl::StatusOr<Gradients> MergeSenders(const ReadView& view, Senders kind,
                                        std::vector<Sender> senders, Rejections& rejections);
 

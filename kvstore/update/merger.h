@@ -1,3 +1,5 @@
+// The Merger interface, and the registry of built-in and loaded mergers.
+
 #ifndef FACTORD_KVSTORE_UPDATE_MERGER_H_
 #define FACTORD_KVSTORE_UPDATE_MERGER_H_
 
@@ -16,18 +18,20 @@ class Merger {
  public:
   virtual ~Merger() = default;
 
-  // Null, or the reason for a rejection.
+  // Adds a contribution. Returns null, or the reason for rejecting it.
   virtual const char* Add(FactordStep& step, const FactordContribution& contribution) = 0;
   virtual void Finish(FactordStep& step, uint32_t merged) = 0;
 };
 
-// Any name will do here, so that a model opens on a server that lacks its merger.
+// Checks a merger's settings and fills in the defaults. It accepts any name, so that a model opens
+// on a server that lacks its merger.
 absl::StatusOr<v1::Merger> ResolveMerger(v1::Merger merger);
 
-// Whether it makes of a lone gradient that very gradient.
+// Returns whether the merger leaves a single gradient unchanged.
 bool KeepsLoneGradient(const v1::Merger& resolved);
 
-// For one step. An error if this process has no such merger, or that refuses its config.
+// Creates a merger for one step. It fails if this process has no such merger, or the merger refuses
+// its config.
 absl::StatusOr<std::unique_ptr<Merger>> NewMerger(const v1::Merger& resolved);
 inline absl::Status CheckMerger(const v1::Merger& resolved) { return NewMerger(resolved).status(); }
 

@@ -1,4 +1,4 @@
-// From gradients to new rows.
+// The optimizer steps that turn gradients into new rows.
 
 #ifndef FACTORD_KVSTORE_UPDATE_PUSH_H_
 #define FACTORD_KVSTORE_UPDATE_PUSH_H_
@@ -14,17 +14,18 @@
 
 namespace factord::kvstore {
 
-// The next step of each of `tables`, when one write takes them all.
+// Returns the next step of each of `tables`, when one write takes them all.
 std::vector<Step> NextSteps(const ReadView& view, std::span<const v1::Table* const> tables);
 
-// One step on each table that `gradients` has rows for. A table with no optimizer stores them.
+// Returns a batch that takes one step on each table that `gradients` has rows for. A table with no
+// optimizer stores the rows as they are.
 absl::StatusOr<WriteBatch> PrepareSteps(const ReadView& view, Gradients gradients);
 
-// MergeEntries, and then PrepareSteps.
+// Calls MergeEntries and then PrepareSteps.
 absl::StatusOr<WriteBatch> PreparePush(const ReadView& view, std::vector<Entry> entries,
                                        Rejections& rejections);
 
-// ABORTED unless the view Continues the version that gradients were computed from.
+// Returns ABORTED unless the view Continues the version that the gradients were computed from.
 absl::Status CheckBaseVersion(const ReadView& view, uint64_t base_version);
 
 }  // namespace factord::kvstore

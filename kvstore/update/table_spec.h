@@ -1,3 +1,5 @@
+// The checks and defaults of a table's settings.
+
 #ifndef FACTORD_KVSTORE_UPDATE_TABLE_SPEC_H_
 #define FACTORD_KVSTORE_UPDATE_TABLE_SPEC_H_
 
@@ -15,7 +17,7 @@ inline constexpr int kMaxWidth = 65536;
 // a later change of a default leaves existing tables alone.
 absl::StatusOr<v1::TableSpec> ResolveTableSpec(v1::TableSpec spec, uint64_t default_seed = 0);
 
-// The resolved spec with what is present in `patch` changed, but for the width, the
+// Returns `resolved` with the fields that are present in `patch` changed, except the width, the
 // precision and the initializer.
 absl::StatusOr<v1::TableSpec> PatchTableSpec(v1::TableSpec resolved, const v1::TableSpec& patch);
 

@@ -1,3 +1,5 @@
+// Commands to Valkey, and its replies.
+
 #ifndef FACTORD_KVSTORE_VALKEY_COMMAND_H_
 #define FACTORD_KVSTORE_VALKEY_COMMAND_H_
 
@@ -12,17 +14,18 @@ struct redisReply;
 namespace factord::kvstore {
 
 struct Command {
-  // A script, which may write even while Valkey is full unless it `grows`.
+  // Returns the command that runs a Lua script. Unless it `grows`, the script may write even while
+  // Valkey is full.
   static Command Script(std::string_view lua, std::vector<std::string> keys,
                         std::vector<std::string> arguments, bool grows = false);
 
-  // The first of its keys, which all lie in one slot.
+  // Returns the first of the command's keys, which all lie in one slot.
   const std::string& key() const { return words[words[0] == "EVAL" ? 3 : 1]; }
 
   std::vector<std::string> words;
 };
 
-// A value that Valkey has sent. Whatever is asked of the wrong kind is empty.
+// A view of a value that Valkey has sent. An accessor for another type returns an empty value.
 class Reply {
  public:
   Reply() = default;
@@ -44,7 +47,7 @@ class Answer : public Reply {
   Answer() = default;
   Answer(redisReply* reply, uint64_t server) : Reply(reply), owned_(reply), server_(server) {}
 
-  // Names the process that gave it.
+  // Returns the id of the server process that sent the reply.
   uint64_t server() const { return server_; }
 
  private:

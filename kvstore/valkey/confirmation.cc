@@ -25,7 +25,7 @@ absl::Status ShortfallOf(const Connection& connection, const Reply& error) {
 void Confirmation::Request(Connection& connection) const {
   if (in_file_) connection.Queue(PersistenceInfo());
   if (replicas_ > 0) {
-    const auto wait = Connection::kPatience / 2 + Connection::TimeFor(connection.queued_bytes());
+    const auto wait = Connection::kTimeout / 2 + Connection::TimeFor(connection.queued_bytes());
     connection.Queue({{"WAIT", std::to_string(replicas_), std::to_string(wait.count())}});
   }
 }

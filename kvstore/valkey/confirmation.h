@@ -7,8 +7,8 @@
 
 namespace factord::kvstore {
 
-// Waits until the writes on one connection are on so many replicas, which outlasts a failover, and
-// in the primary's append-only file, which outlasts its restart.
+// A wait until the writes on one connection are durable: on enough replicas to outlast a failover,
+// and in the primary's append-only file to outlast its restart.
 class Confirmation {
  public:
   Confirmation() = default;  // Waits for nothing.
@@ -20,7 +20,7 @@ class Confirmation {
   // Reads their answers, after those of the writes. An error means that the connection has failed.
   absl::Status Await(Connection& connection);
 
-  // After Await: UNAVAILABLE if the writes, which have run, are not confirmed.
+  // Returns UNAVAILABLE if Await could not confirm the writes, although they have run.
   const absl::Status& shortfall() const { return shortfall_; }
 
  private:

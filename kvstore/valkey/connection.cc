@@ -45,12 +45,12 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& 
   const size_t colon = address.rfind(':');
   redisContext* const context =
       redisConnectWithTimeout(address.substr(0, colon).c_str(),
-                              std::atoi(address.c_str() + colon + 1), AsTimeval(kPatience / 2));
+                              std::atoi(address.c_str() + colon + 1), AsTimeval(kTimeout / 2));
   if (context == nullptr) throw std::bad_alloc();
   std::unique_ptr<Connection> connection(new Connection(address, context));
   if (context->err != 0) return connection->Failure();
   RETURN_IF_ERROR(connection->Authenticate(options));
-  RETURN_IF_ERROR(connection->Meet());
+  RETURN_IF_ERROR(connection->Handshake());
   return connection;
 }
 
@@ -65,7 +65,7 @@ absl::Status Connection::Authenticate(const ValkeyOptions& options) {
   return Ask({{"AUTH", options.user.empty() ? "default" : options.user, password}}).status();
 }
 
-absl::Status Connection::Meet() {
+absl::Status Connection::Handshake() {
   ASSIGN_OR_RETURN(const Answer info, Ask({{"INFO"}}));
   server_ = ServerInfo::Parse(info.text());
   return server_.CheckUsable(address_);
@@ -106,9 +106,9 @@ void Connection::Queue(const Command& command) {
 }
 
 absl::Status Connection::Send() {
-  const auto patience = kPatience + TimeFor(std::exchange(queued_bytes_, 0));
-  if (std::exchange(patience_, patience) != patience) {
-    redisSetTimeout(context_.get(), AsTimeval(patience));
+  const auto timeout = kTimeout + TimeFor(std::exchange(queued_bytes_, 0));
+  if (std::exchange(timeout_, timeout) != timeout) {
+    redisSetTimeout(context_.get(), AsTimeval(timeout));
   }
   for (int done = 0; done == 0;) {
     if (redisBufferWrite(context_.get(), &done) != REDIS_OK) return Failure();

@@ -15,38 +15,40 @@ struct redisContext;
 
 namespace factord::kvstore {
 
-// To one server. It blocks, though never for long, and is of no use after an error.
+// A connection to one Valkey server. Its calls block, with a timeout, and it is unusable after an
+// error.
 class Connection {
  public:
-  // What a server may take to answer, and how much more for each byte of the commands.
-  static constexpr std::chrono::milliseconds kPatience{2000};
+  // A server may take this long to answer, and TimeFor longer for the bytes of the commands.
+  static constexpr std::chrono::milliseconds kTimeout{2000};
   static std::chrono::milliseconds TimeFor(size_t bytes) {
     return std::chrono::milliseconds(bytes >> 15);
   }
 
-  // FAILED_PRECONDITION if the server is too old, may evict keys, or refuses the password.
+  // Connects, or returns FAILED_PRECONDITION if the server is too old, may evict keys, or refuses
+  // the password.
   static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& address,
                                                           const ValkeyOptions& options);
 
   const std::string& address() const { return address_; }
 
-  // What the server said when the connection was opened.
+  // Returns what the server said when the connection was opened.
   const ServerInfo& server() const { return server_; }
 
-  // The address of this end, with no port.
+  // Returns the address of this end, with no port.
   std::string local_host() const;
 
-  // Of an idle one: whether the server has not closed it.
+  // Returns whether an idle connection is still open at the server's end.
   bool IsOpen() const;
 
   void Queue(const Command& command);
   size_t queued_bytes() const { return queued_bytes_; }
   absl::Status Send();
 
-  // An error reply is an answer too.
+  // Reads the next reply. An error reply counts as an answer, not as a failure.
   absl::StatusOr<Answer> Receive();
 
-  // All three, for which an error reply is an error.
+  // Queues, sends and receives one command. Here an error reply is a failure.
   absl::StatusOr<Answer> Ask(const Command& command);
 
  private:
@@ -58,17 +60,17 @@ class Connection {
       : address_(std::move(address)), context_(context) {}
 
   absl::Status Authenticate(const ValkeyOptions& options);
-  absl::Status Meet();
+  absl::Status Handshake();
   absl::Status Failure() const;
 
   const std::string address_;
   const std::unique_ptr<redisContext, Close> context_;
   size_t queued_bytes_ = 0;
-  std::chrono::milliseconds patience_{0};  // That the socket is set to.
+  std::chrono::milliseconds timeout_{0};  // The socket's present setting.
   ServerInfo server_;
 };
 
-// What an error reply from the server at `address` means to a caller.
+// Converts an error reply from the server at `address` to a status.
 absl::Status StatusOfError(const std::string& address, std::string_view error);
 
 }  // namespace factord::kvstore

@@ -1,3 +1,5 @@
+// The settings of the Valkey client.
+
 #ifndef FACTORD_KVSTORE_VALKEY_OPTIONS_H_
 #define FACTORD_KVSTORE_VALKEY_OPTIONS_H_
 
@@ -10,14 +12,14 @@
 namespace factord::kvstore {
 
 struct ValkeyOptions {
-  // From valkey://[USER@]HOST[:PORT][,HOST[:PORT]...][/NAME]. No error repeats a password.
+  // Parses valkey://[USER@]HOST[:PORT][,HOST[:PORT]...][/NAME]. No error repeats a password.
   static absl::StatusOr<ValkeyOptions> Parse(std::string_view url);
 
   std::vector<std::string> seeds;  // As HOST:PORT, where an IPv6 host has no brackets.
   std::string user;
   std::string name = "default";  // Sets apart the deployments that share a Valkey.
   std::string password_file;     // Read for each new connection.
-  int min_replicas = 0;          // That must confirm a write, even if fewer are up.
+  int min_replicas = 0;          // So many must confirm a write, even if fewer are up.
 
   // Each accepts a way to lose acknowledged writes.
   bool allow_no_aof = false;      // Writes to a primary that has no append-only file.

@@ -9,11 +9,11 @@
 namespace factord::kvstore {
 namespace {
 
-// A script, so that a full Valkey takes it.
+// This is a script so that even a full Valkey accepts it.
 constexpr std::string_view kAddRangesScript =
     "for _, range in ipairs(ARGV) do redis.call('SADD', KEYS[1], range) end";
 
-// Each is FIRST-LAST.
+// Returns the slots as ranges, each spelled FIRST-LAST.
 std::vector<std::string> RangesOf(const SlotSet& slots) {
   std::vector<std::string> ranges;
   for (size_t slot = 0; slot < slots.size(); ++slot) {
@@ -25,7 +25,7 @@ std::vector<std::string> RangesOf(const SlotSet& slots) {
   return ranges;
 }
 
-// A bound that cannot be read is the widest, which errs on the safe side.
+// Adds a range's slots. A bound that cannot be read counts as the widest, which is the safe side.
 void AddRange(std::string_view range, SlotSet& slots) {
   size_t first = 0;
   size_t last = slots.size() - 1;

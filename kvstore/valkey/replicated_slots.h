@@ -40,7 +40,7 @@ class ReplicatedSlots {
 
   const std::string key_;
 
-  // These belong to the caller of Update.
+  // Only the caller of Update uses these.
   SlotSet saved_;
   SlotSet unsaved_;
 

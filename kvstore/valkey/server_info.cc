@@ -9,7 +9,7 @@
 namespace factord::kvstore {
 namespace {
 
-// What follows `label`, to the end of its line. Empty if there is no such label.
+// Returns what follows `label` up to the end of its line, or nothing if there is no such label.
 std::string_view TextAfter(std::string_view text, std::string_view label) {
   const size_t start = text.find(label);
   if (start == std::string_view::npos) return {};

@@ -14,7 +14,7 @@ namespace factord::kvstore {
 struct ServerInfo {
   static ServerInfo Parse(std::string_view text);
 
-  // An error if the server is too old, may evict keys, or is loading its data.
+  // Fails if the server is too old, may evict keys, or is loading its data.
   absl::Status CheckUsable(const std::string& address) const;
 
   uint64_t id = 0;  // Names the process, so it changes with a restart.
@@ -24,7 +24,7 @@ struct ServerInfo {
   bool clustered = false;
   bool primary = false;
 
-  int replicas = 0;       // That are connected, and have their copy.
+  int replicas = 0;       // Those that are connected and have their copy.
   int live_replicas = 0;  // Those of them that have answered lately.
 
   bool append_only = false;

@@ -78,7 +78,7 @@ void Servers::Return(const std::string& address, std::unique_ptr<Connection> con
   server.idle.clear();
 }
 
-absl::StatusOr<Servers::Loan> Servers::Borrow(const std::string& address) {
+absl::StatusOr<Servers::PooledConnection> Servers::Borrow(const std::string& address) {
   std::unique_lock lock(mutex_);
   const Server& server = servers_[address];
   const auto listed = slots_->primaries().find(address);
@@ -95,7 +95,7 @@ absl::StatusOr<Servers::Loan> Servers::Borrow(const std::string& address) {
   }
   if (info->id != connection->server().id)
     return Unavailable("another server has just taken Valkey's address {}", Printable(address));
-  return Loan{std::move(connection), std::max(info->live_replicas, listed_replicas)};
+  return PooledConnection{std::move(connection), std::max(info->live_replicas, listed_replicas)};
 }
 
 absl::StatusOr<Answer> Servers::Ask(const std::string& address, const Command& command) {
@@ -123,8 +123,9 @@ absl::StatusOr<ServerInfo> Servers::Probe(const std::string& address) {
   return info;
 }
 
-// They take turns, so that one with an old view does no lasting harm.
-std::vector<std::string> Servers::Informants() {
+// Returns the servers to ask for the slots. They take turns at being first, so that one with an old
+// view does no lasting harm.
+std::vector<std::string> Servers::AddressesToAsk() {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> addresses = options_.seeds;
   if (slots_) std::ranges::copy(slots_->addresses(), std::back_inserter(addresses));
@@ -140,7 +141,8 @@ std::vector<std::string> Servers::Informants() {
   return addresses;
 }
 
-// Outside a cluster, nothing else keeps writes from a primary that has been replaced.
+// Fails unless exactly one seed is a primary. Outside a cluster, nothing else keeps writes from a
+// primary that has been replaced.
 absl::StatusOr<SlotMap> Servers::FindOnlyPrimary() {
   std::map<uint64_t, std::string> primaries;  // A server may have several addresses.
   absl::Status failure;
@@ -172,7 +174,7 @@ absl::StatusOr<SlotMap> Servers::AskForSlots(const std::string& address) {
 
 absl::Status Servers::Survey() {
   absl::StatusOr<SlotMap> slots;
-  for (const std::string& address : Informants()) {
+  for (const std::string& address : AddressesToAsk()) {
     slots = AskForSlots(address);
     if (slots.ok()) break;
   }

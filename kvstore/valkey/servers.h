@@ -18,8 +18,8 @@
 
 namespace factord::kvstore {
 
-// What is known of a Valkey's servers, and the idle connections to them. A server that has failed
-// is not waited for again, until a Survey finds it well.
+// A pool of connections to a Valkey's servers, with what is known of each server. A server that has
+// failed is not waited for again, until a Survey finds it well.
 //
 // An address can come to lead to another server while the connections to the old one stay open, as
 // when a managed service moves its name to a new primary. Only a new connection shows that, so each
@@ -28,7 +28,7 @@ namespace factord::kvstore {
 // Thread-safe.
 class Servers {
  public:
-  struct Loan {
+  struct PooledConnection {
     std::unique_ptr<Connection> connection;
     int live_replicas = 0;
   };
@@ -50,12 +50,12 @@ class Servers {
   void Move(std::string_view key, const std::string& address);
   SlotMap slots() const;  // A copy.
 
-  // Those that answer, as they were last seen.
+  // Returns the primaries that answer, as they were last seen.
   std::vector<Primary> Primaries() const;
 
-  absl::StatusOr<Loan> Borrow(const std::string& address);
+  absl::StatusOr<PooledConnection> Borrow(const std::string& address);
 
-  // With how its last use ended.
+  // Gives a connection back to the pool. `status` tells how its last use ended.
   void Return(const std::string& address, std::unique_ptr<Connection> connection,
               const absl::Status& status);
 
@@ -71,17 +71,17 @@ class Servers {
   absl::StatusOr<std::unique_ptr<Connection>> Dial(const std::string& address);
   void RedialIfDue(const std::string& address);
 
-  // An idle connection, or else a new one.
+  // Returns an idle connection, or else a new one.
   absl::StatusOr<std::unique_ptr<Connection>> Connect(const std::string& address);
   absl::StatusOr<Answer> Ask(const std::string& address, const Command& command);
-  std::vector<std::string> Informants();
+  std::vector<std::string> AddressesToAsk();
   absl::StatusOr<SlotMap> AskForSlots(const std::string& address);
   absl::StatusOr<SlotMap> FindOnlyPrimary();
 
-  // An error unless it is a primary.
+  // Returns a server's INFO, or an error unless it is a primary.
   absl::StatusOr<ServerInfo> AskPrimary(const std::string& address);
 
-  // The same, and the result is remembered.
+  // Calls AskPrimary and remembers the result.
   absl::StatusOr<ServerInfo> Probe(const std::string& address);
 
   const ValkeyOptions options_;

@@ -1,3 +1,5 @@
+// The routing of keys to the servers of a Valkey cluster.
+
 #ifndef FACTORD_KVSTORE_VALKEY_SLOT_MAP_H_
 #define FACTORD_KVSTORE_VALKEY_SLOT_MAP_H_
 
@@ -16,25 +18,27 @@ namespace factord::kvstore {
 inline constexpr size_t kValkeySlots = 16384;
 using SlotSet = std::bitset<kValkeySlots>;
 
-// As the cluster specification has it: a CRC-16 of the key, or of what it has between braces.
+// Returns the key's slot as the cluster specification defines it: a CRC-16 of the key, or of the
+// part between braces.
 uint16_t SlotOfKey(std::string_view key);
 
-// A server's word that a key is elsewhere.
+// A MOVED or ASK reply, which says that a key is on another server.
 struct Redirect {
-  // Nothing for any other error. `from` is the address of the server that sent it.
+  // Returns nothing for any other error. `from` is the address of the server that sent it.
   static std::optional<Redirect> Parse(std::string_view error, const std::string& from);
 
   std::string address;
   bool lasting = false;  // MOVED. After ASK, the slot is still on its way.
 };
 
-// Which server has which keys.
+// A map from keys to the servers that have them.
 class SlotMap {
  public:
-  // A single server has them all.
+  // Gives all slots to a single server.
   explicit SlotMap(const std::string& address) : addresses_{address}, primaries_{{address, 0}} {}
 
-  // From what the server at `from` answers to CLUSTER SLOTS. It is given the slots that have none.
+  // Parses the reply of the server at `from` to CLUSTER SLOTS. Slots with no owner go to that
+  // server.
   SlotMap(const Reply& ranges, const std::string& from);
 
   const std::string& AddressOf(std::string_view key) const {
@@ -43,13 +47,14 @@ class SlotMap {
   void Move(std::string_view key, const std::string& address);
   SlotSet SlotsOf(const std::string& address) const;
 
-  // A key on each server that has slots: `prefix`, which must have no braces, and a number.
+  // Returns a key on each server that has slots. Each is `prefix`, which must have no braces, and a
+  // number.
   std::vector<std::string> OneKeyOnEachServer(const std::string& prefix) const;
 
-  // With the number of replicas that each has, failed ones aside.
+  // Returns each primary with the number of its replicas that have not failed.
   const std::map<std::string, int>& primaries() const { return primaries_; }
 
-  // Replicas too.
+  // Returns the addresses of all servers, replicas too.
   const std::vector<std::string>& addresses() const { return addresses_; }
 
  private:

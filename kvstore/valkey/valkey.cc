@@ -14,7 +14,7 @@ namespace factord::kvstore {
 namespace {
 
 // A command that has yet to run.
-struct Errand {
+struct PendingCommand {
   size_t index = 0;
   std::string importer;  // Set after an ASK.
 };
@@ -22,26 +22,26 @@ struct Errand {
 // The commands for one server.
 class Pipeline {
  public:
-  void Add(Errand errand) { errands_.push_back(std::move(errand)); }
+  void Add(PendingCommand command) { pending_.push_back(std::move(command)); }
 
   // With `need_a_replica`, the commands are writes that are to be confirmed.
   void Send(Servers& servers, const std::string& address, std::span<const Command> commands,
             const std::optional<SlotSet>& need_a_replica) {
-    absl::StatusOr<Servers::Loan> loan = servers.Borrow(address);
-    status_ = loan.status();
-    if (!loan.ok()) return;
-    connection_ = std::move(loan->connection);
-    for (const Errand& errand : errands_) {
-      if (!errand.importer.empty()) connection_->Queue({{"ASKING"}});
-      connection_->Queue(commands[errand.index]);
+    absl::StatusOr<Servers::PooledConnection> pooled = servers.Borrow(address);
+    status_ = pooled.status();
+    if (!pooled.ok()) return;
+    connection_ = std::move(pooled->connection);
+    for (const PendingCommand& command : pending_) {
+      if (!command.importer.empty()) connection_->Queue({{"ASKING"}});
+      connection_->Queue(commands[command.index]);
     }
     if (need_a_replica) {
       // By key, since a redirect can lead to a primary that no Survey has seen.
-      const auto needs_one = [&](const Errand& errand) {
-        return need_a_replica->test(SlotOfKey(commands[errand.index].key()));
+      const auto needs_one = [&](const PendingCommand& command) {
+        return need_a_replica->test(SlotOfKey(commands[command.index].key()));
       };
-      int replicas = std::max(loan->live_replicas, servers.options().min_replicas);
-      if (replicas == 0 && std::ranges::any_of(errands_, needs_one)) replicas = 1;
+      int replicas = std::max(pooled->live_replicas, servers.options().min_replicas);
+      if (replicas == 0 && std::ranges::any_of(pending_, needs_one)) replicas = 1;
       confirmation_ = Confirmation(replicas, /*in_file=*/!servers.options().allow_no_aof);
       confirmation_.Request(*connection_);
     }
@@ -50,18 +50,18 @@ class Pipeline {
 
   // Adds to `again` what is to be sent once more.
   void Receive(Servers& servers, const std::string& address, std::span<const Command> commands,
-               std::span<absl::StatusOr<Answer>> results, std::vector<Errand>& again) {
+               std::span<absl::StatusOr<Answer>> results, std::vector<PendingCommand>& again) {
     std::vector<Answer> answers;
-    for (const Errand& errand : errands_) {
-      if (!errand.importer.empty()) Next();
+    for (const PendingCommand& command : pending_) {
+      if (!command.importer.empty()) Next();
       answers.push_back(Next());
     }
     if (status_.ok()) status_ = confirmation_.Await(*connection_);
     const absl::Status failure = status_.ok() ? confirmation_.shortfall() : status_;
     if (connection_ != nullptr) servers.Return(address, std::move(connection_), status_);
 
-    for (size_t i = 0; i < errands_.size(); ++i) {
-      const size_t index = errands_[i].index;
+    for (size_t i = 0; i < pending_.size(); ++i) {
+      const size_t index = pending_[i].index;
       if (!answers[i].is_error()) {
         results[index] = std::move(answers[i]);
         if (!failure.ok()) results[index] = failure;
@@ -86,7 +86,7 @@ class Pipeline {
     return answer.ok() ? *std::move(answer) : Answer();
   }
 
-  std::vector<Errand> errands_;
+  std::vector<PendingCommand> pending_;
   std::unique_ptr<Connection> connection_;
   Confirmation confirmation_;
   absl::Status status_;
@@ -159,8 +159,9 @@ absl::Status Valkey::ConfirmEarlierWrites() {
 }
 
 absl::StatusOr<std::string> Valkey::FindLocalHost() {
-  ASSIGN_OR_RETURN(const Servers::Loan loan, servers_.Borrow(servers_.AddressOf(prefix())));
-  return loan.connection->local_host();
+  ASSIGN_OR_RETURN(const Servers::PooledConnection pooled,
+                   servers_.Borrow(servers_.AddressOf(prefix())));
+  return pooled.connection->local_host();
 }
 
 std::vector<absl::StatusOr<Answer>> Valkey::TryAll(std::span<const Command> commands,
@@ -175,19 +176,19 @@ std::vector<absl::StatusOr<Answer>> Valkey::TryAll(std::span<const Command> comm
     }
     need_a_replica = SlotsThatNeedAReplica();
   }
-  std::vector<Errand> errands(commands.size());
-  for (size_t i = 0; i < errands.size(); ++i) errands[i].index = i;
-  for (int tries = 0; !errands.empty() && tries < kMostTries; ++tries) {
+  std::vector<PendingCommand> pending(commands.size());
+  for (size_t i = 0; i < pending.size(); ++i) pending[i].index = i;
+  for (int tries = 0; !pending.empty() && tries < kMostTries; ++tries) {
     if (tries > 2) std::this_thread::sleep_for(std::chrono::milliseconds(tries - 2));
     std::map<std::string, Pipeline> pipelines;
-    for (const Errand& errand : std::exchange(errands, {})) {
-      const std::string& key = commands[errand.index].key();
-      pipelines[errand.importer.empty() ? servers_.AddressOf(key) : errand.importer].Add(errand);
+    for (const PendingCommand& command : std::exchange(pending, {})) {
+      const std::string& key = commands[command.index].key();
+      pipelines[command.importer.empty() ? servers_.AddressOf(key) : command.importer].Add(command);
     }
     for (auto& [address, pipeline] : pipelines)
       pipeline.Send(servers_, address, commands, need_a_replica);
     for (auto& [address, pipeline] : pipelines) {
-      pipeline.Receive(servers_, address, commands, results, errands);
+      pipeline.Receive(servers_, address, commands, results, pending);
     }
   }
   return results;

@@ -1,3 +1,5 @@
+// The Valkey client.
+
 #ifndef FACTORD_KVSTORE_VALKEY_VALKEY_H_
 #define FACTORD_KVSTORE_VALKEY_VALKEY_H_
 
@@ -29,27 +31,28 @@ class Valkey {
  public:
   static absl::StatusOr<std::unique_ptr<Valkey>> Connect(ValkeyOptions options);
 
-  // The start of this deployment's keys.
+  // Returns the prefix of this deployment's keys.
   std::string prefix() const { return "factord:" + servers_.options().name; }
 
-  // This machine's address, as seen from Valkey.
+  // Returns this machine's address, as Valkey sees it.
   absl::StatusOr<std::string> FindLocalHost();
 
   // Notices failovers, and servers that are back. One thread calls it, a few times a second.
   absl::Status Survey();
 
-  // An error, with the setting to change, if a write to some primary could be lost by a restart or
-  // a failover. It goes by the last Survey, and does not wait for Valkey.
+  // Fails, naming the setting to change, if a write to some primary could be lost by a restart or a
+  // failover. It goes by the last Survey, and does not wait for Valkey.
   absl::Status CheckWritable() const;
 
   // Waits until all that the primaries have now is durable, whoever wrote it.
   absl::Status ConfirmEarlierWrites();
 
-  // One pipeline to each server, all at the same time. Redirects can change the commands' order.
+  // Runs the commands, with one pipeline to each server at the same time, and returns a result for
+  // each. Redirects can change the order in which they run.
   std::vector<absl::StatusOr<Answer>> TryAll(std::span<const Command> commands,
                                              Confirm confirm = Confirm::kNo);
 
-  // The same, with the first error for all.
+  // Works as TryAll, but fails as a whole with the first error.
   absl::StatusOr<std::vector<Answer>> RunAll(std::span<const Command> commands,
                                              Confirm confirm = Confirm::kNo);
   absl::StatusOr<Answer> Run(const Command& command, Confirm confirm = Confirm::kNo);
@@ -59,7 +62,7 @@ class Valkey {
 
   absl::Status UpdateReplicatedSlots();
 
-  // The slots in which a write needs a replica, even if none is alive.
+  // Returns the slots in which a write needs a replica, even if none is alive.
   SlotSet SlotsThatNeedAReplica() const;
 
   Servers servers_;

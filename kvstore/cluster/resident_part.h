@@ -1,5 +1,5 @@
-#ifndef FACTORD_KVSTORE_CLUSTER_WHOLE_H_
-#define FACTORD_KVSTORE_CLUSTER_WHOLE_H_
+#ifndef FACTORD_KVSTORE_CLUSTER_RESIDENT_PART_H_
+#define FACTORD_KVSTORE_CLUSTER_RESIDENT_PART_H_
 
 #include <memory>
 #include <string>
@@ -10,10 +10,10 @@
 
 namespace factord::kvstore::cluster {
 
-// A part that a node keeps in full, in the form that the embedded store has it.
+// A part that a node keeps in memory in full, in the form that the embedded store has it.
 //
 // Const methods may run together.
-class Whole {
+class ResidentPart {
  public:
   enum class Form {
     kAll,
@@ -30,32 +30,32 @@ class Whole {
     }
   };
 
-  Whole(Key key, const Part& part, MemoryBudget& memory);
+  ResidentPart(Key key, const Part& part, MemoryBudget& memory);
 
   const Key& key() const { return key_; }
   size_t shards() const { return shards_; }
   size_t bytes() const { return charge_.bytes(); }
 
-  // Its rows, links or blobs.
+  // Returns the number of its rows, links or blobs.
   size_t count() const {
     return table_ == nullptr ? links_.size() + blobs_.size() : table_->info().rows();
   }
 
-  // False once a table's settings have changed so that it has to be loaded again.
-  bool Suits(const Part& part) const;
+  // Returns false once a table's settings have changed so that it must be loaded again.
+  bool Matches(const Part& part) const;
 
   // Overwrites or removes these cells. The memory is charged, whatever the limit.
-  void Take(const Part& part, const Cells& cells);
+  void Apply(const Part& part, const Cells& cells);
 
-  // The one that the part is of. Counts are links with no sources.
+  // Only the one that matches the part is filled. The counts part is links with no sources.
   const std::shared_ptr<Table>& table() const { return table_; }
   PairTable& links() { return links_; }
   BlobTable& blobs() { return blobs_; }
 
  private:
   v1::TableSpec SpecFor(const Part& part) const;
-  void TakeRows(Part part, const Cells& cells);
-  void TakeLinks(const Part& part, const Cells& cells);
+  void ApplyRows(Part part, const Cells& cells);
+  void ApplyLinks(const Part& part, const Cells& cells);
 
   const Key key_;
   size_t shards_ = kShards;
@@ -67,4 +67,4 @@ class Whole {
 
 }  // namespace factord::kvstore::cluster
 
-#endif  // FACTORD_KVSTORE_CLUSTER_WHOLE_H_
+#endif  // FACTORD_KVSTORE_CLUSTER_RESIDENT_PART_H_

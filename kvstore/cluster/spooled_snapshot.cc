@@ -1,22 +1,23 @@
-#include "kvstore/cluster/extract.h"
+#include "kvstore/cluster/spooled_snapshot.h"
 
 #include "kvstore/file/draft.h"
 #include "status/errors.h"
 
 namespace factord::kvstore::cluster {
 
-absl::StatusOr<std::shared_ptr<Extract>> Extract::Take(NodeContext& node, Follower& follower,
-                                                       const Choose& choose) {
+absl::StatusOr<std::shared_ptr<SpooledSnapshot>> SpooledSnapshot::Take(NodeContext& node,
+                                                                       Follower& follower,
+                                                                       const Choose& choose) {
   constexpr int kMostTries = 3;
   for (int tries = 1;; ++tries) {
-    auto extract = std::make_shared<Extract>();
-    const absl::Status status = extract->Spool(node, follower, choose);
-    if (status.ok()) return extract;
+    auto snapshot = std::make_shared<SpooledSnapshot>();
+    const absl::Status status = snapshot->Spool(node, follower, choose);
+    if (status.ok()) return snapshot;
     if (!absl::IsAborted(status) || tries == kMostTries) return status;
   }
 }
 
-absl::Status Extract::Spool(NodeContext& node, Follower& follower, const Choose& choose) {
+absl::Status SpooledSnapshot::Spool(NodeContext& node, Follower& follower, const Choose& choose) {
   ASSIGN_OR_RETURN(Draft draft, Draft::Create(node.options.files, node.scratch));
   spool_ = std::move(draft).Unlink();
   ASSIGN_OR_RETURN(RecordWriter writer, RecordWriter::Begin(*spool_));
@@ -42,7 +43,7 @@ absl::Status Extract::Spool(NodeContext& node, Follower& follower, const Choose&
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Extract::Refill() {
+absl::StatusOr<bool> SpooledSnapshot::Refill() {
   next_ = 0;
   from_spool_ = reader_->offset() < reader_->size();
   if (from_spool_) {
@@ -57,7 +58,7 @@ absl::StatusOr<bool> Extract::Refill() {
   return true;
 }
 
-absl::StatusOr<std::optional<WriteBatch>> Extract::NextBatch() {
+absl::StatusOr<std::optional<WriteBatch>> SpooledSnapshot::NextBatch() {
   constexpr size_t kBatchBytes = 256 << 10;
   batch_.Clear();
   while (batch_.ids().empty()) {
@@ -83,13 +84,13 @@ absl::StatusOr<std::optional<WriteBatch>> Extract::NextBatch() {
   return batch;
 }
 
-absl::Status Extract::CheckCounts() {
+absl::Status SpooledSnapshot::CheckCounts() {
   for (const auto& [place, name] : names_)
     RETURN_IF_ERROR(CheckCount(name, PartOf(state_, name), counts_[place]));
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Extract::Next(const std::function<void(const RowUpdate&)>& take) {
+absl::StatusOr<bool> SpooledSnapshot::Next(const std::function<void(const RowUpdate&)>& take) {
   ASSIGN_OR_RETURN(const std::optional<WriteBatch> batch, NextBatch());
   if (batch) take(batch->rows.front());
   return batch.has_value();

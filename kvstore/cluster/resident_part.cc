@@ -1,10 +1,10 @@
-#include "kvstore/cluster/whole.h"
+#include "kvstore/cluster/resident_part.h"
 
 #include <algorithm>
 
 namespace factord::kvstore::cluster {
 
-Whole::Whole(Key key, const Part& part, MemoryBudget& memory)
+ResidentPart::ResidentPart(Key key, const Part& part, MemoryBudget& memory)
     : key_(std::move(key)), charge_(memory) {
   constexpr size_t kSampleRows = size_t{1} << 16;
   if (key_.form == Form::kSample) {
@@ -13,7 +13,7 @@ Whole::Whole(Key key, const Part& part, MemoryBudget& memory)
   if (part.has_spec()) table_ = std::make_shared<Table>(key_.part, SpecFor(part));
 }
 
-v1::TableSpec Whole::SpecFor(const Part& part) const {
+v1::TableSpec ResidentPart::SpecFor(const Part& part) const {
   if (key_.form == Form::kAll) return part.spec();
   v1::TableSpec spec;
   spec.set_width(part.spec().width());
@@ -22,12 +22,12 @@ v1::TableSpec Whole::SpecFor(const Part& part) const {
   return spec;
 }
 
-bool Whole::Suits(const Part& part) const {
+bool ResidentPart::Matches(const Part& part) const {
   return table_ == nullptr ||
          table_->info().spec().SerializeAsString() == SpecFor(part).SerializeAsString();
 }
 
-void Whole::TakeRows(Part part, const Cells& cells) {
+void ResidentPart::ApplyRows(Part part, const Cells& cells) {
   *part.mutable_spec() = table_->info().spec();
   Cells sample;
   for (int i = 0; i < cells.ids_size() && shards_ < kShards; ++i) {
@@ -40,7 +40,7 @@ void Whole::TakeRows(Part part, const Cells& cells) {
   for (const TableIds& removed : batch.deletions) table_->Remove(removed.ids);
 }
 
-void Whole::TakeLinks(const Part& part, const Cells& cells) {
+void ResidentPart::ApplyLinks(const Part& part, const Cells& cells) {
   for (const std::string& source : cells.ids()) {
     if (links_.CountFrom(Id(source)) == 0) continue;
     IdKeeper keeper;
@@ -54,16 +54,16 @@ void Whole::TakeLinks(const Part& part, const Cells& cells) {
   links_.Write(BatchOf(kLinksPart, part, cells).links);
 }
 
-void Whole::Take(const Part& part, const Cells& cells) {
+void ResidentPart::Apply(const Part& part, const Cells& cells) {
   if (table_ != nullptr) {
-    TakeRows(part, cells);
+    ApplyRows(part, cells);
   } else if (key_.part == kBlobsPart) {
     blobs_.Write(BatchOf(kBlobsPart, part, cells).blobs);
   } else if (key_.part == kCountsPart) {
     for (int i = 0; i < cells.ids_size(); ++i)
       links_.SetCount(Id(cells.ids(i)), DecodeCount(cells.values(i)));
   } else {
-    TakeLinks(part, cells);
+    ApplyLinks(part, cells);
   }
   while (table_ != nullptr && !table_->IsCompact()) table_->Compact();
   while (!links_.IsCompact()) links_.Compact();

@@ -1,5 +1,5 @@
-#ifndef FACTORD_KVSTORE_CLUSTER_EXTRACT_H_
-#define FACTORD_KVSTORE_CLUSTER_EXTRACT_H_
+#ifndef FACTORD_KVSTORE_CLUSTER_SPOOLED_SNAPSHOT_H_
+#define FACTORD_KVSTORE_CLUSTER_SPOOLED_SNAPSHOT_H_
 
 #include <deque>
 #include <map>
@@ -13,20 +13,22 @@
 
 namespace factord::kvstore::cluster {
 
-// Parts of a model as they were at one version. They wait in a nameless file of this node, so a
+// A snapshot of some parts of a model at one version. It is spooled to an unlinked local file, so a
 // slow reader holds up nothing.
-class Extract final : public RowStream {
+class SpooledSnapshot final : public RowStream {
  public:
-  // Names the parts. It is called again with the version that they will have.
+  // A callback that names the parts to copy. It is called again at the version of the snapshot.
   using Choose =
       std::function<absl::StatusOr<std::vector<std::string>>(const State&, const ReadView&)>;
 
-  static absl::StatusOr<std::shared_ptr<Extract>> Take(NodeContext& node, Follower& follower,
-                                                       const Choose& choose);
+  static absl::StatusOr<std::shared_ptr<SpooledSnapshot>> Take(NodeContext& node,
+                                                               Follower& follower,
+                                                               const Choose& choose);
 
   const State& state() const { return state_; }
 
-  // Nothing at the end, or DATA_LOSS if cells were missing. The batch lasts until the next call.
+  // Returns the next batch, which lasts until the next call, or nothing at the end. It returns
+  // DATA_LOSS if cells were missing.
   absl::StatusOr<std::optional<WriteBatch>> NextBatch();
 
   absl::StatusOr<bool> Next(const std::function<void(const RowUpdate&)>& take) override;
@@ -36,7 +38,7 @@ class Extract final : public RowStream {
 
   absl::Status CheckCounts();
 
-  // False at the end.
+  // Reads more cells into source_, or returns false at the end.
   absl::StatusOr<bool> Refill();
 
   State state_;
@@ -44,9 +46,9 @@ class Extract final : public RowStream {
   std::unique_ptr<File> spool_;
   std::optional<RecordReader> reader_;
   std::shared_ptr<Changes> changes_;
-  std::deque<uint64_t> changed_places_;  // Whose changes are still to come, after the spool.
+  std::deque<uint64_t> changed_places_;  // Their changes come after the spool.
 
-  std::map<uint64_t, uint64_t> counts_;  // Of what has been handed out, by place.
+  std::map<uint64_t, uint64_t> counts_;  // How much has been returned, by place.
   Cells source_;
   bool from_spool_ = true;
   int next_ = 0;  // In source_.
@@ -55,4 +57,4 @@ class Extract final : public RowStream {
 
 }  // namespace factord::kvstore::cluster
 
-#endif  // FACTORD_KVSTORE_CLUSTER_EXTRACT_H_
+#endif  // FACTORD_KVSTORE_CLUSTER_SPOOLED_SNAPSHOT_H_
