@@ -52,7 +52,7 @@ inline Values Pull(const Contents& contents, const std::string& table, const std
   return Pull(ReadView(contents), table, ids);
 }
 
-// Every link as "source>target=value", sorted.
+// Returns every link as "source>target=value", sorted.
 inline std::vector<std::string> Listed(const PairTable& links) {
   std::vector<std::string> listed;
   for (Slot source = 0; source < links.sources().size(); ++source) {
@@ -65,7 +65,7 @@ inline std::vector<std::string> Listed(const PairTable& links) {
   return listed;
 }
 
-// Each row as "id=record", in order of slot.
+// Returns each row as "id=record", in order of slot.
 inline std::vector<std::string> Listed(const Table& table) {
   std::vector<std::string> listed;
   for (Slot slot = 0; slot < table.index().size(); ++slot) {

@@ -28,14 +28,14 @@ class FaultyFileSystem final : public FileSystem {
   void set_capacity(size_t bytes);
   size_t used() const;
 
-  // The disk as the next process would find it. What was unsynced still is.
+  // Returns the disk as the next process would find it. What was unsynced still is.
   std::unique_ptr<FaultyFileSystem> AfterKill() const;
 
-  // With seed 0 nothing unsynced survives. With another, each unsynced sector and each
-  // unsynced change to a directory does or does not, whatever their order.
+  // Returns the disk after a power cut. With seed 0 nothing unsynced survives. With another, each
+  // unsynced sector and each unsynced change to a directory does or does not, whatever their order.
   std::unique_ptr<FaultyFileSystem> AfterPowerCut(uint64_t seed = 0) const;
 
-  // A whole file. Put is synced at once.
+  // These read and write a whole file. Put is synced at once.
   std::string Get(const Path& path);
   void Put(const Path& path, const std::string& bytes);
 

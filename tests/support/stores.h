@@ -16,7 +16,8 @@ namespace factord::kvstore {
 
 using Result = absl::StatusOr<uint64_t>;
 
-// Tables "a" and "b", whose rows count. Its settings name its durability.
+// Returns contents with the tables "a" and "b", whose rows are counters. The settings name the
+// durability.
 inline Contents Counters(const std::string& durability = "SYNC") {
   Contents contents;
   Must(contents.Apply({.settings = durability}));
@@ -26,7 +27,7 @@ inline Contents Counters(const std::string& durability = "SYNC") {
   return contents;
 }
 
-// Adds 1 to a row of both tables.
+// Returns a write that adds 1 to a row of both tables.
 inline Store::Prepare Increment(int64_t row = 0) {
   return [row](const ReadView& view) {
     const auto ids = Ids({row});

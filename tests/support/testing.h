@@ -23,7 +23,7 @@ namespace factord {
 using Code = absl::StatusCode;
 using Values = std::vector<float>;
 
-// Ends the test on an error.
+// Must ends the test on an error, and otherwise returns the value.
 inline void Must(const absl::Status& status) {
   if (!status.ok()) throw std::runtime_error(status.ToString());
 }
@@ -34,10 +34,10 @@ T Must(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-// The status has this code, and its message holds this text.
+// Matches a status that has this code, and whose message holds this text.
 testing::Matcher<absl::Status> Fails(Code code, const std::string& text);
 
-// Equal to `expected`, element by element.
+// Matches values that are each within `tolerance` of `expected`.
 testing::Matcher<Values> Near(const Values& expected, float tolerance = 1e-6F);
 
 template <typename Message>
@@ -50,7 +50,7 @@ Message FromJson(const std::string& json) {
 std::vector<kvstore::Id> Ids(const std::vector<int64_t>& values);
 inline Values Copy(std::span<const float> values) { return {values.begin(), values.end()}; }
 
-// Uniform between -1 and 1, and the same for the same seed.
+// Returns values that are uniform between -1 and 1, and the same for the same seed.
 Values RandomValues(size_t count, uint64_t seed);
 
 // Runs `test` with each instruction set that the kernels have for this CPU.
@@ -59,7 +59,7 @@ void ForEachSimdTarget(const std::function<void()>& test);
 std::string ReadFile(const std::filesystem::path& path);
 void WriteFile(const std::filesystem::path& path, const std::string& bytes);
 
-// Removed with all it holds.
+// A temporary directory, which the destructor removes with all that it holds.
 class ScratchDirectory {
  public:
   ScratchDirectory();

@@ -5,6 +5,8 @@
 #include <array>
 #include <cstdlib>
 
+#include "tests/support/skip.h"
+
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" [[gnu::weak]] void gotoblas_dynamic_quit();
 extern "C" [[gnu::weak]] void gotoblas_dynamic_init();
@@ -16,7 +18,7 @@ namespace {
 #ifdef __x86_64__
 TEST(BlasTest, ACpuThatOpenBlasDoesNotKnowGetsKernelsByItsFeatures) {
   if (gotoblas_dynamic_init == nullptr || !__builtin_cpu_supports("avx2")) {
-    GTEST_SKIP() << "there is no choice of kernels here";
+    SKIP_OUTSIDE_CI("there is no choice of kernels here");
   }
   setenv("OPENBLAS_CORETYPE", "Prescott", 1);
   gotoblas_dynamic_quit();

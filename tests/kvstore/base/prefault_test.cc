@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "kvstore/table/slab.h"
+#include "tests/support/skip.h"
 
 namespace factord::kvstore {
 namespace {
@@ -17,7 +18,7 @@ bool EndsResident(const Chunk& chunk) {
 }
 
 TEST(PrefaultTest, AChunkGetsItsPagesAheadOnlyLateInALargeLoad) {
-  if (madvise(nullptr, 0, MADV_POPULATE_WRITE) != 0) GTEST_SKIP() << "this needs Linux 5.14";
+  if (madvise(nullptr, 0, MADV_POPULATE_WRITE) != 0) SKIP_OUTSIDE_CI("this needs Linux 5.14");
   Chunk early;
   Chunk late;
   {

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "tests/support/stores.h"
+#include "tests/support/wait.h"
 
 namespace factord::kvstore {
 namespace {
@@ -137,6 +138,7 @@ TEST(StoreTest, WritesThatArriveDuringASyncShareTheNextAndARepeatWaitsToo) {
 
 TEST(StoreTest, AsyncAnswersBeforeTheSyncUntilTheDiskIsASecondBehind) {
   TestStore model("ASYNC");
+  const auto start = std::chrono::steady_clock::now();
   Must(model.Write());
   std::future<Result> late;
   {
@@ -145,9 +147,9 @@ TEST(StoreTest, AsyncAnswersBeforeTheSyncUntilTheDiskIsASecondBehind) {
     disk.AwaitSync();  // Which comes unasked.
     EXPECT_EQ(TestStore(model.files->AfterKill()).Count(), 2);
     EXPECT_TRUE(Ready(early));
-    std::this_thread::sleep_for(Log::kMostLag);
-    late = model.Send();
-    EXPECT_FALSE(Ready(late));
+    // A repeated request is acknowledged as any write is, but adds nothing to the log.
+    WaitUntil("an answer is held back", [&] { return !Ready(late = model.Send({"late", 1})); });
+    EXPECT_GE(std::chrono::steady_clock::now() - start, Log::kMostLag);
   }
   Must(late.get());
   EXPECT_EQ(TestStore(model.files->AfterPowerCut()).Count(), 3);
