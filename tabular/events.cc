@@ -1,7 +1,11 @@
 #include "tabular/events.h"
 
+#include <absl/strings/str_split.h>
+
 #include <algorithm>
 #include <array>
+#include <map>
+#include <tuple>
 
 #include "status/errors.h"
 #include "status/text.h"
@@ -24,13 +28,16 @@ constexpr std::string_view kItemNames =
 
 // In these, the likeliest come first.
 constexpr std::string_view kLabelNames = "rating label score stars overall count plays playcount";
-constexpr std::array<std::string_view, 3> kLabelWords = {"rating", "quantity", "qty"};
+constexpr std::array<std::string_view, 3> kQuantityWords = {"quantity", "qty", "units"};
+constexpr std::string_view kOutcomeNames =
+    "clicked click clicks liked like watched purchased purchase bought converted conversion";
 constexpr std::string_view kVagueLabelNames = "value weight";  // They may be a parcel's.
 constexpr std::string_view kTimeNames = "timestamp datetime updatedat createdat ts time date";
 
 // The name without an ending that makes it an id, if it has one.
 std::string_view WithoutIdEnding(std::string_view name) {
-  for (const std::string_view ending : {"id", "no", "number", "code", "key"}) {
+  for (const std::string_view ending :
+       {"uuid", "id", "no", "number", "code", "key", "idx", "index"}) {
     const size_t shortest = ending.size() + (ending == "id" ? 1 : 2);  // "uid", but not "uno".
     if (name.ends_with(ending) && name.size() >= shortest)
       return name.substr(0, name.size() - ending.size());
@@ -38,16 +45,47 @@ std::string_view WithoutIdEnding(std::string_view name) {
   return name;
 }
 
-Role RoleOf(std::string_view header) {
-  const std::string name = PlainName(header);
+// Such as "clicked" or "isclicked".
+bool NamesOutcome(std::string_view name) {
+  for (const std::string_view verb : {"is", "was", "has", "did"}) {
+    if (name.starts_with(verb))
+      return PlaceAmong(kOutcomeNames, name.substr(verb.size())).has_value();
+  }
+  return PlaceAmong(kOutcomeNames, name).has_value();
+}
+
+Role RoleOfName(const std::string& name) {
   for (const std::string_view stem : {std::string_view(name), WithoutIdEnding(name)}) {
     if (PlaceAmong(kUserNames, stem)) return Role::kUser;
     if (PlaceAmong(kItemNames, stem)) return Role::kItem;
   }
-  if (PlaceAmong(kLabelNames, name) || PlaceAmong(kVagueLabelNames, name)) return Role::kLabel;
+  if (PlaceAmong(kLabelNames, name) || PlaceAmong(kVagueLabelNames, name) || NamesOutcome(name))
+    return Role::kLabel;
   const bool unused = name.empty() || name == "index" || name == "unnamed0" ||
                       PlaceAmong(kTimeNames, name) || name.ends_with("timestamp");
   return unused ? Role::kUnused : Role::kUnknown;
+}
+
+// The plain name, less a table's before it, as in "ratings.user_id". "user.id" and "item.rating"
+// are kept whole.
+std::string NameInTable(std::string_view header) {
+  const size_t dot = header.find('.');
+  if (dot == std::string_view::npos) return PlainName(header);
+  const Role owner = RoleOfName(PlainWord(header.substr(0, dot)));
+  const std::string rest = PlainName(header.substr(dot + 1));
+  const bool in_table = owner != Role::kUser && owner != Role::kItem && !rest.empty() &&
+                        RoleOfName(rest) != Role::kUnknown;
+  return in_table ? rest : PlainName(header);
+}
+
+Role RoleOf(std::string_view header) { return RoleOfName(NameInTable(header)); }
+
+// Whether any of `words` is part of the name. Single letters do not count.
+bool HasAnyOf(std::string_view words, const std::string& name) {
+  const std::vector<std::string> all = absl::StrSplit(std::string(words), ' ');
+  return std::ranges::any_of(all, [&](const std::string& word) {
+    return word.size() > 1 && name.find(word) != std::string::npos;
+  });
 }
 
 // The column for a user or an item that has no id of its own, as in a shop's export: an email
@@ -70,13 +108,15 @@ std::optional<size_t> StandIn(Role role, const Fields& header) {
 // An order may stand for its buyer, but none of these is what was bought.
 bool MayBeItem(const std::string& name) {
   return !name.starts_with("order") && !name.starts_with("invoice") &&
-         !name.ends_with("quantity") && !name.ends_with("qty") && !name.ends_with("price");
+         !name.ends_with("quantity") && !name.ends_with("qty") && !name.ends_with("price") &&
+         !HasAnyOf(kUserNames, name);
 }
 
 bool MayBeLabel(const std::string& name) {
   const bool is_id = WithoutIdEnding(name) != name && !name.ends_with("paid") && name != "bid";
   return !is_id && !name.ends_with("date") && !name.ends_with("price") &&
-         !PlaceAmong("id year store shop", name);
+         !name.starts_with("avg") && !name.starts_with("average") &&
+         !PlaceAmong("id year store shop position", name);
 }
 
 bool HoldsSpreadsheetDays(const Preview& table, size_t column) {
@@ -84,7 +124,20 @@ bool HoldsSpreadsheetDays(const Preview& table, size_t column) {
   return !values.empty() && std::ranges::all_of(values, IsSpreadsheetDay);
 }
 
-bool IsLabel(std::string_view value) { return ParseFinite("", value, DecimalMark::kPoint).ok(); }
+// "yes" and "f" may be anything, unless the column's name says what they answer.
+bool IsLabel(std::string_view value) {
+  return IsNumber(value) || PlaceAmong("true false", PlainWord(value));
+}
+
+bool IsZeroOrOne(std::string_view value) {
+  const float number = ParseFinite("", value, DecimalMark::kPoint).value_or(-1);
+  return number == 0 || number == 1;
+}
+
+bool HasParts(std::string_view id) { return id.find_first_of(",;|") < id.size() && !IsNumber(id); }
+
+// A title may have a comma.
+bool HasPartsAndNoSpace(std::string_view id) { return HasParts(id) && id.find(' ') >= id.size(); }
 
 // Fills in the columns, from the surest to the least sure.
 class Chooser {
@@ -94,6 +147,7 @@ class Chooser {
   absl::StatusOr<EventColumns> ByPlace() {
     chosen_ = {.user = 0, .item = 1, .user_by_place = true};
     if (table_.width < 2) return InvalidArgument("it has one column, and a row needs two");
+    RETURN_IF_ERROR(CheckNoBaskets(table_));
     RETURN_IF_ERROR(CheckIds(/*item_by_place=*/true));
     if (table_.width > 2) (HoldsLabels(2) && !HasGaps(2) ? chosen_.label : chosen_.no_label) = 2;
     return chosen_;
@@ -123,13 +177,20 @@ class Chooser {
   }
 
  private:
-  std::string NameAt(size_t column) const { return PlainName(table_.header[column]); }
+  std::string NameAt(size_t column) const { return NameInTable(table_.header[column]); }
 
   std::optional<size_t> FindId(Role role) {
     const Fields& header = table_.header;
     const auto named = std::ranges::count(header, role, RoleOf);
     chosen_.guessed = chosen_.guessed || named != 1;
-    if (named > 0) return std::ranges::find(header, role, RoleOf) - header.begin();
+    // Beside "item_id", an "item_index" may be a place in a list, and a "similar.item" another
+    // item.
+    const auto doubts = [&](const std::string& field) {
+      const std::string name = PlainName(field);
+      return std::tuple(RoleOf(field) != role, RoleOfName(name) != role,
+                        HasAnyOf("idx index", name));
+    };
+    if (named > 0) return std::ranges::min_element(header, {}, doubts) - header.begin();
     const std::optional<size_t> column = StandIn(role, header);
     return column && std::erase(unknown_, *column) > 0 ? column : std::nullopt;
   }
@@ -143,8 +204,11 @@ class Chooser {
     const auto is_no_time = [&](size_t column) { return !table_.Mostly(column, IsTime); };
     const auto rest = unknown_.begin() + gaps;
     if (std::count_if(rest, unknown_.end(), is_no_time) > (labels_.empty() ? 1 : 0)) return;
-    if (!user) user = unknown_.front();
-    if (!item && MayBeItem(NameAt(unknown_[gaps - 1]))) item = unknown_[gaps - 1];
+    if (!user && !HasAnyOf(kItemNames, NameAt(unknown_.front()))) user = unknown_.front();
+    const size_t last = unknown_[gaps - 1];
+    const bool answers =
+        rest != unknown_.end() && std::ranges::all_of(table_.ValuesOf(last), IsZeroOrOne);
+    if (!item && !answers && MayBeItem(NameAt(last))) item = last;
     unknown_.erase(unknown_.begin(), rest);
   }
 
@@ -152,10 +216,10 @@ class Chooser {
     if (item_by_place) RETURN_IF_ERROR(CheckOneEventARow(table_, chosen_.user));
     if (chosen_.user_by_place) RETURN_IF_ERROR(CheckHoldsIds(table_, chosen_.user, "the user"));
     if (item_by_place) RETURN_IF_ERROR(CheckHoldsIds(table_, chosen_.item, "the item"));
-    const auto has_parts = [](std::string_view id) { return id.find_first_of(",;|") < id.size(); };
-    const bool lists =
-        table_.Mostly(chosen_.item, IsListOfIds) ||
-        (item_by_place && table_.rows.size() > 2 && table_.Mostly(chosen_.item, has_parts));
+    const bool no_titles =
+        item_by_place ? table_.rows.size() > 2 : NameAt(chosen_.item).ends_with("id");
+    const bool lists = table_.Mostly(chosen_.item, IsListOfIds) ||
+                       table_.Mostly(chosen_.item, no_titles ? HasParts : HasPartsAndNoSpace);
     if (!lists) return absl::OkStatus();
     return InvalidArgument("{} holds lists, and a row has to be one event, with one item",
                            table_.NameOf(chosen_.item));
@@ -172,7 +236,8 @@ class Chooser {
   bool HasGaps(size_t column) const {
     return std::ranges::any_of(table_.rows, [&](const Fields& row) {
       return IsMissing(row[column]) && !IsMissing(row[chosen_.user]) &&
-             !IsMissing(row[chosen_.item]) && !IsTotal(row[0]);
+             !IsMissing(row[chosen_.item]) && !IsTotal(row[chosen_.user]) &&
+             !IsTotal(row[chosen_.item]);
     });
   }
 
@@ -182,20 +247,26 @@ class Chooser {
   size_t RankAsLabel(size_t column) const {
     const std::string name = NameAt(column);
     if (const std::optional<size_t> place = PlaceAmong(kLabelNames, name)) return *place;
-    size_t rank = kFirstGuess;
-    for (const bool at_end : {true, false}) {
-      for (const std::string_view word : kLabelWords) {
-        if (at_end ? name.ends_with(word) : name.starts_with(word)) return rank;
-        ++rank;
-      }
-    }
-    return PlaceAmong(kVagueLabelNames, name) ? rank : kNoRank;
+    const auto has = [&](std::string_view word) {
+      return name.starts_with(word) || name.ends_with(word);
+    };
+    const auto ends = [&](std::string_view word) { return name.ends_with(word); };
+    const std::array guesses = {std::ranges::count(kQuantityWords, name) > 0,
+                                std::ranges::any_of(kQuantityWords, ends),
+                                std::ranges::any_of(kQuantityWords, has),
+                                NamesOutcome(name),
+                                ends("rating"),
+                                has("rating"),
+                                PlaceAmong(kVagueLabelNames, name).has_value()};
+    const auto first = std::ranges::find(guesses, true);
+    return first == guesses.end() ? kNoRank : kFirstGuess + (first - guesses.begin());
   }
 
   void ChooseLabel() {
     std::vector<size_t> candidates = labels_;
     std::ranges::copy(unknown_, std::back_inserter(candidates));
     std::erase_if(candidates, [&](size_t column) {
+      if (NamesOutcome(NameAt(column)) && table_.Mostly(column, IsZeroOrOne)) return false;
       return RankAsLabel(column) >= kFirstGuess &&
              !(MayBeLabel(NameAt(column)) && HoldsLabels(column));
     });
@@ -218,30 +289,53 @@ class Chooser {
 std::optional<size_t> RankAsTime(const Preview& table, size_t column) {
   constexpr size_t kByEnding = 100;
   if (table.Mostly(column, IsTimeOfDay)) return std::nullopt;
-  const std::string name = table.header.empty() ? "" : PlainName(table.header[column]);
+  const std::string name = table.header.empty() ? "" : NameInTable(table.header[column]);
   if (const std::optional<size_t> place = PlaceAmong(kTimeNames, name)) return place;
   if (name.ends_with("timestamp")) return kByEnding;
-  const bool named = name.ends_with("date") || name.ends_with("time") || name.ends_with("edat");
-  if (table.Mostly(column, named || name.empty() ? IsTime : IsDate)) return kByEnding + 1;
-  if (WithoutIdEnding(name) == name && HoldsSpreadsheetDays(table, column)) return kByEnding + 2;
+  const bool named = name.ends_with("date") || name.ends_with("time") || name.ends_with("edat") ||
+                     name.ends_with("edon");
+  if (table.Mostly(column, named || name.empty() || IsNumber(name) ? IsTime : IsDate))
+    return kByEnding + 1;
+  const bool numbers = HoldsSpreadsheetDays(table, column) || table.Mostly(column, IsUnixTime);
+  if (numbers && WithoutIdEnding(name) == name) return kByEnding + 2;
   return std::nullopt;
+}
+
+// Whether some id has several rows, and none has two values in the column.
+bool IsConstantFor(const Preview& table, size_t ids, size_t column) {
+  std::map<std::string_view, std::string_view> values;
+  for (const Fields& row : table.rows) {
+    if (values.try_emplace(row[ids], row[column]).first->second != row[column]) return false;
+  }
+  return values.size() < table.rows.size();
+}
+
+bool IsDay(std::string_view text) {
+  return IsDate(text) && text.find(':') == std::string_view::npos;
+}
+
+// What speaks against a column as the time of the event, the weightiest first.
+auto DoubtsAsTime(const Preview& table, const EventColumns& chosen, size_t column) {
+  const std::vector<std::string_view> values = table.ValuesOf(column);
+  const std::string name = table.header.empty() ? "" : PlainName(table.header[column]);
+  const bool of_an_id = HasAnyOf("release publish launch signup regist join birth", name) ||
+                        IsConstantFor(table, chosen.user, column) ||
+                        IsConstantFor(table, chosen.item, column);
+  return std::tuple(2 * values.size() < table.rows.size(), of_an_id,
+                    values.size() < table.rows.size(), TimeFormat(values).lacks_order(),
+                    RankAsTime(table, column), table.Mostly(column, IsDay));
 }
 
 std::vector<size_t> ChooseTime(const Preview& table, const EventColumns& chosen) {
   std::vector<size_t> time;
-  size_t best = SIZE_MAX;
   for (size_t column = 0; column < table.width; ++column) {
     if (column == chosen.user || column == chosen.item || column == chosen.label) continue;
-    const size_t rank = RankAsTime(table, column).value_or(SIZE_MAX);
-    if (rank >= best) continue;
-    best = rank;
-    time = {column};
+    if (RankAsTime(table, column)) time.push_back(column);
   }
-  const auto is_day = [](std::string_view text) {
-    return IsDate(text) && text.find(':') == std::string_view::npos;
-  };
+  if (time.empty()) return time;
+  time = {std::ranges::min(time, {}, [&](size_t c) { return DoubtsAsTime(table, chosen, c); })};
   for (size_t column = 0; column < table.width && time.size() == 1; ++column) {
-    if (table.Mostly(column, IsTimeOfDay) && table.Mostly(time[0], is_day)) time.push_back(column);
+    if (table.Mostly(column, IsTimeOfDay) && table.Mostly(time[0], IsDay)) time.push_back(column);
   }
   return time;
 }

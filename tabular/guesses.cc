@@ -47,9 +47,28 @@ bool IsFraction(std::string_view value) {
   return number != std::floor(number);
 }
 
-// In seconds or milliseconds, from 2001 to 2033.
-bool IsUnixTime(std::string_view value) {
-  return (value.size() == 10 || value.size() == 13) && value[0] == '1' && IsNumber(value);
+// How many columns are left for ids, once a time and a rating are taken off the end.
+size_t WidthOfIds(const Preview& table) {
+  size_t width = table.width;
+  const auto ends_with = [&](bool (*test)(std::string_view)) {
+    return width > 2 && table.Mostly(width - 1, test);
+  };
+  // In the third place, any large number may be an item.
+  while (ends_with(IsDate) || ends_with(width > 3 ? IsTime : IsUnixTime)) --width;
+  if (width != 3 || !table.header.empty()) return width;
+  const float top = width < table.width ? 10 : 5;
+  const auto is_rating = [&](std::string_view value) {
+    return IsNumber(value) && ParseFinite("", value, DecimalMark::kPoint).value_or(0) <= top;
+  };
+  return std::ranges::all_of(table.ValuesOf(2), is_rating) ? 2 : 3;
+}
+
+// By its check digit, which one in eleven other numbers has too.
+bool IsIsbn(std::string_view value) {
+  if (value.size() != 10) return false;
+  int sum = 0;
+  for (int weight = 1; const char digit : value) sum += weight++ * (digit - '0');
+  return sum % 11 == 0;
 }
 
 }  // namespace
@@ -76,6 +95,25 @@ absl::Status CheckOneEventARow(const Preview& table, size_t user) {
       table.NameOf(user));
 }
 
+absl::Status CheckNoBaskets(const Preview& table) {
+  std::set<size_t> lengths;
+  bool words = true;
+  for (const Fields& row : table.rows) {
+    const auto gap = std::ranges::find(row, "");
+    if (std::count(gap, row.end(), "") < row.end() - gap) return absl::OkStatus();
+    lengths.insert(gap - row.begin());
+    words = words && std::ranges::none_of(row, IsNumber) && std::ranges::none_of(row, IsTime);
+  }
+  // Events may lack a last field or two, but then seldom have nothing besides their ids.
+  const bool bare = lengths.contains(2) && table.width > 3;
+  const size_t fewest = !bare ? 4 : words ? 2 : 3;
+  if (lengths.size() < fewest) return absl::OkStatus();
+  return InvalidArgument(
+      "its rows fill from {} to {} fields, as if each listed a basket's items, and a row has to be "
+      "one event: a user, an item and any label",
+      *lengths.begin(), *lengths.rbegin());
+}
+
 absl::Status CheckHoldsIds(const Preview& table, size_t column, std::string_view what) {
   constexpr size_t kFewestRows = 8;
   const Values values = table.ValuesOf(column);
@@ -84,22 +122,28 @@ absl::Status CheckHoldsIds(const Preview& table, size_t column, std::string_view
   if (many && 4 * values.size() < table.rows.size()) fault = "is mostly empty";
   if (many && 4 * std::ranges::count_if(values, IsFraction) > std::ssize(values))
     fault = "holds fractions";
-  if (table.Mostly(column, IsDate) || (many && table.Mostly(column, IsUnixTime)))
-    fault = "holds times";
+  // Ids may look like Unix times, and the item's have to be ids if no later column could be.
+  const bool unix_times = many && table.Mostly(column, IsUnixTime) &&
+                          !table.Mostly(column, IsIsbn) && (column == 0 || WidthOfIds(table) > 2);
+  if (unix_times || table.Mostly(column, IsDate)) fault = "holds times";
   if (fault == nullptr) return absl::OkStatus();
   return InvalidArgument("{} {}, so it is not {}", table.NameOf(column), fault, what);
 }
 
-// With two columns there is no other that could be the user, so one row for each user is fine.
+// Where no other columns could be a user and an item, one row for each user is fine.
 UserGuess::UserGuess(const Preview& table, size_t column)
-    : name_(table.NameOf(column)), counts_(table.width > 2) {}
+    : name_(table.NameOf(column)), may_count_(WidthOfIds(table) > 2) {}
 
 void UserGuess::Add(std::string_view value) {
   if (IsMissing(value)) return;
   ++rows_;
-  if (distinct_.size() < 3) distinct_.emplace(value);
+  constexpr size_t kMostRemembered = 1000;
+  const bool repeats = value == last_ || distinct_.contains(value);
+  if (distinct_.size() < kMostRemembered) distinct_.emplace(value);
   double number = 0;
-  counts_ = counts_ && absl::SimpleAtod(std::string(value), &number) && last_number_ < number;
+  may_count_ = may_count_ && !repeats && absl::SimpleAtod(std::string(value), &number);
+  rises_ += rows_ > 1 && number > last_number_ ? 1 : 0;
+  largest_ = std::max(largest_, std::abs(number));
   last_number_ = number;
   if (value == last_) return;
   last_ = value;
@@ -109,7 +153,10 @@ void UserGuess::Add(std::string_view value) {
 absl::Status UserGuess::Check(bool more) const {
   constexpr size_t kFewestCounted = 8;
   constexpr size_t kFewestOfTwo = 12;
-  if (counts_ && rows_ >= kFewestCounted)
+  // Shuffled, an index still has no number far past the count of rows, even if some were dropped.
+  const bool counts =
+      rises_ == 0 || rises_ + 1 == rows_ || largest_ < 2 * static_cast<double>(rows_);
+  if (may_count_ && counts && rows_ >= kFewestCounted)
     return InvalidArgument("{} counts the rows, so it is not the user", name_);
   if (distinct_.size() != 2 || rows_ < kFewestOfTwo || (more && runs_ == 2))
     return absl::OkStatus();

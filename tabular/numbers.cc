@@ -1,7 +1,6 @@
 #include "tabular/numbers.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
 #include <fast_float/fast_float.h>
 
@@ -10,6 +9,7 @@
 
 #include "status/errors.h"
 #include "status/text.h"
+#include "tabular/words.h"
 
 namespace factord::tabular {
 namespace {
@@ -50,8 +50,9 @@ std::optional<float> ParseLocal(std::string_view text, DecimalMark mark) {
   const std::optional<float> point = ParseWithMark(text, '.');
   if (comma && point && *comma != *point && mark != DecimalMark::kPoint) return std::nullopt;
   if (point || comma) return point ? point : comma;
-  if (absl::EqualsIgnoreCase(std::string(text), "true")) return 1;
-  if (absl::EqualsIgnoreCase(std::string(text), "false")) return 0;
+  const std::string word = absl::AsciiStrToLower(std::string(text));
+  if (PlaceAmong("true t yes y", word)) return 1;
+  if (PlaceAmong("false f no n", word)) return 0;
   return std::nullopt;
 }
 

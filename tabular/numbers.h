@@ -23,7 +23,8 @@ enum class DecimalMark : uint8_t {
 // Nothing unless all of `text` is one number as programs write them. That can be NaN or infinite.
 std::optional<float> ParseNumber(std::string_view text);
 
-// Also takes "4,5", "1,234.5", "1.234,5", "1 234", "true" and "false". `what` is for the error.
+// Also takes "4,5", "1,234.5", "1.234,5", "1 234", and "true", "false", "yes" and "no" or their
+// first letters. `what` is for the error.
 absl::StatusOr<float> ParseFinite(std::string_view what, std::string_view text, DecimalMark mark);
 
 // Whether it is a number under either mark.

@@ -17,15 +17,30 @@ constexpr size_t kNowhere = std::string_view::npos;
 
 bool IsQuote(char c) { return c == '\'' || c == '"'; }
 
-// What lies between the brackets, if the field is a list as a program writes it.
+// Without the letter that Python may put before a quote.
+std::string_view WithoutQuotePrefix(std::string_view text) {
+  const bool has_one = text.size() > 1 && (text[0] == 'u' || text[0] == 'b') && text[1] == '\'';
+  return text.substr(has_one ? 1 : 0);
+}
+
+// The length of an opening such as R's "c(", Spark's "WrappedArray(" or "np.str_(". 0 if none.
+size_t CallLength(std::string_view text) {
+  constexpr size_t kLongestName = 16;
+  const size_t bracket = text.substr(0, kLongestName).find('(');
+  if (bracket == kNowhere) return 0;
+  constexpr std::string_view kNames =
+      "c set list array Array ArrayBuffer ArraySeq WrappedArray List Seq Set Vector";
+  return text.starts_with("np.") || PlaceAmong(kNames, text.substr(0, bracket)) ? bracket + 1 : 0;
+}
+
+// What has to be parsed, if the field is a list as a program writes it.
 std::optional<std::string_view> InsideList(std::string_view field) {
-  if (field == "set()") return "";
-  if (field.starts_with("c(")) field.remove_prefix(1);  // R.
+  if (CallLength(field) > 0 && field.ends_with(')')) return field;
   if (field.size() < 2) return std::nullopt;
   const std::string ends = {field.front(), field.back()};
   const std::string_view inside = field.substr(1, field.size() - 2);
   if (ends == "[]" || ends == "{}") return inside;
-  if (ends == "()" && (inside.empty() || IsQuote(inside[0]))) return inside;
+  if (ends == "()" && (inside.empty() || IsQuote(WithoutQuotePrefix(inside)[0]))) return inside;
   if (ends == "''" || ends == "\"\"") return field;
   return std::nullopt;
 }
@@ -50,31 +65,40 @@ std::string TakeQuoted(std::string_view& rest) {
 absl::StatusOr<Fields> ParseList(std::string_view rest) {
   const bool numbers = rest.find_first_not_of("0123456789 ") == kNowhere;  // NumPy has no commas.
   Fields tags;
+  size_t open_calls = 0;
   while (true) {
     rest.remove_prefix(std::min(rest.find_first_not_of(" \n,|[]"), rest.size()));
     if (rest.empty()) return tags;
-    if (rest[0] == '{' || rest[0] == ':')
-      return InvalidArgument("the tags are records with keys; make them a list of names");
+    rest = WithoutQuotePrefix(rest);
+    if (rest[0] == '{' || rest[0] == ':' || rest.starts_with("Row(")) return TagsAreRecords();
+    if (const size_t length = CallLength(rest); length > 0) {
+      ++open_calls;
+      rest.remove_prefix(length);
+      continue;
+    }
     if (IsQuote(rest[0])) {
       AddSplit(TakeQuoted(rest), "\n", tags);
       continue;
     }
-    const std::string_view bare = rest.substr(0, rest.find_first_of(",|[]"));
-    if (!IsMissing(bare)) AddSplit(bare, numbers ? " " : "\n", tags);
+    std::string_view bare = rest.substr(0, rest.find_first_of(",|[]"));
     rest.remove_prefix(bare.size());
+    auto unmatched = std::ranges::count(bare, ')') - std::ranges::count(bare, '(');
+    for (; open_calls > 0 && unmatched > 0 && bare.ends_with(')'); --open_calls, --unmatched)
+      bare.remove_suffix(1);
+    if (!IsMissing(bare) && !bare.starts_with("dtype=")) AddSplit(bare, numbers ? " " : "\n", tags);
   }
 }
 
 }  // namespace
 
 std::string TagSeparatorOf(std::string_view header, std::span<const std::string_view> values) {
-  for (const char separator : {'|', ';', ','}) {
-    const auto has_it = [&](std::string_view value) {
+  const bool is_sequence = WithoutType(header) != header && PlainWord(header).ends_with("seq");
+  const auto values_with = [&](char separator) {
+    return std::ranges::count_if(values, [&](std::string_view value) {
       return value.find(separator) != kNowhere && !InsideList(value);
-    };
-    if (std::ranges::any_of(values, has_it)) return {separator};
-  }
-  return WithoutType(header) != header && PlainWord(header).ends_with("seq") ? " " : "|";
+    });
+  };
+  return {std::ranges::max(std::string_view(is_sequence ? "|;, " : "|;,"), {}, values_with)};
 }
 
 absl::StatusOr<Fields> ParseTags(std::string_view field, const std::string& separator) {
@@ -83,6 +107,10 @@ absl::StatusOr<Fields> ParseTags(std::string_view field, const std::string& sepa
   const bool none = IsMissing(field) || PlainWord(field) == "nogenreslisted";  // As in MovieLens.
   if (!none) AddSplit(field, separator, tags);
   return tags;
+}
+
+absl::Status TagsAreRecords() {
+  return InvalidArgument("the tags are records with keys; make them a list of names");
 }
 
 bool IsListOfIds(std::string_view field) {

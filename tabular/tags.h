@@ -13,12 +13,17 @@
 
 namespace factord::tabular {
 
-// What parts the tags in a column: the first of "|", ";" and "," that any of its values has outside
-// brackets. Failing that it is a space if the header has a type such as "token_seq".
+// What parts the tags in a column: whichever of "|", ";" and "," most of its values have outside
+// brackets, and at a tie the first. A space comes last, if the header has a type such as
+// "token_seq".
 std::string TagSeparatorOf(std::string_view header, std::span<const std::string_view> values);
 
-// Also takes lists as programs write them: ['a', 'b'], ["a","b"], ['a' 'b'], ('a',) and {a,b}.
+// Also takes lists as programs write them: ['a', 'b'], ["a","b"], ['a' 'b'], ('a',), {a,b} and
+// List(a, b).
 absl::StatusOr<Fields> ParseTags(std::string_view field, const std::string& separator);
+
+// The error for a list of objects.
+absl::Status TagsAreRecords();
 
 // Whether a field that should be one id is a list of them.
 bool IsListOfIds(std::string_view field);

@@ -196,7 +196,7 @@ absl::StatusOr<double> TimeFormat::Parse(std::string_view text) const {
   } else if (seconds) {
     constexpr double kYear5000 = 1e11;
     for (int units = 0; units < 3 && std::abs(*seconds) >= kYear5000; ++units) *seconds /= 1000;
-  } else if (IsMissing(text) || text == "NaT") {
+  } else if (IsMissing(text)) {
     return -std::numeric_limits<double>::infinity();
   } else if (const std::optional<Stamp> stamp = Stamp::Scan(text)) {
     seconds = stamp->Seconds(order_);
@@ -220,6 +220,10 @@ bool IsDate(std::string_view text) {
 bool IsSpreadsheetDay(std::string_view text) {
   const double days = AsDouble(text).value_or(0);
   return days >= 20'000 && days < 80'000;
+}
+
+bool IsUnixTime(std::string_view text) {
+  return (text.size() == 10 || text.size() == 13) && text[0] == '1' && AsDouble(text);
 }
 
 bool IsTimeOfDay(std::string_view text) {

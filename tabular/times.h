@@ -46,10 +46,13 @@ bool IsDate(std::string_view text);
 // Whether it is the number that a spreadsheet gives a day from 1954 to 2119.
 bool IsSpreadsheetDay(std::string_view text);
 
+// Whether it is in seconds or milliseconds, from 2001 to 2033.
+bool IsUnixTime(std::string_view text);
+
 // Whether it is a time of day alone.
 bool IsTimeOfDay(std::string_view text);
 
-// Whether it is either of those, a date such as 20240131, or a number as large as a Unix time.
+// Whether it is a date, even such as 20240131, a time of day, or a number as large as a Unix time.
 bool IsTime(std::string_view text);
 
 }  // namespace factord::tabular

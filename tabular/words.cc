@@ -16,10 +16,19 @@ std::string PlainWord(std::string_view text) {
 }
 
 std::string_view WithoutType(std::string_view header) {
+  const size_t mark = header.find_first_of(":([");
+  if (mark == std::string_view::npos || mark == 0) return header;
   const size_t colon = header.rfind(':');
-  if (colon == std::string_view::npos || colon == 0) return header;
-  // "Customer: Email" has none.
-  return header.find(' ', colon) == std::string_view::npos ? header.substr(0, colon) : header;
+  if (colon < header.size() && header.find(' ', colon) == std::string_view::npos)
+    return header.substr(0, colon);
+  // "Customer: Email" and "Product (name)" have none.
+  std::string type = PlainWord(header.substr(mark));
+  std::erase_if(type, absl::ascii_isdigit);
+  constexpr std::string_view kTypes =
+      "int uint integer bigint long float double real number numeric decimal bool boolean str "
+      "string text varchar object token tokenseq";
+  if (!PlaceAmong(kTypes, type)) return header;
+  return header.substr(0, header.find_last_not_of(' ', mark - 1) + 1);
 }
 
 std::optional<size_t> PlaceAmong(std::string_view words, std::string_view word) {
@@ -35,12 +44,15 @@ bool IsMissing(std::string_view field) {
   // Those of databases, spreadsheets, pandas and web analytics. python/factord/_ids.py has them
   // too.
   static constexpr auto kWords = std::to_array<std::string_view>(
-      {"null", "none", "nil", "nan", "-nan", "na", "n/a", "<na>", "#na", "#n/a", "\\n", "?",
-       "undefined", "unknown", "missing", "(null)", "(none)", "(blank)", "(not set)"});
+      {"null",    "none",    "nil",    "nan",     "-nan",      "na",        "n/a",
+       "<na>",    "#na",     "#n/a",   "\\n",     "?",         "undefined", "unknown",
+       "missing", "(null)",  "(none)", "(blank)", "(not set)", "[null]",    "#ref!",
+       "#value!", "#div/0!", "#name?", "#num!",   "#null!"});
   const auto is_field = [field](std::string_view word) {
     return std::ranges::equal(word, field, {}, {}, [](char c) { return absl::ascii_tolower(c); });
   };
-  return field.find_first_not_of('-') == std::string_view::npos ||
+  // "Nat" is a name.
+  return field.find_first_not_of('-') == std::string_view::npos || field == "NaT" ||
          std::ranges::any_of(kWords, is_field);
 }
 

@@ -39,6 +39,14 @@ class CatalogueReader {
   }
 
  private:
+  using Kind = JsonLines::Kind;
+
+  struct TagField {
+    size_t place;  // Of its item.
+    std::string text;
+    Kind kind;
+  };
+
   const Fields& header() const {
     return records_.json() == nullptr ? records_.preview().header : records_.json()->keys();
   }
@@ -111,25 +119,34 @@ class CatalogueReader {
     item.available = std::max(item.available, available);
     if (tags) {
       const JsonLines* const json = records_.json();
-      const bool list =
-          json != nullptr && json->kind(columns_[kTagsPart].value_or(0)) == JsonLines::Kind::kList;
-      tag_fields_.emplace_back(entry->second, std::string(*tags) + (list ? "|" : ""));
+      const Kind kind =
+          json == nullptr ? Kind::kScalar : json->kind(columns_[kTagsPart].value_or(0));
+      tag_fields_.push_back({entry->second, std::string(*tags), kind});
     }
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Fields> TagsIn(const TagField& field) const {
+    if (field.kind == Kind::kRecords) return tabular::TagsAreRecords();
+    // With the last bar, a lone tag such as "[new]" or "unknown" stays as it is.
+    if (field.kind == Kind::kList) return tabular::ParseTags(field.text + "|", "|");
+    return tabular::ParseTags(field.text, tag_separator_);
   }
 
   // Only the whole column shows what parts them.
   absl::Status AddTags() {
     const size_t column = columns_[kTagsPart].value_or(SIZE_MAX);
     std::vector<std::string_view> values;
-    for (const auto& [place, field] : tag_fields_) values.push_back(field);
-    std::string separator = records_.options().tag_separator;
-    if (separator.empty())
-      separator = tabular::TagSeparatorOf(column < header().size() ? header()[column] : "", values);
-    for (const auto& [place, field] : tag_fields_) {
-      ItemDetails& item = catalogue_.items[place];
-      ASSIGN_OR_RETURN(Fields tags,
-                       Within("item " + Quoted(item.id), tabular::ParseTags(field, separator)));
+    for (const TagField& field : tag_fields_) {
+      if (field.kind == Kind::kScalar) values.push_back(field.text);
+    }
+    if (!values.empty()) tag_separator_ = records_.options().tag_separator;
+    if (!values.empty() && tag_separator_.empty())
+      tag_separator_ =
+          tabular::TagSeparatorOf(column < header().size() ? header()[column] : "", values);
+    for (const TagField& field : tag_fields_) {
+      ItemDetails& item = catalogue_.items[field.place];
+      ASSIGN_OR_RETURN(Fields tags, Within("item " + Quoted(item.id), TagsIn(field)));
       Fields& all = item.tags ? *item.tags : item.tags.emplace();
       for (std::string& tag : tags) {
         constexpr size_t kPastAnyLimit = 1000;
@@ -148,6 +165,8 @@ class CatalogueReader {
       if (const std::optional<size_t> column = columns_[part])
         text += fmt::format("{}{} from {}", text.empty() ? "" : ", ", kParts[part],
                             names.NameOf(*column));
+      if (part == kTagsPart && !tag_separator_.empty())
+        text += " split at " + Quoted(tag_separator_);
     }
     return text;
   }
@@ -156,8 +175,9 @@ class CatalogueReader {
   tabular::ItemColumns columns_;
   size_t keys_seen_ = 0;
   Catalogue catalogue_;
-  absl::flat_hash_map<std::string, size_t> places_;         // Of each id, among the items.
-  std::vector<std::pair<size_t, std::string>> tag_fields_;  // With such places.
+  absl::flat_hash_map<std::string, size_t> places_;  // Of each id, among the items.
+  std::vector<TagField> tag_fields_;
+  std::string tag_separator_;  // Empty if no tags are text.
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ struct ItemDetails {
 
 struct Catalogue {
   std::string name;     // The file's.
-  std::string columns;  // Such as `id from "sku", title from "name"`.
+  std::string columns;  // Such as `id from "sku", tags from "genres" split at "|"`.
   size_t rows = 0;
   std::vector<ItemDetails> items;  // In the order of their first rows.
 };

@@ -1,10 +1,10 @@
 #include "cli/read/json_lines.h"
 
 #include <absl/container/flat_hash_map.h>
-
-#include <algorithm>
 #include <boost/json/basic_parser_impl.hpp>
 #include <boost/json/src.hpp>
+
+#include <algorithm>
 #include <limits>
 
 #include "status/errors.h"
@@ -49,12 +49,14 @@ struct JsonCells {
       values.emplace_back();
       kinds.emplace_back();
     }
-    if (found != columns.end() && objects_in_list == 0) {
+    if (found != columns.end() && objects_in_list > 0) {
+      kinds[found->second] = Kind::kRecords;
+    } else if (found != columns.end()) {
       std::string& value = values[found->second];
       if (lists == 0) value.clear();
       if (!value.empty() && !token.empty()) value += '|';
       value += token;
-      kinds[found->second] = lists > 0 ? Kind::kList : kind;
+      kinds[found->second] = lists > 0 ? std::max(kinds[found->second], Kind::kList) : kind;
     }
     token.clear();
     return true;

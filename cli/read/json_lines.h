@@ -21,7 +21,8 @@ bool LooksLikeJsonDocument(std::string_view line);
 // through a float.
 class JsonLines {
  public:
-  enum class Kind : uint8_t { kAbsent, kScalar, kList };  // Null is absent. A list is "a|b".
+  // Null is absent. A list is "a|b", and so is a list with records, which are left out of it.
+  enum class Kind : uint8_t { kAbsent, kScalar, kList, kRecords };
 
   JsonLines();
   ~JsonLines();

@@ -42,6 +42,14 @@ bool HasNames(const Fields& row, const Fields& names) {
   });
 }
 
+// ",0,1,2", as pandas names an index and columns that have no names.
+bool IsNumberedHeader(const Fields& row) {
+  for (size_t column = 1; column < row.size(); ++column) {
+    if (row[column] != std::to_string(column - 1)) return false;
+  }
+  return row.size() > 2 && row[0].empty();
+}
+
 // Too much like a row of the table to be passed over as a title.
 bool IsData(const SampleRow& row, size_t width) {
   const Fields& fields = row.fields;
@@ -157,7 +165,7 @@ absl::StatusOr<Layout> FindTable(std::span<const std::string> lines, const std::
   }
   const Fields names = WantedNames(options);
   const NamesColumns named = [&](const Fields& row) {
-    return names.empty() ? names_columns(row) : HasNames(row, names);
+    return names.empty() ? names_columns(row) || IsNumberedHeader(row) : HasNames(row, names);
   };
   for (size_t i = 0; i < samples.size() && options.header.value_or(true); ++i) {
     if (const std::optional<size_t> header = FindNamedHeader(samples[i], i == 0, named)) {

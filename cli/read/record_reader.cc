@@ -177,7 +177,7 @@ absl::Status RecordReader::CheckRow(Split split) const {
 }
 
 absl::StatusOr<kvstore::Id> RecordReader::IdIn(size_t column, std::string_view what) const {
-  if (json_ && json_->kind(column) == JsonLines::Kind::kList) {
+  if (json_ && json_->kind(column) >= JsonLines::Kind::kList) {
     return InvalidArgument("{} is a list, and a row has one id there", what);
   }
   if (const int64_t id = ShortInteger(fields_[column]); id >= 0) return kvstore::Id(id);

@@ -62,9 +62,11 @@ absl::Status RowReader::ChooseColumns() {
 std::string RowReader::DescribeColumns() const {
   if (is_libsvm()) return "a label and features, as libsvm";
   const tabular::Preview& table = records_.preview();
-  return fmt::format("user {}, item {} and {}", table.NameOf(columns_.user),
+  const std::string time =
+      latest_ratings_ ? ", with times from " + table.NameOf(columns_.time[0]) : "";
+  return fmt::format("user {}, item {} and {}{}", table.NameOf(columns_.user),
                      table.NameOf(columns_.item),
-                     columns_.label ? "label " + table.NameOf(*columns_.label) : "no label");
+                     columns_.label ? "label " + table.NameOf(*columns_.label) : "no label", time);
 }
 
 void RowReader::KeepLatestRatings() {
@@ -99,7 +101,11 @@ absl::Status RowReader::UseFeatures(const Fields& categories, const Fields& quan
 
 // An error stops the file, unless it is a bad row that is to be skipped.
 absl::Status RowReader::AddRow(FieldViews fields, Batch& batch) {
-  const bool totals = tabular::IsTotal(fields[0]) || tabular::IsTotal(fields[columns_.user]);
+  // Beside a user and an item, the first field may be a brand called Total.
+  const bool totals =
+      tabular::IsTotal(fields[columns_.user]) ||
+      (tabular::IsTotal(fields[0]) &&
+       (columns_.item == 0 || records_.LacksId(columns_.user) || records_.LacksId(columns_.item)));
   if (totals && !options().exact_ids) {
     records_.LeaveOut(kTotals);
   } else if (records_.LacksId(columns_.user)) {

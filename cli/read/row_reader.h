@@ -47,7 +47,8 @@ class RowReader {
   bool is_libsvm() const { return records_.format() == TextFormat::kLibsvm; }
   const tabular::EventColumns& columns() const { return columns_; }
 
-  // Such as `user "customer", item "sku" and no label`.
+  // Such as `user "customer", item "sku" and no label`. After KeepLatestRatings it names any time
+  // too.
   std::string DescribeColumns() const;
 
   bool has_labels() const { return is_libsvm() || columns_.label; }

@@ -15,6 +15,7 @@ from factord._specs import parse
 from factord.errors import InvalidArgument
 
 _PARTS = ("item", "title", "tags", "available")
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
 _LONGEST_TITLE, _MOST_TAGS, _LONGEST_TAG = 1024, 64, 256
 
 
@@ -59,12 +60,20 @@ def _positions(frame: Frame, columns: Sequence[Any] | None) -> dict[str, int]:
     return dict(zip(named, frame.positions_of(list(named.values())), strict=True))
 
 
+def _flattened(value: Any) -> list[str]:
+    if isinstance(value, Mapping):
+        raise InvalidArgument("the tags are records with keys; make them a list of names")
+    if isinstance(value, _LISTS):
+        return [tag for part in value for tag in _flattened(part)]
+    return [text] if (text := text_of(value).strip()) else []
+
+
 def _tags(frame: Frame, position: int, values: Any) -> list[list[str]]:
-    listed = [isinstance(value, list | tuple | set | np.ndarray) for value in values]
+    listed = [isinstance(value, _LISTS) for value in values]
     texts = [value for value, is_list in zip(values, listed, strict=True) if not is_list]
     parsed = iter(frame.parse(position, texts, v1.COLUMN_TYPE_TAGS))
     return [
-        [text for tag in value if (text := text_of(tag))] if is_list else next(parsed)
+        _flattened(value) if is_list else next(parsed)
         for value, is_list in zip(values, listed, strict=True)
     ]
 

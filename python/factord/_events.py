@@ -116,8 +116,12 @@ def events_of_frame(
 
     exact = client.exact_ids
     users, items = frame.column(chosen.user), frame.column(chosen.item)
-    totals = {} if exact else {"of totals": totals_among(frame.column(0)) | totals_among(users)}
-    keep = rows_to_keep(len(users), totals | _lacking_ids(users, items, exact))
+    causes = _lacking_ids(users, items, exact)
+    if not exact:  # Beside a user and an item, the first field may be a brand called Total.
+        no_event = causes["with no user"] | causes["with no item"] | (chosen.item == 0)
+        totals = totals_among(users) | (totals_among(frame.column(0)) & no_event)
+        causes = {"of totals": totals} | causes
+    keep = rows_to_keep(len(users), causes)
     events = Events(
         tidy_ids(users[keep], exact),
         tidy_ids(items[keep], exact),
@@ -125,5 +129,7 @@ def events_of_frame(
         f"took {taken}",
     )
     if chosen.time and len(events.labels) and rates():
+        time = frame.names[chosen.time[0]]
+        events = events._replace(columns=f"{events.columns}, with times from {time!r}")
         return _latest_ratings(events, lambda: _times(frame, chosen.time, keep))
     return events

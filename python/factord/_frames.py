@@ -37,16 +37,23 @@ def _preview_of(value: Any) -> str:
     return text if len(text) <= _LONGEST_PREVIEW else text[: _LONGEST_PREVIEW - 1] + text[-1]
 
 
+def _is_index(column: NDArray[Any]) -> bool:
+    if column.dtype.kind != "i" or column.min() < 0 or column.max() >= 2 * len(column):
+        return False
+    return bool(np.bincount(column).max() == 1)
+
+
 def parse_column(
     connection: Connection, name: str, values: Any, kind: "v1.ColumnType"
 ) -> list[Any]:
     """For each value its number, or its tags."""
     texts = [text_of(value).strip() for value in values]
-    distinct = list(dict.fromkeys(texts))
-    calls = 1 + max(len(distinct) // _PARSED_VALUES, sum(map(len, distinct)) // _PARSED_BYTES)
+    # The separator of tags is the one that most rows have, so their repeats count.
+    sent = texts if kind == v1.COLUMN_TYPE_TAGS else list(dict.fromkeys(texts))
+    calls = 1 + max(len(sent) // _PARSED_VALUES, sum(map(len, sent)) // _PARSED_BYTES)
     parsed: dict[str, Any] = {}
     # Each call gets an even sample, since its values have to show how the column is written.
-    for some in (distinct[first::calls] for first in range(calls)):
+    for some in (sent[first::calls] for first in range(calls)):
         try:
             reply = connection.call(v1.ParseColumnRequest(type=kind, name=name, values=some))
         except InvalidArgument as refusal:
@@ -80,6 +87,9 @@ class Frame:
         rows = np.arange(min(half, count))
         if count > half:
             rows = np.union1d(rows, np.linspace(half, count - 1, half).astype(int))
+            # A sample of a shuffled index shows what it is only once it is in order.
+            if self.names and _is_index(first := self.column(0)):
+                rows = rows[np.argsort(first[rows])]
         columns = [map(_preview_of, self.column(i, rows)) for i in range(len(self.names))]
         numbered = self.names == list(range(len(self.names)))  # As with header=None.
         request = v1.ChooseColumnsRequest(

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +15,8 @@ Ids = ArrayLike | Sequence[int | str]
 
 MISSING_WORDS = {"null", "none", "nil", "nan", "-nan", "na", "n/a", "<na>", "#na", "#n/a"}
 MISSING_WORDS |= {"\\n", "?", "undefined", "unknown", "missing"}
-MISSING_WORDS |= {"(null)", "(none)", "(blank)", "(not set)"}
+MISSING_WORDS |= {"(null)", "(none)", "(blank)", "(not set)", "[null]"}
+MISSING_WORDS |= {"#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!"}
 TOTAL_WORDS = {"total", "totals", "subtotal", "grandtotal", "sum"}
 TOTAL_WORDS |= {"totale", "totaal", "summe", "gesamt", "gesamtergebnis"}
 
@@ -21,6 +24,7 @@ _INT64 = np.iinfo(np.int64)
 _WRITTEN_AS_FLOAT = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,](\d+))?(?:([eE])\+(\d+))?", re.ASCII)
 _DIGITS_OF_A_DOUBLE = 15
 _LONGEST_ID = 256
+_SPACES = " \t"
 
 
 def as_array(data: Any) -> NDArray[Any]:
@@ -34,11 +38,13 @@ def is_null(value: Any) -> bool:
     """None, NaN, and pandas's NA and NaT."""
     if isinstance(value, float | np.floating):
         return bool(np.isnan(value))
+    if isinstance(value, Decimal):
+        return value.is_nan()
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def lacks_id(ids: NDArray[Any], exact: bool) -> NDArray[np.bool_]:
-    """Which are null or empty or, unless `exact`, a word for "missing"."""
+    """Which are null or empty or, unless `exact`, blank or a word for "missing"."""
     if ids.dtype.kind == "f":
         return np.asarray(np.isnan(ids))
     if ids.dtype.kind in "iub":
@@ -47,7 +53,10 @@ def lacks_id(ids: NDArray[Any], exact: bool) -> NDArray[np.bool_]:
     def lacks(value: Any) -> bool:
         if not isinstance(value, str):
             return is_null(value)
-        return not value or (not exact and (value.lower() in MISSING_WORDS or not value.strip("-")))
+        if exact:
+            return not value
+        word = value.strip(_SPACES)
+        return word.lower() in MISSING_WORDS or word == "NaT" or not word.strip("-")
 
     return np.fromiter(map(lacks, ids.tolist()), dtype=bool, count=len(ids))
 
@@ -88,6 +97,10 @@ def _integer_or_text(value: Any, floats: bool) -> int | str:
         return int(value)
     if is_null(value):
         raise InvalidArgument("an id is missing")
+    if isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, Decimal) and value.is_finite() and value == int(value):
+        return int(value)
     if floats and isinstance(value, float | np.floating):
         return int(_whole_numbers(np.array([value]))[0])
     raise InvalidArgument(f"an id is {value!r}; ids are integers or strings")
@@ -131,8 +144,8 @@ def as_ids(ids: Ids, *, floats: bool = False) -> NDArray[Any]:
 
 
 def tidy_ids(ids: Ids, exact: bool) -> NDArray[Any]:
-    """Of users or items. The float 42.0 is 42 and, unless `exact`, so is the text "42.0"."""
+    """Of users or items. The float 42.0 is 42 and, unless `exact`, so is the text " 42.0"."""
     array = as_ids(ids, floats=True)
     if exact or array.dtype != object:
         return array
-    return np.array([_undo_float(text) for text in array.tolist()], dtype=object)
+    return np.array([_undo_float(text.strip(_SPACES)) for text in array.tolist()], dtype=object)

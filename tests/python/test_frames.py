@@ -4,6 +4,8 @@ import io
 import pickle
 import re
 import warnings
+from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -94,6 +96,7 @@ def test_names_are_matched_whole_and_guesses_are_checked(client):
     for frame, cause in [
         (pd.DataFrame({0: count // 1000, 1: count % 7, 2: count}), "only the values"),
         (pd.DataFrame({"n": count, "item": count % 7, "rating": 3}), "counts the rows"),
+        (pd.DataFrame({0: count * 77 % 2000, 1: count % 7, 2: count}), "counts the rows"),
         (pd.DataFrame({"user": [1, 2], "item": [[1, 2], [3]]}), "holds lists"),
         (pd.DataFrame(np.eye(4, 5), index=pd.Index(list("abcd"), name="user")), "for each item"),
     ]:
@@ -117,6 +120,35 @@ def test_the_later_of_two_ratings_wins(client, times):
     assert client.get_model("m").labels.max == 1.5
     client.train("m", frame.assign(user="b"))
     assert client.get_model("m").labels.max == 1.5
+
+
+def test_a_fit_to_ratings_names_the_time(client, capsys):
+    client.fit("m", pd.DataFrame({"user": [1], "item": 1, "rating": 3, "ts": 5}), task="rate")
+    assert "with times from 'ts'" in capsys.readouterr().err
+
+
+def test_spaces_around_an_id_are_dropped_unless_ids_are_exact():
+    ids = np.array([" tea", "42.0 ", " ", " NULL", "NaT", "Nat", "#REF!"], dtype=object)
+    assert _ids.tidy_ids(ids[:2], exact=False).tolist() == ["tea", "42"]
+    assert _ids.tidy_ids(ids[:2], exact=True).tolist() == [" tea", "42.0 "]
+    assert ids[~_ids.lacks_id(ids, exact=False)].tolist() == [" tea", "42.0 ", "Nat"]
+    assert not _ids.lacks_id(ids, exact=True).any()
+
+
+def test_a_databases_ids_and_a_brand_called_total_are_kept(client):
+    user = UUID(int=7)
+    items = [Decimal("42.0"), Decimal(43), Decimal("NaN")]
+    frame = pd.DataFrame({"brand": ["Total", "x", "x"], "user_id": user, "item_id": items})
+    client.fit("m", frame, progress=False)
+    assert list(client.score("m", str(user), [42, 43]).sources) == ["learned"] * 2
+
+
+def test_lists_of_tags_are_flattened_and_hold_no_records(client):
+    client.fit("m", (["a", "a"], [1, 2]), progress=False)
+    client.update_items("m", pd.DataFrame({"id": [1], "tags": [[["Books", "adult"]]]}))
+    assert client.recommend("m", exclude_tags="adult").items == ["2"]
+    with pytest.raises(factord.InvalidArgument, match="records"):
+        client.update_items("m", pd.DataFrame({"id": [1], "tags": [[{"name": "adult"}]]}))
 
 
 def test_an_id_is_the_same_in_every_call(client):

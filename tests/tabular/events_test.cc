@@ -49,10 +49,41 @@ TEST(EventColumnsTest, NamesChooseInAnyCase) {
            {"user,item,rating,OrderDate", "a,x,1,45322", "123 4"},
            {"user,item,rating,time,day", "a,x,1,20:06,2024-01-31", "123 5 4"},
            {"", "a,x,1,1706731560", "123 4"},
+           {"item_id: int,user_id: int", "7,1", "21-"},
+           {"item_id (int),user_id (int64)", "7,1", "21-"},
+           {"ratings.item_id,ratings.user_id,ratings.rating,ratings.ts", "7,1,3,5", "213 4"},
+           {"similar.item,item.id,user.id", "a,b,c", "32-"},
+           {"item_id:char(9),user_id: varchar(20)", "7,1", "21-"},
+           {"item_idx,user_idx", "7,1", "21-"},
+           {"item_index,user_id,item_id", "7,1,3", "23-"},
+           {"user_id,item_id,position,clicked", "a,x,3,0 a,y,4,1", "124"},
+           {"user,item,age,is_clicked", "a,x,30,t a,y,30,f", "124"},
+           {"user,item,clicked", "a,x,yes a,y,No", "123"},
+           {"user,item,gender", "a,x,f b,y,f", "12-"},
+           {"clicked,uid2,ad", "0,7,8 1,7,9", "231"},
+           {"user,item,weight,units", "a,x,500,2", "124"},
+           {"user,item,avg_rating,quantity", "a,x,4.5,2", "124"},
+           {"user,item,stock_quantity,quantity", "a,x,40,2", "124"},
        }) {
     EXPECT_EQ(Choose(header, rows), wanted) << header;
     EXPECT_EQ(Choose(absl::AsciiStrToUpper(header), rows), wanted) << header;
     EXPECT_EQ(Choose(absl::AsciiStrToLower(header), rows), wanted) << header;
+  }
+}
+
+TEST(EventColumnsTest, TheTimeIsTheEventsOwn) {
+  for (const auto& [others, rows] : std::vector<std::array<std::string, 2>>{
+           {"release_date,review_date", "a,x,1,2020-01-01,2024-01-01"},
+           {"signup_date,rated_at", "a,x,1,2020-01-01,2024-01-01"},
+           {"date,seen", "a,x,1,2020-01-01,2024-01-01 b,x,1,2020-01-01,2024-01-02"},
+           {"date,seen", "a,x,1,2020-01-01,2024-01-01 a,y,1,2020-01-01,2024-01-02"},
+           {"updated_at,created_at", "a,x,1,,2024-01-01 a,x,2,,2024-01-02"},
+           {"note,rated_on", "a,x,1,good,881250949"},
+           {"note,when", "a,x,1,good,1706731560"},
+           {"reviewTime,unixReviewTime", "a,x,1,01/31/2024,1706731560"},
+           {"date,unix_time", "a,x,1,01/02/2024,1706731560"},
+       }) {
+    EXPECT_EQ(Choose("user,item,rating," + others, rows), "123 5") << others;
   }
 }
 
@@ -68,6 +99,12 @@ TEST(EventColumnsTest, AGuessThatTheValuesBelieIsRefused) {
            {"", "a,7,8,9,note b,9,7,8,note c,8,9,7,note", "one for each item"},
            {"user,item", "a,1|2 b,3|4|5", "holds lists"},
            {"user,basket", "a,tea;pot b,mug;cup c,tea", "holds lists"},
+           {"user_id,item_id", "a,A112|A101|A105 b,A101|A102", "holds lists"},
+           {"", "tea,ham,,, eggs,jam,milk,, tea,jam,,,", "a basket's items"},
+           {"", "1,2,,, 3,4,5,, 1,4,2,6,", "a basket's items"},
+           {"item_ref,user_ref", "7,1", "cannot tell"},
+           {"seen,uid,ad", "0,7,8 1,7,9", "cannot tell"},
+           {"", eight("a,1706731560,x"), "holds times, so it is not the item"},
            {"", "2024-01-31,a,x", "column 1 holds times, so it is not the user"},
            {"", eight("1706731560,a,x"), "holds times"},
            {"", eight("4.5,a,x"), "holds fractions"},
@@ -75,6 +112,9 @@ TEST(EventColumnsTest, AGuessThatTheValuesBelieIsRefused) {
        }) {
     EXPECT_THAT(Choose(header, rows), testing::HasSubstr(cause)) << rows;
   }
+  EXPECT_EQ(Choose("", eight("a,1234567890,4")), "123");
+  EXPECT_EQ(Choose("", eight("a,1593275994,90")), "123");
+  EXPECT_EQ(Choose("", "a,tea,view, a,mug,buy,web"), "12-");
   EXPECT_EQ(Choose("", "a,700,5,20 b,300,1,900 c,500,2,400"), "123");
   EXPECT_EQ(Choose("", "a,tea,oslo,web b,mug,rome,app c,pot,oslo,web"), "12-");
 }

@@ -58,6 +58,20 @@ TEST(CatalogueTest, ACommaInATagStaysIfTheFileOrAFlagSaysSo) {
               ElementsAre("1 [a, b]"));
 }
 
+TEST(CatalogueTest, AJsonListSaysNothingOfOtherRowsAndHoldsNoRecords) {
+  EXPECT_THAT(Must(ReadItems("{\"id\":1,\"tags\":[\"a\",\"b\"]}\n{\"id\":2,\"tags\":\"c, d\"}")),
+              ElementsAre("1 [a+b]", "2 [c+d]"));
+  EXPECT_THAT(ReadItems(R"({"id":1,"tags":[{"name":"adult"},"a"]})").status(),
+              Fails(Code::kInvalidArgument, "records"));
+}
+
+TEST(CatalogueTest, ItSaysWhatPartsTheTags) {
+  const ScratchDirectory scratch;
+  WriteFile(scratch.path() / "items", "id,tags\n1,a;b\n");
+  EXPECT_EQ(Must(ReadCatalogue({.path = scratch.path() / "items"})).columns,
+            R"(id from "id", tags from "tags" split at ";")");
+}
+
 TEST(CatalogueTest, AKeyCountsHoweverLateItFirstComes) {
   std::string text;
   for (int i = 0; i < 300; ++i) text += "{\"id\":1,\"tags\":\"a\"}\n";

@@ -102,6 +102,10 @@ TEST(RowReaderTest, TheSameRowsComeOfEveryLayout) {
            "```csv\nann,007,4.5\nbo,9,1\n```\n",
            "Ratings\nann,007,4.5\nbo,9,1\n",
            "# item user rating\n007 ann 4.5\n9 bo 1\n",
+           ",0,1,2\n0,ann,007,4.5\n1,bo,9,1\n",
+           "brand,user_id,item_id,rating\nTotal,ann,007,4.5\nx,bo,9,1\nTotal,,,5.5\n",
+           "item,user,rating\n007,ann,4.5\n9,bo,1\nTotal,2,5.5\n",
+           "user,item,rating\nann,007,4.5\n[NULL],1,1\nNaT,1,1\n#REF!,1,1\n#VALUE!,1,1\nbo,9,1\n",
            "ann 007 4,5\nbo 9 1,0\n",
            "rating,item,user\n4.5,007,ann\n1,9,bo\n5.5,16,TOTAL\n",
            "%%MatrixMarket matrix coordinate real general\n% note\n\n9 9 2\nann 007 4.5\nbo 9 1\n",
@@ -186,7 +190,7 @@ TEST(RowReaderTest, OnlyAllRowsShowThatAColumnIsNotTheUser) {
   std::string counted;
   for (int row = 0; row < 600; ++row) {
     sorted += fmt::format("{},x{},5\n", row / 300, row);
-    counted += fmt::format("{},x{},5\n", 2 * row, row % 7);
+    counted += fmt::format("{},x{},50\n", 2 * row, row % 7);
   }
   EXPECT_THAT(Read(sorted).status(),
               Fails(Code::kInvalidArgument, R"(only the values "0" and "1")"));
@@ -195,6 +199,35 @@ TEST(RowReaderTest, OnlyAllRowsShowThatAColumnIsNotTheUser) {
   EXPECT_EQ(Must(Read(counted + "2,x,5\n")).size(), 601);
   EXPECT_EQ(Must(Read(sorted, {.columns = {"1", "2"}})).size(), 600);
   EXPECT_EQ(Must(Read("user,item,rating\n" + counted)).size(), 600);
+}
+
+TEST(RowReaderTest, AnIndexInAnyOrderIsNoUserButOneRowForEachUserIsFine) {
+  const auto read = [](int step, const std::string& rest) {
+    std::string text;
+    for (int row = 0; row < 1200; ++row)
+      text += fmt::format("{},{},{}\n", (row + 1) * step % 1201, 100 + row % 7, rest);
+    return Read(text).status();
+  };
+  for (const int step : {1, 1200, 77}) {  // Up, down and shuffled.
+    for (const char* rest : {"104", "tea", "104,1", "104,881250949", "881250949"})
+      EXPECT_THAT(read(step, rest), Fails(Code::kInvalidArgument, "counts the rows")) << rest;
+    for (const char* rest : {"4,881250949", "9,1706731560", "4.5", "1706731560"})
+      EXPECT_EQ(read(step, rest), absl::OkStatus()) << rest;
+  }
+}
+
+TEST(RowReaderTest, AClickMayBeAWord) {
+  EXPECT_THAT(Must(Read("user,item,clicked\nNat,x,t\nNat,y,No\n")),
+              ElementsAre("Nat|x|1", "Nat|y|0"));
+}
+
+TEST(RowReaderTest, ItNamesTheTimeOnceItUsesIt) {
+  const ScratchDirectory scratch;
+  WriteFile(scratch.path() / "f", "user,item,rating,date\na,x,1,2024-01-31\n");
+  RowReader reader = Must(RowReader::Open({.path = scratch.path() / "f"}));
+  EXPECT_THAT(reader.DescribeColumns(), testing::EndsWith(R"(label "rating")"));
+  reader.KeepLatestRatings();
+  EXPECT_THAT(reader.DescribeColumns(), testing::EndsWith(R"(, with times from "date")"));
 }
 
 TEST(RowReaderTest, ARatingIsLeftOutIfALaterOneLiesAboveIt) {
@@ -237,6 +270,7 @@ TEST(RowReaderTest, AFaultIsNamedWithItsLine) {
       {"{\"user\":1,\"item\":2}\n{\"user\":1,\n", "line 2: it is not one JSON object"},
       {"user,item\nNULL,1\n2,\n", "is left: it has 1 with no item, 1 with no user"},
       {"a;x;1.250\na;y;3\n", R"(line 1: the label "1.250" may have)"},
+      {"tea,ham,,,\neggs,jam,milk,,\n", "as if each listed a basket's items"},
       {"a 1 2\nb 1 2 3\nc 4\nd 5 6 7 8\n", "as if each listed a user's items"},
       {"%%MatrixMarket matrix coordinate real symmetric\n2 2 1\n2 1 5\n", "only general ones"},
       {"{\"user\":1,\"item\":[2,3]}\n", R"(line 1: "item" holds lists)"},
