@@ -2,13 +2,12 @@
 
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/grpcpp.h>
+#include <grpcpp/impl/codegen/proto_utils.h>  // For messages' serializers.
 
 #include <chrono>
 #include <random>
 #include <thread>
 
-// For messages' serializers.
-#include "factord/v1/model_service.grpc.pb.h"
 #include "proto/rpcs.h"
 #include "status/errors.h"
 #include "status/text.h"
@@ -18,7 +17,7 @@ namespace {
 
 using std::chrono::system_clock;
 
-// Any call, one operation at a time. Its methods say whether it is still going.
+// A blocking call of any RPC. Its methods return whether the call is still open.
 class Stream {
  public:
   Stream(const std::shared_ptr<grpc::Channel>& channel, const std::string& token,
@@ -78,15 +77,16 @@ class Stream {
   bool finished_ = false;
 };
 
-// gRPC tells the cause only in words. Null if nothing listens at the address.
-const char* AdviceOn(const Target& target, const std::string& failure) {
+// Returns advice for a failed connection, or null if nothing listens at the address. gRPC gives
+// the cause only as text.
+const char* AdviceOn(const ClientOptions& options, const std::string& failure) {
   const auto says = [&](const char* words) { return failure.find(words) != std::string::npos; };
-  if (target.server.starts_with("http://") || target.server.starts_with("https://")) {
+  if (options.server.starts_with("http://") || options.server.starts_with("https://")) {
     return "write HOST:PORT, with no https:// or http://";
   }
   if (says("Connection refused") || says("Failed to connect") || says("DNS resolution"))
     return nullptr;
-  if (!target.credentials.tls) return "give its gRPC address, and --tls or --ca if it uses TLS";
+  if (!options.credentials.tls) return "give its gRPC address, and --tls or --ca if it uses TLS";
   if (says("ALPN")) return "give its gRPC address, and not the one for HTTP";
   if (says("empty address list")) return "check that --key is the key of --cert";
   return "check that it uses TLS, that --ca and --server-name fit its certificate, whether it asks "
@@ -100,7 +100,7 @@ std::string NewRequestId() {
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
-Client::Client(const Target& target) : target_(target) {
+Client::Client(const ClientOptions& options) : options_(options) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(proto::kMaxMessageBytes);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);            // Or even loopback would go to one.
@@ -110,13 +110,14 @@ Client::Client(const Target& target) : target_(target) {
   // Pings end a call whose server's machine has vanished.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  const Credentials& own = target.credentials;
-  if (!own.server_name.empty()) arguments.SetSslTargetNameOverride(own.server_name);
-  channel_ =
-      grpc::CreateCustomChannel(target.server,
-                                own.tls ? grpc::SslCredentials({own.ca, own.key, own.certificate})
-                                        : grpc::InsecureChannelCredentials(),
-                                arguments);
+  const Credentials& credentials = options.credentials;
+  if (!credentials.server_name.empty()) arguments.SetSslTargetNameOverride(credentials.server_name);
+  channel_ = grpc::CreateCustomChannel(
+      options.server,
+      credentials.tls
+          ? grpc::SslCredentials({credentials.ca, credentials.key, credentials.certificate})
+          : grpc::InsecureChannelCredentials(),
+      arguments);
 }
 
 bool Client::Connect() const {
@@ -129,32 +130,33 @@ bool Client::Connect() const {
   }
 }
 
-absl::Status Client::Explain(const grpc::Status& status) const {
+absl::Status Client::ToStatus(const grpc::Status& status) const {
   // gRPC's own answer to a call that reaches a server just as it stops.
   const bool stopped = status.error_code() == grpc::StatusCode::CANCELLED;
   if (!stopped && (status.error_code() != grpc::StatusCode::UNAVAILABLE ||
                    channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_READY)) {
     return {static_cast<absl::StatusCode>(status.error_code()), Printable(status.error_message())};
   }
-  if (reached_) return Unavailable("the server at {} has gone away", Printable(target_.server));
-  if (const char* advice = AdviceOn(target_, status.error_message())) {
-    return Unavailable("cannot reach a server at {}: {} ({})", Printable(target_.server), advice,
+  if (reached_) return Unavailable("the server at {} has gone away", Printable(options_.server));
+  if (const char* advice = AdviceOn(options_, status.error_message())) {
+    return Unavailable("cannot reach a server at {}: {} ({})", Printable(options_.server), advice,
                        Printable(status.error_message()));
   }
   return Unavailable(
       "cannot reach a server at {}; start one with `factord serve`, or give its gRPC address with "
       "--server",
-      Printable(target_.server));
+      Printable(options_.server));
 }
 
 absl::Status Client::Retry(bool repeatable, const std::function<absl::Status()>& attempt) const {
   reached_ = reached_ || Connect();
   absl::Status status = attempt();
-  if (!absl::IsUnavailable(status) || !repeatable || !reached_ || target_.retry_seconds == 0) {
+  if (!absl::IsUnavailable(status) || !repeatable || !reached_ || options_.retry_seconds == 0) {
     return status;
   }
-  fmt::print(stderr, "{}; trying again for up to {} s\n", MessageOf(status), target_.retry_seconds);
-  const auto deadline = system_clock::now() + std::chrono::seconds(target_.retry_seconds);
+  fmt::print(stderr, "{}; trying again for up to {} s\n", MessageOf(status),
+             options_.retry_seconds);
+  const auto deadline = system_clock::now() + std::chrono::seconds(options_.retry_seconds);
   while (absl::IsUnavailable(status) && system_clock::now() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     if (channel_->WaitForConnected(deadline)) status = attempt();
@@ -177,7 +179,7 @@ absl::Status Client::Call(const Message& request, Message& response) const {
 
 absl::Status Client::Upload(const Message& request, Message& response,
                             const std::function<absl::StatusOr<bool>()>& refill) const {
-  Stream stream(channel_, target_.credentials.token, request);
+  Stream stream(channel_, options_.credentials.token, request);
   // A write fails once the server has refused the stream, and Finish says why.
   while (stream.Write(request)) {
     ASSIGN_OR_RETURN(const bool more, refill());
@@ -186,15 +188,15 @@ absl::Status Client::Upload(const Message& request, Message& response,
     break;
   }
   stream.Read(response);
-  return Explain(stream.Finish());
+  return ToStatus(stream.Finish());
 }
 
 absl::Status Client::Download(const Message& request, Message& response,
                               const std::function<absl::Status()>& take) const {
-  Stream stream(channel_, target_.credentials.token, request);
+  Stream stream(channel_, options_.credentials.token, request);
   if (stream.Write(request)) stream.EndWrites();
   while (stream.Read(response)) RETURN_IF_ERROR(take());
-  return Explain(stream.Finish());
+  return ToStatus(stream.Finish());
 }
 
 absl::StatusOr<v1::Model> GetModel(const Client& client, const std::string& name) {

@@ -1,3 +1,5 @@
+// The command line's gRPC client.
+
 #ifndef FACTORD_CLI_CLIENT_CLIENT_H_
 #define FACTORD_CLI_CLIENT_CLIENT_H_
 
@@ -6,9 +8,8 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <vector>
 
-#include "cli/commands/commands.h"
+#include "cli/client/credentials.h"
 #include "factord/v1/model_service.pb.h"
 
 namespace grpc {
@@ -22,13 +23,18 @@ using google::protobuf::Message;
 
 std::string NewRequestId();
 
+struct ClientOptions {
+  std::string server = "127.0.0.1:7070";
+  int retry_seconds = 20;  // How long a server that has gone away is waited for.
+  Credentials credentials;
+};
+
 // Calls a server, and waits for its answers.
 class Client {
  public:
-  explicit Client(const Target& target);
+  explicit Client(const ClientOptions& options);
 
-  // The unary RPC that takes this type of request. It gives a write a request id, and
-  // retries.
+  // Calls the unary RPC that takes this type of request, with retries. A write gets a request id.
   absl::Status Call(const Message& request, Message& response) const;
 
   template <typename Response>
@@ -38,7 +44,7 @@ class Client {
     return response;
   }
 
-  // A List RPC, with all its pages merged.
+  // Calls a List RPC, and merges all its pages.
   template <typename Response, typename Request>
   absl::StatusOr<Response> CallForAllPages(Request request) const {
     Response all;
@@ -52,12 +58,12 @@ class Client {
     return all;
   }
 
-  // A client stream. Sends `request`, and sends it again each time that `refill` has
-  // changed it and said true. If that fails, the stream breaks off and has no effect.
+  // Sends `request` on a client stream, and again each time that `refill` has changed it and
+  // returned true. If `refill` fails, the stream breaks off and has no effect.
   absl::Status Upload(const Message& request, Message& response,
                       const std::function<absl::StatusOr<bool>()>& refill) const;
 
-  // A server stream. Calls `take` each time that `response` holds the next message.
+  // Reads a server stream, and calls `take` each time that `response` holds the next message.
   absl::Status Download(const Message& request, Message& response,
                         const std::function<absl::Status()>& take) const;
 
@@ -67,9 +73,9 @@ class Client {
 
  private:
   bool Connect() const;
-  absl::Status Explain(const grpc::Status& status) const;
+  absl::Status ToStatus(const grpc::Status& status) const;
 
-  Target target_;
+  ClientOptions options_;
   std::shared_ptr<grpc::Channel> channel_;
   mutable bool reached_ = false;
 };

@@ -1,9 +1,9 @@
 #include "cli/client/credentials.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "cli/io/files.h"
 #include "status/errors.h"
@@ -12,7 +12,7 @@
 namespace factord::cli {
 namespace {
 
-// The first MiB. It may be a pipe.
+// Reads the first MiB of a file, which may be a pipe.
 absl::StatusOr<std::string> ReadStart(const std::string& path) {
   ASSIGN_OR_RETURN(const File file, OpenToRead(path));
   return ReadBytes(file.get(), 1 << 20, path);
@@ -25,11 +25,11 @@ absl::StatusOr<std::string> ReadPem(const std::string& path, const char* kind) {
   return InvalidArgument("{} has no {} in PEM form", Printable(path), kind);
 }
 
-// The first, if it is one of the server's own files with several.
+// Returns the file's first token, since the server's own files may hold several.
 absl::StatusOr<std::string> ReadToken(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string text, ReadStart(path));
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) {
+  std::vector<std::string> lines = absl::StrSplit(text, '\n');
+  for (std::string& line : lines) {
     absl::StripAsciiWhitespace(&line);
     if (!line.empty() && !line.starts_with('#')) return line;
   }

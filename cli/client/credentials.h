@@ -1,3 +1,5 @@
+// A client's bearer token and TLS settings.
+
 #ifndef FACTORD_CLI_CLIENT_CREDENTIALS_H_
 #define FACTORD_CLI_CLIENT_CREDENTIALS_H_
 
@@ -7,10 +9,10 @@
 
 namespace factord::cli {
 
-// As flags and variables give them. All may be empty.
+// The credentials as flags and variables give them. All may be empty.
 struct CredentialOptions {
   std::string token;
-  std::string token_file;  // Goes before `token`.
+  std::string token_file;  // Overrides `token`.
   bool tls = false;        // Any of the rest implies it.
   std::string ca;          // Paths of PEM files.
   std::string certificate;

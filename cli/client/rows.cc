@@ -3,22 +3,15 @@
 #include "status/errors.h"
 
 namespace factord::cli {
-namespace {
 
-bool PredictsLabels(const v1::ModelSpec& spec) {
-  return spec.task() == v1::TASK_RATE || spec.kind() == v1::KIND_FM || spec.has_graph();
-}
-
-}  // namespace
-
-absl::Status ReadFor(const v1::ModelSpec& spec, RowReader& reader) {
-  if (PredictsLabels(spec)) RETURN_IF_ERROR(reader.RequireLabels());
+absl::Status ReadFor(const v1::ModelSpec& spec, const v1::RowForm& form, RowReader& reader) {
+  if (form.needs_labels()) RETURN_IF_ERROR(reader.RequireLabels());
   const bool has_features = reader.is_libsvm() || reader.chooses_features();
-  if (spec.kind() == v1::KIND_FM || spec.has_feature_columns() ||
-      (has_features && spec.has_graph())) {
-    const v1::FeatureColumns& before = spec.feature_columns();
-    return reader.UseFeatures({before.categories().begin(), before.categories().end()},
-                              {before.quantities().begin(), before.quantities().end()});
+  if (form.pairs_as_features() || spec.has_feature_columns() ||
+      (has_features && form.takes_features())) {
+    const v1::FeatureColumns& columns = spec.feature_columns();
+    return reader.UseFeatures({columns.categories().begin(), columns.categories().end()},
+                              {columns.quantities().begin(), columns.quantities().end()});
   }
   if (!has_features) return absl::OkStatus();
   return InvalidArgument("{} features, which the model does not take; fit one with --kind fm",
@@ -26,9 +19,10 @@ absl::Status ReadFor(const v1::ModelSpec& spec, RowReader& reader) {
                                             : "--categories and --quantities make");
 }
 
-absl::Status ReadForLearning(const v1::ModelSpec& spec, RowReader& reader) {
-  RETURN_IF_ERROR(ReadFor(spec, reader));
-  if (PredictsLabels(spec) && !reader.has_features()) reader.KeepLatestRatings();
+absl::Status ReadForLearning(const v1::ModelSpec& spec, const v1::RowForm& form,
+                             RowReader& reader) {
+  RETURN_IF_ERROR(ReadFor(spec, form, reader));
+  if (form.needs_labels() && !reader.has_features()) reader.KeepLatestRatings();
   return absl::OkStatus();
 }
 

@@ -1,4 +1,4 @@
-// From rows and ids, as users give them, to the fields of requests.
+// The encoding of rows and ids, as users give them, into the fields of requests.
 
 #ifndef FACTORD_CLI_CLIENT_ROWS_H_
 #define FACTORD_CLI_CLIENT_ROWS_H_
@@ -14,14 +14,14 @@
 
 namespace factord::cli {
 
-// Has the reader give what a model of this spec takes, if it can. Only a model that ranks can do
-// without labels.
-absl::Status ReadFor(const v1::ModelSpec& spec, RowReader& reader);
+// Sets the reader up to give rows of this form, or fails if its file cannot. `spec` supplies the
+// columns of features.
+absl::Status ReadFor(const v1::ModelSpec& spec, const v1::RowForm& form, RowReader& reader);
 
-// The same, for rows that the model is to learn from.
-absl::Status ReadForLearning(const v1::ModelSpec& spec, RowReader& reader);
+// Does the same for rows to learn from, where only a pair's latest rating counts.
+absl::Status ReadForLearning(const v1::ModelSpec& spec, const v1::RowForm& form, RowReader& reader);
 
-// As integers if they all are. Reuses what `ids` has allocated.
+// Writes the ids as integers if they all are. It reuses what `ids` has allocated.
 void FillIds(const IdColumn& column, v1::Ids& ids);
 
 // Reads ids from the command line as a file's are read. `what` is for the error.
@@ -32,7 +32,7 @@ absl::Status FillTextIds(std::string_view what, const std::vector<std::string>& 
 
 v1::Input FeaturesInput(const Features& features);
 
-// For a ScoreRequest, a TrainRequest or a FitChunk.
+// Fills in a ScoreRequest, a TrainRequest or a FitChunk.
 template <typename Request>
 void FillInputs(const Batch& batch, Request& request) {
   request.clear_inputs();

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cli/commands/commands.h"
+#include "cli/commands/command.h"
 #include "cli/io/output.h"
 #include "engine/device/gpu.h"
 #include "engine/device/self_test.h"
@@ -16,7 +16,7 @@ namespace {
 
 using kvstore::Finding;
 
-// Each finding can take minutes, so people see it at once.
+// Collects findings, and prints each at once, since the next can take minutes.
 class Report {
  public:
   Report(bool json, const char* bad) : json_(json), bad_(bad) {}
@@ -56,13 +56,13 @@ void TestDevices(Report& report) {
   }
 }
 
-}  // namespace
-
+// Checks the devices and the data directory, unless `data` is empty or is an absent default. With
+// `cut_log`, it truncates that model's log instead.
 absl::Status Doctor(const std::string& data, const std::string& cut_log, bool json) {
   std::optional<kvstore::DataDirectory> directory;
   if (!data.empty()) {
     auto visited = kvstore::DataDirectory::Visit(kvstore::RealFileSystem(), data);
-    const bool optional = data == ServeOptions().data && cut_log.empty();
+    const bool optional = data == kDefaultDataDirectory && cut_log.empty();
     if (!optional || !absl::IsNotFound(visited.status())) RETURN_IF_ERROR(visited.status());
     if (visited.ok()) {
       directory.emplace(*std::move(visited));
@@ -85,6 +85,24 @@ absl::Status Doctor(const std::string& data, const std::string& cut_log, bool js
   if (files.faults() > 0)
     return DataLoss("{} of {} checks found damage", files.faults(), files.size());
   return devices.faults() > 0 ? Internal("a GPU fails its self-test") : absl::OkStatus();
+}
+
+}  // namespace
+
+void AddDoctor(Command& program) {
+  Command& command = program.AddSubcommand(
+      "doctor", "Test the devices, and check the data directory of a stopped server");
+  auto& data = command.NewOptions(VariableOr("FACTORD_DATA", kDefaultDataDirectory));
+  auto& cut_log = command.NewOptions<std::string>();
+  auto& only_devices = command.NewOptions(false);
+  auto& json = command.NewOptions(false);
+  CLI::App& app = command.app();
+  app.add_option("--data,DIR", data, "The directory; also FACTORD_DATA")->capture_default_str();
+  app.add_option("--cut-log", cut_log, "End this model's log before its damage")
+      ->type_name("MODEL")
+      ->excludes(app.add_flag("--devices", only_devices, "Test the devices alone"));
+  AddJsonFlag(app, json);
+  command.OnRun([&] { return Doctor(only_devices ? "" : data, cut_log, json); });
 }
 
 }  // namespace factord::cli

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "cli/client/client.h"
 #include "cli/client/rows.h"
-#include "cli/commands/commands.h"
+#include "cli/commands/client_flags.h"
+#include "cli/commands/file_flags.h"
 #include "cli/io/files.h"
 #include "cli/io/output.h"
 #include "status/errors.h"
@@ -14,16 +14,16 @@ namespace {
 
 constexpr size_t kBatchRows = 8192;
 
-// A field of the reply, which has its baseline's beside it.
-struct Measure {
+// A metric's field in the reply. The baseline's is "baseline_" and that name.
+struct Metric {
   const char* title;
   std::string field;
 };
 
-// If no user is left to judge, there is no nDCG either.
+// Looks at the RMSE, since a ranking with no user to judge has no nDCG either.
 bool Ranks(const v1::EvaluateResponse& result) { return !result.has_rmse(); }
 
-std::vector<Measure> MeasuresOf(const v1::EvaluateResponse& result) {
+std::vector<Metric> MetricsOf(const v1::EvaluateResponse& result) {
   if (Ranks(result)) return {{"NDCG@10", "ndcg"}, {"RECALL@20", "recall"}};
   if (!result.has_log_loss()) return {{"RMSE", "rmse"}, {"MAE", "mae"}};
   return {{"RMSE", "rmse"}, {"MAE", "mae"}, {"LOG LOSS", "log_loss"}, {"AUC", "auc"}};
@@ -53,8 +53,8 @@ void PrintResultAsJson(const v1::EvaluateResponse& result) {
     add_count("seen_rows", result.seen_rows());
     add_count("unavailable_rows", result.unavailable_rows());
   }
-  for (const Measure& measure : MeasuresOf(result)) {
-    for (const std::string& name : {measure.field, "baseline_" + measure.field}) {
+  for (const Metric& metric : MetricsOf(result)) {
+    for (const std::string& name : {metric.field, "baseline_" + metric.field}) {
       const std::optional<double> value = ValueOf(result, name);
       members.emplace_back(name, value ? fmt::format("{}", *value) : "null");
     }
@@ -62,7 +62,7 @@ void PrintResultAsJson(const v1::EvaluateResponse& result) {
   PrintJsonObject({members.begin(), members.end()});
 }
 
-// Such as "; left out 3 already seen, 1 unavailable".
+// Returns text such as "; left out 3 already seen, 1 unavailable".
 std::string LeftOut(std::initializer_list<std::pair<uint64_t, const char*>> causes) {
   std::string text;
   for (const auto& [count, cause] : causes) {
@@ -78,10 +78,10 @@ void PrintResult(const std::string& model, const v1::EvaluateResponse& result) {
     const std::optional<double> value = ValueOf(result, name);
     return value ? fmt::format("{:.4f}", *value) : "none";
   };
-  for (const Measure& measure : MeasuresOf(result)) {
-    table[0].emplace_back(measure.title);
-    table[1].push_back(cell(measure.field));
-    table[2].push_back(cell("baseline_" + measure.field));
+  for (const Metric& metric : MetricsOf(result)) {
+    table[0].emplace_back(metric.title);
+    table[1].push_back(cell(metric.field));
+    table[2].push_back(cell("baseline_" + metric.field));
   }
   PrintTable(table);
   if (!Ranks(result)) {
@@ -105,7 +105,7 @@ absl::Status UploadRows(const Client& client, const Target& target, const ReadOp
                         v1::EvaluateResponse& result) {
   ASSIGN_OR_RETURN(RowReader reader, RowReader::Open(file));
   ASSIGN_OR_RETURN(const v1::Model model, GetModel(client, target.model));
-  RETURN_IF_ERROR(ReadFor(model.spec(), reader));
+  RETURN_IF_ERROR(ReadFor(model.spec(), model.row_form(), reader));
   v1::EvaluateRequest request;
   request.mutable_header()->set_model(model.name());
   return client.Upload(request, result, [&]() -> absl::StatusOr<bool> {
@@ -114,8 +114,6 @@ absl::Status UploadRows(const Client& client, const Target& target, const ReadOp
     return batch.size() > 0;
   });
 }
-
-}  // namespace
 
 absl::Status Evaluate(const Target& target, const ReadOptions& file) {
   const Client client(target);
@@ -128,6 +126,17 @@ absl::Status Evaluate(const Target& target, const ReadOptions& file) {
     PrintResult(target.model, result);
   }
   return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddEvaluate(Command& program) {
+  Command& command =
+      program.AddSubcommand("evaluate", "Measure a model on a file, beside a naive baseline");
+  const Target& target = AddModelFlags(command);
+  auto& file = command.NewOptions<ReadOptions>();
+  AddRowFile(command.app(), file).required();
+  command.OnRun([&] { return Evaluate(target, file); });
 }
 
 }  // namespace factord::cli

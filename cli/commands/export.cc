@@ -1,5 +1,5 @@
-#include "cli/client/client.h"
-#include "cli/commands/commands.h"
+#include "cli/commands/client_flags.h"
+#include "cli/commands/transfer_flags.h"
 #include "cli/io/files.h"
 #include "cli/io/output.h"
 #include "cli/tensors/safetensors.h"
@@ -10,7 +10,11 @@
 namespace factord::cli {
 namespace {
 
-// Says what was written, as the first message of a download does.
+struct ExportOptions : ModelFile {
+  std::string checkpoint;  // By default, the live model.
+};
+
+// What was written, in the form of a download's first message.
 using Exported = v1::DownloadCheckpointResponse;
 
 absl::Status WriteCheckpoint(const Client& client, const Target& target,
@@ -53,8 +57,6 @@ Format FormatByName(std::string_view path) {
   return path.ends_with(".safetensors") ? Format::kSafetensors : Format::kCheckpoint;
 }
 
-}  // namespace
-
 absl::Status Export(const Target& target, const ExportOptions& options) {
   const Format format = options.format.value_or(FormatByName(options.path));
   if (format == Format::kParams) {
@@ -69,7 +71,7 @@ absl::Status Export(const Target& target, const ExportOptions& options) {
   const Client client(target);
   Exported exported;
   RETURN_IF_ERROR(client.Retry(!to_stream, [&] {
-    return WriteWhole(options.path, [&](std::FILE* file) {
+    return WriteAtomically(options.path, [&](std::FILE* file) {
       return write(client, target, options, file, exported);
     });
   }));
@@ -77,6 +79,18 @@ absl::Status Export(const Target& target, const ExportOptions& options) {
   fmt::print(to_stream ? stderr : stdout, "exported version {} of {} ({} bytes)\n",
              exported.header().version(), exported.model(), Grouped(exported.header().bytes()));
   return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddExport(Command& program) {
+  Command& command = program.AddSubcommand("export", "Copy a model from the server to a file");
+  const Target& target = AddModelFlags(command);
+  auto& options = command.NewOptions<ExportOptions>();
+  AddModelFile(command.app(), options);
+  command.app().add_option("--checkpoint", options.checkpoint,
+                           "Copy this checkpoint instead of the live model");
+  command.OnRun([&] { return Export(target, options); });
 }
 
 }  // namespace factord::cli

@@ -1,12 +1,12 @@
 #include "cli/commands/file_flags.h"
 
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
 #include <cmath>
 #include <memory>
 #include <set>
 
+#include "cli/commands/command.h"
 #include "cli/read/encoding.h"
 #include "status/errors.h"
 
@@ -32,15 +32,12 @@ void AddFormatFlags(CLI::App& app, ReadOptions& file) {
           "--no-header", [&file] { file.header = false; }, "The first row is data"));
   app.add_option("--skip-lines", file.skip_lines, "Pass over the first lines")
       ->type_name("N")
-      ->check([](const std::string& text) {
-        size_t count = 0;
-        return std::string(absl::SimpleAtoi(text, &count) ? "" : "give a whole number from 0");
-      });
+      ->check(CheckUnsigned);
   app.add_flag("--skip-bad-rows", file.skip_bad_rows, "Count bad rows instead of stopping at one");
   AddExactIds(app, file.exact_ids);
 
-  file.notify = [told = std::make_shared<std::set<std::string>>()](const std::string& notice) {
-    if (told->insert(notice).second) fmt::print(stderr, "factord: {}\n", notice);
+  file.notify = [printed = std::make_shared<std::set<std::string>>()](const std::string& notice) {
+    if (printed->insert(notice).second) fmt::print(stderr, "factord: {}\n", notice);
   };
 }
 

@@ -2,9 +2,11 @@
 #include <csignal>
 #include <thread>
 
-#include "cli/client/client.h"
 #include "cli/client/rows.h"
-#include "cli/commands/commands.h"
+#include "cli/commands/client_flags.h"
+#include "cli/commands/file_flags.h"
+#include "cli/commands/models.h"
+#include "cli/commands/spec_flags.h"
 #include "cli/io/files.h"
 #include "cli/io/output.h"
 #include "status/errors.h"
@@ -15,6 +17,14 @@ namespace {
 
 constexpr size_t kChunkRows = 32768;
 
+struct FitOptions {
+  ReadOptions file;  // With no path, the model is refitted from its history.
+  SpecOptions spec;
+  bool replace = false;
+  bool force = false;
+  bool detach = false;
+};
+
 volatile std::sig_atomic_t interrupted = 0;
 
 // A second Ctrl-C ends the program.
@@ -23,47 +33,40 @@ void OnInterrupt(int signal) {
   std::signal(signal, SIG_DFL);
 }
 
-bool RanksOrRates(v1::Kind kind) { return kind == v1::KIND_MF || kind == v1::KIND_NEURAL_MF; }
+// Asks the server what rows the fitted model will take, and has `reader` give those. Adds to the
+// header's spec what the file decides: the kind for a libsvm file, and the columns of features.
+absl::Status PrepareReader(const Client& client, const ReadOptions& file, RowReader& reader,
+                           v1::FitHeader& header) {
+  v1::PlanModelRequest request;
+  request.set_model(header.model());
+  *request.mutable_spec() = header.spec();
+  request.set_features(reader.is_libsvm());
+  ASSIGN_OR_RETURN(const auto plan, client.Call<v1::PlanModelResponse>(request));
+  RETURN_IF_ERROR(ReadForLearning(plan.spec(), plan.row_form(), reader));
 
-// The spec, as far as it decides how the file is read. A libsvm file makes a new model an fm,
-// and the model keeps the choice of columns.
-absl::StatusOr<v1::ModelSpec> SettleSpec(const Client& client, const RowReader& reader,
-                                         const ReadOptions& file, v1::FitHeader& header) {
-  const absl::StatusOr<v1::Model> model = GetModel(client, header.model());
-  if (!absl::IsNotFound(model.status())) RETURN_IF_ERROR(model.status());
-  const v1::ModelSpec present = model.value_or(v1::Model()).spec();
   v1::ModelSpec& patch = *header.mutable_spec();
-  if (reader.is_libsvm() && !patch.has_kind() && !present.has_graph() &&
-      present.kind() == v1::KIND_UNSPECIFIED) {
-    patch.set_kind(v1::KIND_FM);
+  if (reader.is_libsvm() && plan.spec().kind() != v1::KIND_UNSPECIFIED) {
+    patch.set_kind(plan.spec().kind());
   }
   if (reader.chooses_features()) {
     v1::FeatureColumns& columns = *patch.mutable_feature_columns();
     columns.mutable_categories()->Assign(file.categories.begin(), file.categories.end());
     columns.mutable_quantities()->Assign(file.quantities.begin(), file.quantities.end());
   }
-  if (patch.has_graph()) return patch;
-  v1::ModelSpec settled;
-  if (patch.has_kind()) settled.set_kind(patch.kind());
-  if (!patch.has_kind() || patch.kind() == present.kind()) settled = present;
-  // Between mf and neural_mf the task stays.
-  if (RanksOrRates(patch.kind()) && RanksOrRates(present.kind())) settled.set_task(present.task());
-  if (patch.has_task()) settled.set_task(patch.task());
-  return settled;
+  return absl::OkStatus();
 }
 
-// `taken` gets the file's columns.
-absl::StatusOr<v1::Job> Upload(const Client& client, v1::FitHeader& header, const ReadOptions& file,
-                               std::string& taken) {
+// Sends the Fit, and sets `columns` to a description of the file's columns.
+absl::StatusOr<v1::Job> StartFit(const Client& client, v1::FitHeader& header,
+                                 const ReadOptions& file, std::string& columns) {
   std::optional<RowReader> reader;
   if (!file.path.empty()) {
     ASSIGN_OR_RETURN(reader, RowReader::Open(file));
-    ASSIGN_OR_RETURN(const v1::ModelSpec spec, SettleSpec(client, *reader, file, header));
-    RETURN_IF_ERROR(ReadForLearning(spec, *reader));
-    taken = reader->DescribeColumns();
-    if (const std::string columns = reader->DescribeFeatures(); !columns.empty()) {
+    RETURN_IF_ERROR(PrepareReader(client, file, *reader, header));
+    columns = reader->DescribeColumns();
+    if (const std::string features = reader->DescribeFeatures(); !features.empty()) {
       fmt::print(stderr, "factord: taking {}; --categories and --quantities choose otherwise\n",
-                 columns);
+                 features);
     }
   }
   v1::FitRequest request;
@@ -78,14 +81,14 @@ absl::StatusOr<v1::Job> Upload(const Client& client, v1::FitHeader& header, cons
   return response.job();
 }
 
-struct HeldOut {
+struct HeldOutMetric {
   const char* name;
   double value;
   double baseline;
   const char* baseline_name = "mean baseline";
 };
 
-HeldOut HeldOutOf(const v1::Validation& validation) {
+HeldOutMetric MetricOf(const v1::Validation& validation) {
   if (validation.has_ndcg())
     return {"held-out nDCG@10", validation.ndcg(), validation.baseline_ndcg(),
             "popularity baseline"};
@@ -100,13 +103,13 @@ std::string Activity(const v1::Job& job) {
   if (progress.epochs() > 0)
     return fmt::format("training on all rows, to epoch {}", progress.epochs());
   if (!progress.has_validation()) return "starting";
-  const HeldOut error = HeldOutOf(progress.validation());
+  const HeldOutMetric metric = MetricOf(progress.validation());
   return fmt::format("choosing the {}; {} {:.4f}", progress.has_als() ? "settings" : "epochs",
-                     error.name, error.value);
+                     metric.name, metric.value);
 }
 
 // Shows the job's progress until it has ended. Ctrl-C cancels it.
-absl::StatusOr<v1::Job> Follow(const Client& client, v1::Job job) {
+absl::StatusOr<v1::Job> WaitForJob(const Client& client, v1::Job job) {
   std::signal(SIGINT, OnInterrupt);
   ProgressBar bar;
   while (job.state() == v1::JOB_STATE_QUEUED || job.state() == v1::JOB_STATE_RUNNING) {
@@ -132,7 +135,7 @@ absl::StatusOr<v1::Job> Follow(const Client& client, v1::Job job) {
   return job;
 }
 
-void PrintSummary(const v1::Job& job, const std::string& taken) {
+void PrintSummary(const v1::Job& job, const std::string& columns) {
   const v1::FitProgress& progress = job.progress();
   const std::string ids = progress.users() == 0
                               ? fmt::format("with {} features", Grouped(progress.features()))
@@ -142,7 +145,7 @@ void PrintSummary(const v1::Job& job, const std::string& taken) {
                      {progress.users() == 0 ? "rows" : "pairs",
                       fmt::format("{}, {}", Grouped(progress.rows()), ids)},
                      {"epochs", std::to_string(progress.epochs())}};
-  if (!taken.empty()) table.insert(table.begin() + 1, {"columns", taken});
+  if (!columns.empty()) table.insert(table.begin() + 1, {"columns", columns});
   if (progress.zero_rows() > 0)
     table.push_back({"left out", Counted(progress.zero_rows(), "row") + " with the label 0"});
   if (progress.cancelled_pairs() > 0) {
@@ -157,45 +160,72 @@ void PrintSummary(const v1::Job& job, const std::string& taken) {
   }
   if (progress.has_validation()) {
     const v1::Validation& validation = progress.validation();
-    const HeldOut error = HeldOutOf(validation);
+    const HeldOutMetric metric = MetricOf(validation);
     table.push_back(
-        {error.name, fmt::format("{:.4f}, on {} rows", error.value, Grouped(validation.rows()))});
-    table.push_back({error.baseline_name, fmt::format("{:.4f}", error.baseline)});
+        {metric.name, fmt::format("{:.4f}, on {} rows", metric.value, Grouped(validation.rows()))});
+    table.push_back({metric.baseline_name, fmt::format("{:.4f}", metric.baseline)});
   } else {
     table.push_back({"held-out error", "none: the rows are few, or --epochs is set (0 unsets it)"});
   }
   PrintTable(table);
 }
 
-}  // namespace
-
-absl::Status Fit(const Target& target, const ReadOptions& file, const SpecOptions& spec,
-                 const FitOptions& options) {
+absl::Status Fit(const Target& target, const FitOptions& options) {
+  const ReadOptions& file = options.file;
   v1::FitHeader header;
   header.set_model(target.model);
-  ASSIGN_OR_RETURN(*header.mutable_spec(), ReadSpec(spec.path, spec.flags));
+  ASSIGN_OR_RETURN(*header.mutable_spec(), options.spec.Read());
   header.set_replace(options.replace);
   header.set_force(options.force);
   header.set_request_id(NewRequestId());
 
   const Client client(target);
   v1::Job started;
-  std::string taken;
+  std::string columns;
   RETURN_IF_ERROR(client.Retry(file.path.empty() || CanReadTwice(file.path), [&] {
-    ASSIGN_OR_RETURN(started, Upload(client, header, file, taken));
+    ASSIGN_OR_RETURN(started, StartFit(client, header, file, columns));
     return absl::OkStatus();
   }));
-  if (!taken.empty() && (target.json || options.detach))
-    fmt::print(stderr, "factord: took {}\n", taken);
+  if (!columns.empty() && (target.json || options.detach))
+    fmt::print(stderr, "factord: took {}\n", columns);
   if (options.detach) {
     if (target.json) return PrintJson(started);
     fmt::print("job {} is fitting {}\n", started.id(), started.model());
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(const v1::Job job, Follow(client, started));
+  ASSIGN_OR_RETURN(const v1::Job job, WaitForJob(client, started));
   if (target.json) return PrintJson(job);
-  PrintSummary(job, taken);
+  PrintSummary(job, columns);
   return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddFit(Command& program) {
+  Command& command = program.AddSubcommand("fit", "Train a model afresh on its history and a file");
+  const Target& target = AddModelFlags(command);
+  auto& options = command.NewOptions<FitOptions>();
+  CLI::App& app = command.app();
+  AddRowFile(app, options.file);
+  v1::ModelSpec& spec = options.spec.flags;
+  AddTaskFlag(app, spec);
+  AddEnumFlag(app, spec, "kind", "The model's graph; a new model's is mf");
+  AddEnumFlag(app, spec, "solver", "How it learns; by default als for mf");
+  AddEnumFlag(app, spec, "precision", "That of the embeddings; bfloat16 halves their memory");
+  AddEnumFlag(app, spec, "loss", "What it lowers; for a new fm the labels decide");
+  app.add_option_function<int>(
+      "--factors", [&](int n) { spec.set_factors(n); }, "The width of the embeddings");
+  app.add_option_function<int>(
+      "--epochs", [&](int n) { spec.set_epochs(n); }, "Passes over the rows; 0 chooses them");
+  app.add_option_function<uint64_t>(
+         "--seed", [&](uint64_t n) { spec.set_seed(n); }, "Decides every random choice")
+      ->check(CheckUnsigned);
+  AddPlaceFlag(app, spec);
+  AddSpecFileFlag(app, options.spec.path);
+  app.add_flag("--replace", options.replace, "Drop the model's history first");
+  app.add_flag("--force", options.force, "Publish it even if it is worse than the present model");
+  app.add_flag("--detach", options.detach, "Print the job once it has begun, and leave it running");
+  command.OnRun([&] { return Fit(target, options); });
 }
 
 }  // namespace factord::cli

@@ -1,7 +1,9 @@
 #include <utility>
 
-#include "cli/client/client.h"
-#include "cli/commands/commands.h"
+#include "cli/commands/client_flags.h"
+#include "cli/commands/models.h"
+#include "cli/commands/spec_flags.h"
+#include "cli/commands/transfer_flags.h"
 #include "cli/io/files.h"
 #include "cli/io/output.h"
 #include "cli/tensors/import_plan.h"
@@ -16,6 +18,12 @@ namespace {
 
 constexpr size_t kHeadBytes = 16;
 constexpr size_t kUploadBytes = 1 << 20;
+
+struct ImportOptions : ModelFile {
+  SpecOptions spec;
+  std::map<std::string, std::string> tables;  // By tensor.
+  bool with_forgotten = false;
+};
 
 absl::StatusOr<Format> FormatByContent(std::string_view head) {
   if (head.starts_with("PK\3\4")) {
@@ -88,9 +96,9 @@ class Importer {
   absl::StatusOr<ImportPlan::Hints> GatherHints() const {
     ImportPlan::Hints hints{options_.tables};
     if (GivesSpec()) {
-      v1::ModelSpec flags = options_.spec.flags;
-      flags.clear_placement();  // The header has it.
-      ASSIGN_OR_RETURN(hints.spec, ReadSpec(options_.spec.path, flags));
+      SpecOptions spec = options_.spec;
+      spec.flags.clear_placement();  // The header has it.
+      ASSIGN_OR_RETURN(hints.spec, spec.Read());
     }
     const absl::StatusOr<v1::Model> present = GetModel(client_, header_.model());
     if (!absl::IsNotFound(present.status())) {
@@ -104,7 +112,10 @@ class Importer {
     const auto parse = format == Format::kParams ? ParseParams : ParseSafetensors;
     ASSIGN_OR_RETURN(const TensorFile file, InFile(parse(mapped.bytes())));
     ASSIGN_OR_RETURN(const ImportPlan::Hints hints, GatherHints());
-    ASSIGN_OR_RETURN(const ImportPlan plan, InFile(ImportPlan::Make(file, hints)));
+    const auto ask_server = [this](const v1::PlanModelRequest& request) {
+      return client_.Call<v1::PlanModelResponse>(request);
+    };
+    ASSIGN_OR_RETURN(const ImportPlan plan, InFile(ImportPlan::Make(file, hints, ask_server)));
     *header_.mutable_description() = plan.description();
     return client_.Retry(/*repeatable=*/true, [&] {
       ImportPlan rest = plan;
@@ -122,8 +133,6 @@ class Importer {
   std::string head_;  // What has been read of it, and not yet sent.
 };
 
-}  // namespace
-
 absl::Status Import(const Target& target, const ImportOptions& options) {
   Importer importer(target, options);
   RETURN_IF_ERROR(importer.Run());
@@ -137,6 +146,32 @@ absl::Status Import(const Target& target, const ImportOptions& options) {
   PrintTable({{"kind", KindOf(model.spec())}});
   PrintTablesOf(model);
   return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddImport(Command& program) {
+  Command& command = program.AddSubcommand("import", "Create or replace a model from a file");
+  const Target& target = AddModelFlags(command);
+  auto& options = command.NewOptions<ImportOptions>();
+  CLI::App& app = command.app();
+  AddModelFile(app, options);
+  AddWithForgotten(app, options.with_forgotten);
+  AddTaskFlag(app, options.spec.flags);
+  AddPlaceFlag(app, options.spec.flags);
+  AddSpecFileFlag(app, options.spec.path);
+  const auto name_tables = [&](const std::vector<std::string>& assignments) {
+    for (const std::string& assignment : assignments) {
+      const size_t sign = assignment.rfind('=');
+      if (sign == std::string::npos) throw CLI::ValidationError("--table", "give TENSOR=TABLE");
+      options.tables[assignment.substr(0, sign)] = assignment.substr(sign + 1);
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(
+         "--table", name_tables, "Name a tensor's table; with no TABLE, leave the tensor out")
+      ->type_name("TENSOR=TABLE")
+      ->allow_extra_args(false);
+  command.OnRun([&] { return Import(target, options); });
 }
 
 }  // namespace factord::cli

@@ -4,7 +4,8 @@
 #include <bit>
 #include <limits>
 
-#include "cli/commands/commands.h"
+#include "cli/commands/command.h"
+#include "cli/commands/file_flags.h"
 #include "cli/io/output.h"
 #include "cli/read/row_reader.h"
 #include "cli/read/separator.h"
@@ -154,8 +155,6 @@ void PrintAsTable(const RowReader& reader, const Summary& summary) {
              reader.DescribeFeatures());
 }
 
-}  // namespace
-
 absl::Status Inspect(const ReadOptions& file, bool json) {
   ASSIGN_OR_RETURN(RowReader reader, RowReader::Open(file));
   if (reader.chooses_features()) RETURN_IF_ERROR(reader.UseFeatures());
@@ -166,6 +165,17 @@ absl::Status Inspect(const ReadOptions& file, bool json) {
   }));
   (json ? PrintAsJson : PrintAsTable)(reader, summary);
   return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddInspect(Command& program) {
+  Command& command = program.AddSubcommand("inspect", "Show how a file is read; needs no server");
+  auto& file = command.NewOptions<ReadOptions>();
+  auto& json = command.NewOptions(false);
+  AddRowFile(command.app(), file).required();
+  AddJsonFlag(command.app(), json);
+  command.OnRun([&] { return Inspect(file, json); });
 }
 
 }  // namespace factord::cli

@@ -1,5 +1,5 @@
-#include "cli/client/client.h"
-#include "cli/commands/commands.h"
+#include "cli/commands/client_flags.h"
+#include "cli/commands/file_flags.h"
 #include "cli/io/output.h"
 #include "cli/read/catalogue.h"
 #include "proto/item_limits.h"
@@ -21,15 +21,15 @@ v1::Item ItemOf(ItemDetails row) {
   return item;
 }
 
-// All are checked first, so that a bad item changes nothing.
+// Splits the items into requests. It checks them all first, so that a bad item changes nothing.
 absl::StatusOr<std::vector<v1::UpdateItemsRequest>> RequestsFor(const std::string& model,
                                                                 Catalogue& catalogue) {
-  constexpr int kMostItems = 16384;
-  constexpr size_t kMostBytes = 1 << 20;
+  constexpr int kMaxItems = 16384;
+  constexpr size_t kMaxBytes = 1 << 20;
   std::vector<v1::UpdateItemsRequest> requests;
-  size_t bytes = kMostBytes;
+  size_t bytes = kMaxBytes;
   for (ItemDetails& details : catalogue.items) {
-    if (bytes >= kMostBytes || requests.back().items_size() == kMostItems) {
+    if (bytes >= kMaxBytes || requests.back().items_size() == kMaxItems) {
       requests.emplace_back().set_model(model);
       bytes = 0;
     }
@@ -78,8 +78,6 @@ void PrintLoaded(const Target& target, const Catalogue& catalogue, const Loaded&
   PrintTable(table);
 }
 
-}  // namespace
-
 absl::Status Items(const Target& target, const ReadOptions& file) {
   ASSIGN_OR_RETURN(Catalogue catalogue, ReadCatalogue(file));
   ASSIGN_OR_RETURN(const auto requests, RequestsFor(target.model, catalogue));
@@ -93,6 +91,17 @@ absl::Status Items(const Target& target, const ReadOptions& file) {
   }
   PrintLoaded(target, catalogue, loaded);
   return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddItems(Command& program) {
+  Command& command =
+      program.AddSubcommand("items", "Load items' titles, tags and availability from a file");
+  const Target& target = AddModelFlags(command);
+  auto& file = command.NewOptions<ReadOptions>();
+  AddItemFile(command.app(), file).required();
+  command.OnRun([&] { return Items(target, file); });
 }
 
 }  // namespace factord::cli

@@ -1,3 +1,5 @@
+#include "cli/commands/models.h"
+
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
@@ -5,8 +7,7 @@
 #include <cstring>
 #include <set>
 
-#include "cli/client/client.h"
-#include "cli/commands/commands.h"
+#include "cli/commands/client_flags.h"
 #include "cli/io/output.h"
 #include "status/errors.h"
 #include "status/text.h"
@@ -127,6 +128,23 @@ void PrintModel(const v1::Model& model) {
   if (model.has_plan()) PrintPlans(model);
 }
 
+absl::Status Models(const Target& target) {
+  const Client client(target);
+  if (target.model.empty()) {
+    ASSIGN_OR_RETURN(const auto list,
+                     client.CallForAllPages<v1::ListModelsResponse>(v1::ListModelsRequest()));
+    if (target.json) return PrintJson(list);
+    PrintList(list);
+  } else {
+    v1::GetModelRequest request;
+    request.set_model(target.model);
+    ASSIGN_OR_RETURN(const auto response, client.Call<v1::GetModelResponse>(request));
+    if (target.json) return PrintJson(response);
+    PrintModel(response.model());
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 std::string SettingsOf(const v1::Als& als) {
@@ -134,11 +152,6 @@ std::string SettingsOf(const v1::Als& als) {
   if (als.has_noise()) return text + fmt::format("noise {:.3g}", als.noise());
   return text + fmt::format("unseen_weight {:.3g}, strength_weight {:.3g}", als.unseen_weight(),
                             als.strength_weight());
-}
-
-std::vector<std::string> OutliersLine(uint64_t labels) {
-  return {"outliers",
-          Grouped(labels) + " among the labels, learned as the highest or lowest other"};
 }
 
 std::string KindOf(const v1::ModelSpec& spec) {
@@ -159,21 +172,11 @@ void PrintTablesOf(const v1::Model& model) {
   PrintTable(tables);
 }
 
-absl::Status Models(const Target& target) {
-  const Client client(target);
-  if (target.model.empty()) {
-    ASSIGN_OR_RETURN(const auto list,
-                     client.CallForAllPages<v1::ListModelsResponse>(v1::ListModelsRequest()));
-    if (target.json) return PrintJson(list);
-    PrintList(list);
-  } else {
-    v1::GetModelRequest request;
-    request.set_model(target.model);
-    ASSIGN_OR_RETURN(const auto response, client.Call<v1::GetModelResponse>(request));
-    if (target.json) return PrintJson(response);
-    PrintModel(response.model());
-  }
-  return absl::OkStatus();
+void AddModels(Command& program) {
+  Command& command = program.AddSubcommand("models", "List the models, or show one");
+  Target& target = AddClientFlags(command);
+  command.app().add_option("MODEL", target.model, "The model to show");
+  command.OnRun([&] { return Models(target); });
 }
 
 }  // namespace factord::cli

@@ -1,6 +1,6 @@
-#include "cli/client/client.h"
 #include "cli/client/rows.h"
-#include "cli/commands/commands.h"
+#include "cli/commands/client_flags.h"
+#include "cli/commands/file_flags.h"
 #include "cli/io/output.h"
 #include "kvstore/base/id.h"
 #include "status/errors.h"
@@ -9,19 +9,34 @@
 namespace factord::cli {
 namespace {
 
+struct ListOptions {
+  std::vector<std::string> subjects;  // Users, or items.
+  int k = 10;
+  std::vector<std::string> candidates;
+  std::vector<std::string> exclude;
+  std::vector<std::string> require_tags;
+  std::vector<std::string> exclude_tags;
+  uint64_t min_version = 0;
+  bool exact_ids = false;
+
+  // Only for `recommend`.
+  std::vector<std::string> recent;
+  bool include_seen = false;
+};
+
 template <typename Request>
 absl::StatusOr<Request> ListRequest(const Target& target, const ListOptions& options) {
   Request request;
   request.set_model(target.model);
-  request.set_min_version(target.min_version);
+  request.set_min_version(options.min_version);
   request.set_k(options.k);
   request.set_with_titles(true);
   request.set_with_subjects(true);
   if (!options.candidates.empty())
-    RETURN_IF_ERROR(FillTextIds("--candidate", options.candidates, target.exact_ids,
+    RETURN_IF_ERROR(FillTextIds("--candidate", options.candidates, options.exact_ids,
                                 *request.mutable_candidates()));
   RETURN_IF_ERROR(
-      FillTextIds("--exclude", options.exclude, target.exact_ids, *request.mutable_exclude()));
+      FillTextIds("--exclude", options.exclude, options.exact_ids, *request.mutable_exclude()));
   for (const auto* tags : {&options.require_tags, &options.exclude_tags}) {
     for (const std::string& tag : *tags)
       RETURN_IF_ERROR(Within("a tag", kvstore::CheckIdText(tag)));
@@ -31,7 +46,7 @@ absl::StatusOr<Request> ListRequest(const Target& target, const ListOptions& opt
   return request;
 }
 
-// `heading` names the column of the subjects, which is there only if they are several.
+// Prints one table. If there are several subjects, they get a column named `heading`.
 void PrintRankings(const google::protobuf::RepeatedPtrField<v1::Ranking>& results,
                    const std::string& heading, const std::vector<std::string>& subjects) {
   TextTable table = {{heading, "ITEM", "SCORE", "SOURCE", "TITLE"}};
@@ -58,15 +73,13 @@ void PrintRankings(const google::protobuf::RepeatedPtrField<v1::Ranking>& result
   PrintTable(table);
 }
 
-}  // namespace
-
 absl::Status Recommend(const Target& target, const ListOptions& options) {
   ASSIGN_OR_RETURN(auto request, ListRequest<v1::RecommendRequest>(target, options));
   if (!options.subjects.empty())
     RETURN_IF_ERROR(
-        FillTextIds("a user", options.subjects, target.exact_ids, *request.mutable_users()));
+        FillTextIds("a user", options.subjects, options.exact_ids, *request.mutable_users()));
   RETURN_IF_ERROR(
-      FillTextIds("--recent", options.recent, target.exact_ids, *request.mutable_recent()));
+      FillTextIds("--recent", options.recent, options.exact_ids, *request.mutable_recent()));
   request.set_include_seen(options.include_seen);
   ASSIGN_OR_RETURN(const auto response, Client(target).Call<v1::RecommendResponse>(request));
   if (target.json) return PrintJson(response);
@@ -77,11 +90,50 @@ absl::Status Recommend(const Target& target, const ListOptions& options) {
 absl::Status Similar(const Target& target, const ListOptions& options) {
   ASSIGN_OR_RETURN(auto request, ListRequest<v1::SimilarItemsRequest>(target, options));
   RETURN_IF_ERROR(
-      FillTextIds("an item", options.subjects, target.exact_ids, *request.mutable_items()));
+      FillTextIds("an item", options.subjects, options.exact_ids, *request.mutable_items()));
   ASSIGN_OR_RETURN(const auto response, Client(target).Call<v1::SimilarItemsResponse>(request));
   if (target.json) return PrintJson(response);
   PrintRankings(response.results(), "LIKE", options.subjects);
   return absl::OkStatus();
+}
+
+ListOptions& AddListFlags(Command& command) {
+  auto& options = command.NewOptions<ListOptions>();
+  CLI::App& app = command.app();
+  app.add_option("-k", options.k, "The most items in a list")
+      ->check(CLI::Range(1, 10000))
+      ->capture_default_str();
+  AddRepeatableFlag(app, "--require-tag", "TAG", options.require_tags,
+                    "Only items with this tag; repeat it to require more");
+  AddRepeatableFlag(app, "--exclude-tag", "TAG", options.exclude_tags, "No items with this tag");
+  AddRepeatableFlag(app, "--candidate", "ITEM", options.candidates,
+                    "Only this item; repeat it to allow more");
+  AddRepeatableFlag(app, "--exclude", "ITEM", options.exclude, "Not this item");
+  AddMinVersion(app, options.min_version);
+  AddExactIds(app, options.exact_ids);
+  return options;
+}
+
+}  // namespace
+
+void AddRecommend(Command& program) {
+  Command& command = program.AddSubcommand("recommend", "List the best items for users");
+  const Target& target = AddModelFlags(command);
+  ListOptions& options = AddListFlags(command);
+  CLI::App& app = command.app();
+  AddRepeatableFlag(app, "--recent", "ITEM", options.recent,
+                    "An item that a user who is unknown has looked at");
+  app.add_flag("--include-seen", options.include_seen, "Allow items from the user's history");
+  app.add_option("USER", options.subjects, "The users' ids; none is a visitor who has no id");
+  command.OnRun([&] { return Recommend(target, options); });
+}
+
+void AddSimilar(Command& program) {
+  Command& command = program.AddSubcommand("similar", "List the items that are most like an item");
+  const Target& target = AddModelFlags(command);
+  ListOptions& options = AddListFlags(command);
+  command.app().add_option("ITEM", options.subjects, "The items' ids")->required();
+  command.OnRun([&] { return Similar(target, options); });
 }
 
 }  // namespace factord::cli

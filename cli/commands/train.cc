@@ -1,6 +1,6 @@
-#include "cli/client/client.h"
 #include "cli/client/rows.h"
-#include "cli/commands/commands.h"
+#include "cli/commands/client_flags.h"
+#include "cli/commands/file_flags.h"
 #include "cli/io/files.h"
 #include "cli/io/output.h"
 #include "status/errors.h"
@@ -16,11 +16,11 @@ struct Totals {
   uint64_t version = 0;
 };
 
-// A file that can be read twice is checked whole first, so a bad row changes nothing.
-absl::Status CheckIfRegular(const ReadOptions& file, const v1::ModelSpec& spec, size_t batch_size) {
+// Checks every row of a file that can be read twice, so that a bad row changes nothing.
+absl::Status ValidateFile(const ReadOptions& file, const v1::Model& model, size_t batch_size) {
   if (!CanReadTwice(file.path)) return absl::OkStatus();
   ASSIGN_OR_RETURN(RowReader reader, RowReader::Open(file));
-  RETURN_IF_ERROR(ReadForLearning(spec, reader));
+  RETURN_IF_ERROR(ReadForLearning(model.spec(), model.row_form(), reader));
   return reader.ForEachBatch(batch_size, [](const Batch& /*batch*/) { return absl::OkStatus(); });
 }
 
@@ -38,16 +38,14 @@ absl::Status Send(const Client& client, const std::string& model, const Batch& b
   return absl::OkStatus();
 }
 
-}  // namespace
-
 absl::Status Train(const Target& target, const ReadOptions& file, size_t batch_size) {
   ReadOptions live = file;
   live.live = true;
   ASSIGN_OR_RETURN(RowReader reader, RowReader::Open(live));
   const Client client(target);
   ASSIGN_OR_RETURN(const v1::Model model, GetModel(client, target.model));
-  RETURN_IF_ERROR(ReadForLearning(model.spec(), reader));
-  RETURN_IF_ERROR(CheckIfRegular(file, model.spec(), batch_size));
+  RETURN_IF_ERROR(ReadForLearning(model.spec(), model.row_form(), reader));
+  RETURN_IF_ERROR(ValidateFile(file, model, batch_size));
 
   Totals totals;
   absl::Status status = reader.ForEachBatch(
@@ -72,6 +70,21 @@ absl::Status Train(const Target& target, const ReadOptions& file, size_t batch_s
     PrintTable(table);
   }
   return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddTrain(Command& program) {
+  Command& command = program.AddSubcommand("train", "Send a file's rows as live events");
+  const Target& target = AddModelFlags(command);
+  auto& file = command.NewOptions<ReadOptions>();
+  auto& batch_size = command.NewOptions<size_t>(256);
+  AddRowFile(command.app(), file).required();
+  command.app()
+      .add_option("--batch-size", batch_size, "The most rows in one step")
+      ->check(CLI::Range(1, 65536))
+      ->capture_default_str();
+  command.OnRun([&] { return Train(target, file, batch_size); });
 }
 
 }  // namespace factord::cli

@@ -11,8 +11,6 @@
 #include <filesystem>
 #include <system_error>
 
-#include "proto/json.h"
-#include "proto/rpcs.h"
 #include "status/errors.h"
 #include "status/text.h"
 
@@ -36,11 +34,11 @@ absl::StatusOr<File> OpenToRead(const std::string& path) {
 }
 
 absl::StatusOr<std::string> ReadBytes(std::FILE* file, size_t count, const std::string& path) {
-  constexpr size_t kPiece = 1 << 20;
+  constexpr size_t kChunkBytes = 1 << 20;
   std::string bytes;
   while (bytes.size() < count && std::feof(file) == 0 && std::ferror(file) == 0) {
     const size_t kept = bytes.size();
-    bytes.resize(std::min(count, kept + kPiece));
+    bytes.resize(std::min(count, kept + kChunkBytes));
     bytes.resize(kept + std::fread(&bytes[kept], 1, bytes.size() - kept, file));
   }
   if (std::ferror(file) != 0) return Cannot("read", path);
@@ -62,8 +60,8 @@ bool IsStream(const std::string& path) {
   return path == "-" || (fs::exists(path, error) && !fs::is_regular_file(path, error));
 }
 
-absl::Status WriteWhole(const std::string& path,
-                        const std::function<absl::Status(std::FILE*)>& write) {
+absl::Status WriteAtomically(const std::string& path,
+                             const std::function<absl::Status(std::FILE*)>& write) {
   const auto fill = [&](const File& file) {
     if (file == nullptr) return Cannot("write", path);
     RETURN_IF_ERROR(write(file.get()));
@@ -72,13 +70,13 @@ absl::Status WriteWhole(const std::string& path,
   if (IsStream(path)) return fill(File(path == "-" ? stdout : std::fopen(path.c_str(), "wb")));
 
   constexpr std::string_view kSuffix = ".part";
-  std::string draft = fmt::format("{}.XXXXXX{}", path, kSuffix);
-  const int descriptor = mkstemps(draft.data(), kSuffix.size());  // With the mode 0600.
+  std::string temporary = fmt::format("{}.XXXXXX{}", path, kSuffix);
+  const int descriptor = mkstemps(temporary.data(), kSuffix.size());  // With the mode 0600.
   if (descriptor < 0) return Cannot("write", path);
-  const absl::Cleanup remove_draft = [&] { std::remove(draft.c_str()); };
+  const absl::Cleanup remove_temporary = [&] { std::remove(temporary.c_str()); };
   const File file(fdopen(descriptor, "wb"));
   RETURN_IF_ERROR(fill(file));
-  if (fsync(descriptor) != 0 || std::rename(draft.c_str(), path.c_str()) != 0) {
+  if (fsync(descriptor) != 0 || std::rename(temporary.c_str(), path.c_str()) != 0) {
     return Cannot("write", path);
   }
   const File directory(std::fopen(fs::absolute(path).parent_path().c_str(), "r"));
@@ -99,9 +97,9 @@ absl::StatusOr<File> ScratchFile() {
 
 absl::StatusOr<MappedFile> MappedFile::Map(std::FILE* file, std::string_view head,
                                            const std::string& path) {
-  struct stat facts {};
-  if (fstat(fileno(file), &facts) != 0) return Cannot("read", path);
-  if (!S_ISREG(facts.st_mode)) {
+  struct stat info {};
+  if (fstat(fileno(file), &info) != 0) return Cannot("read", path);
+  if (!S_ISREG(info.st_mode)) {
     ASSIGN_OR_RETURN(const File copy, ScratchFile());
     for (std::string bytes(head); !bytes.empty();) {
       RETURN_IF_ERROR(WriteBytes(copy.get(), bytes, kScratchFile));
@@ -111,29 +109,13 @@ absl::StatusOr<MappedFile> MappedFile::Map(std::FILE* file, std::string_view hea
     return Map(copy.get(), head, kScratchFile);
   }
   MappedFile mapped;
-  const size_t size = mapped.size_ = facts.st_size;
+  const size_t size = mapped.size_ = info.st_size;
   if (size == 0) return mapped;
   void* const data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
   if (data == MAP_FAILED) return Cannot("read", path);
   mapped.data_.reset(static_cast<const char*>(data),
                      [data, size](const char* /*same*/) { munmap(data, size); });
   return mapped;
-}
-
-absl::StatusOr<v1::ModelSpec> ReadSpec(const std::string& path, const v1::ModelSpec& flags) {
-  if (path.empty()) return flags;
-  ASSIGN_OR_RETURN(const File file, OpenToRead(path));
-  ASSIGN_OR_RETURN(const std::string json,
-                   ReadBytes(file.get(), proto::kMaxMessageBytes + 1, path));
-  if (json.size() > proto::kMaxMessageBytes) {
-    return InvalidArgument("{} is over {}, too large for a spec", Quoted(path),
-                           SizeText(proto::kMaxMessageBytes));
-  }
-  v1::ModelSpec spec;
-  RETURN_IF_ERROR(Within(Printable(path), proto::ParseJson(json, spec)));
-  if (flags.has_placement()) spec.clear_placement();
-  spec.MergeFrom(flags);
-  return spec;
 }
 
 }  // namespace factord::cli

@@ -11,8 +11,6 @@
 #include <string>
 #include <string_view>
 
-#include "factord/v1/model.pb.h"
-
 namespace factord::cli {
 
 struct CloseFile {
@@ -20,31 +18,31 @@ struct CloseFile {
 };
 using File = std::unique_ptr<std::FILE, CloseFile>;
 
-// From errno.
+// Returns "cannot VERB PATH", with the reason from errno.
 absl::Status Cannot(std::string_view verb, const std::string& path);
 
 absl::StatusOr<File> OpenToRead(const std::string& path);
 
-// Up to `count` bytes, and fewer only at the end. `path` is for the error, as below.
+// Reads `count` bytes, and fewer only at the end. Here and below, `path` is for the error.
 absl::StatusOr<std::string> ReadBytes(std::FILE* file, size_t count, const std::string& path);
 absl::Status WriteBytes(std::FILE* file, std::string_view bytes, const std::string& path);
 
-// False for standard input and for pipes.
+// Returns false for standard input and for pipes.
 bool CanReadTwice(const std::string& path);
 
-// Whether output to `path` goes somewhere that cannot take it back.
+// Returns whether output to `path` goes somewhere that cannot take it back.
 bool IsStream(const std::string& path);
 
-// An earlier file of that name stays until the new one is whole and on the disk. The new one is for
-// its owner alone.
-absl::Status WriteWhole(const std::string& path,
-                        const std::function<absl::Status(std::FILE*)>& write);
+// Writes a temporary file that only its owner can read, syncs it, and renames it to `path`. A
+// stream is written directly.
+absl::Status WriteAtomically(const std::string& path,
+                             const std::function<absl::Status(std::FILE*)>& write);
 
-// A file with no name, in TMPDIR.
+// Creates a file with no name, in TMPDIR.
 absl::StatusOr<File> ScratchFile();
 inline constexpr const char* kScratchFile = "a scratch file in TMPDIR";
 
-// All of a file, by way of the page cache.
+// A read-only memory map of a whole file.
 class MappedFile {
  public:
   // `head` is what has been read of it already. A pipe is first copied to a scratch file.
@@ -57,9 +55,6 @@ class MappedFile {
   std::shared_ptr<const char> data_;
   size_t size_ = 0;
 };
-
-// A spec in JSON, or an empty one if there is no path, with the fields of `flags` over it.
-absl::StatusOr<v1::ModelSpec> ReadSpec(const std::string& path, const v1::ModelSpec& flags);
 
 }  // namespace factord::cli
 

@@ -59,6 +59,11 @@ std::string Counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", Grouped(count), noun, count == 1 ? "" : "s");
 }
 
+std::vector<std::string> OutliersLine(uint64_t labels) {
+  return {"outliers",
+          Grouped(labels) + " among the labels, learned as the highest or lowest other"};
+}
+
 std::string ShortName(const std::string& enum_name) {
   return absl::AsciiStrToLower(enum_name.substr(enum_name.find('_') + 1));
 }

@@ -1,4 +1,4 @@
-// Results go to standard output, as tables or JSON. Progress goes to standard error.
+// The commands' output: tables or JSON on standard output, and progress on standard error.
 
 #ifndef FACTORD_CLI_IO_OUTPUT_H_
 #define FACTORD_CLI_IO_OUTPUT_H_
@@ -19,19 +19,22 @@ using TextTable = std::vector<std::vector<std::string>>;
 // Aligns the columns, and escapes what a terminal would act on.
 void PrintTable(const TextTable& rows);
 
-// Always OK, so that a command can end with it.
+// Always returns OK, so that a command can end with it.
 absl::Status PrintJson(const google::protobuf::Message& message);
 
-// The values are JSON already.
+// Prints an object whose values are JSON already.
 void PrintJsonObject(const std::vector<std::pair<std::string_view, std::string>>& members);
 
-// Such as "100,836".
+// Returns text such as "100,836".
 std::string Grouped(uint64_t number);
 
-// Such as "1 row" and "1,200 rows".
+// Returns text such as "1 row" and "1,200 rows".
 std::string Counted(uint64_t count, std::string_view noun);
 
-// "TASK_RATE" as "rate".
+// Returns the row of a summary that counts the clamped labels.
+std::vector<std::string> OutliersLine(uint64_t labels);
+
+// Turns "TASK_RATE" into "rate".
 std::string ShortName(const std::string& enum_name);
 
 // Redraws one line on a terminal. Elsewhere it writes a line for each quarter.

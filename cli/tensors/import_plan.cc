@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
-#include <set>
 
 #include "proto/json.h"
 #include "status/errors.h"
@@ -18,9 +17,9 @@ namespace {
 using Source = ImportPlan::Source;
 using Sources = ImportPlan::Sources;
 
-constexpr uint64_t kWidestRow = 65536;
+constexpr uint64_t kMaxRowWidth = 65536;
 
-// The names that MXNet's examples, implicit and common PyTorch modules give the kinds' tables.
+// Maps the names in MXNet's examples, implicit and common PyTorch modules to the kinds' tables.
 const std::map<std::string, std::string>& Aliases() {
   static const auto aliases = [] {
     std::map<std::string, std::string> names = {{"global_bias", "mean"}, {"global_mean", "mean"}};
@@ -64,17 +63,17 @@ std::string TableOf(std::string name, NameStyle style) {
 }
 
 // A vector is one row, as a dense layer's bias is, unless it has a number for each id.
-absl::StatusOr<Source> CutIntoRows(const Tensor& tensor, const std::string& table) {
+absl::StatusOr<Source> ReshapeToRows(const Tensor& tensor, const std::string& table) {
   const std::vector<uint64_t>& shape = tensor.shape;
   const bool one_row =
-      shape.empty() || (shape.size() == 1 && !tensor.ids && shape[0] <= kWidestRow &&
+      shape.empty() || (shape.size() == 1 && !tensor.ids && shape[0] <= kMaxRowWidth &&
                         table != "user_bias" && table != "item_bias" && table != "w");
   const uint64_t width = std::accumulate(shape.begin() + (one_row ? 0 : 1), shape.end(),
                                          uint64_t{1}, std::multiplies());
-  if (width > 0 && width <= kWidestRow) return Source{tensor, one_row ? 1 : shape[0], width};
+  if (width > 0 && width <= kMaxRowWidth) return Source{tensor, one_row ? 1 : shape[0], width};
   return InvalidArgument(
       "{} has {} values a row, and a table takes 1 to {}; --table can leave it out",
-      Quoted(tensor.name), width, kWidestRow);
+      Quoted(tensor.name), width, kMaxRowWidth);
 }
 
 absl::StatusOr<Sources> SourcesOf(const TensorFile& file, const ImportPlan::Hints& hints,
@@ -90,7 +89,7 @@ absl::StatusOr<Sources> SourcesOf(const TensorFile& file, const ImportPlan::Hint
                              Quoted(sources[table].tensor.name), Quoted(tensor.name),
                              Quoted(table));
     }
-    ASSIGN_OR_RETURN(sources[table], CutIntoRows(tensor, table));
+    ASSIGN_OR_RETURN(sources[table], ReshapeToRows(tensor, table));
   }
   return sources;
 }
@@ -106,8 +105,8 @@ absl::Status CheckRenames(const TensorFile& file, const ImportPlan::Hints& hints
   return absl::OkStatus();
 }
 
-// Each tensor has its table, and none of the others would be left with random rows.
-bool Suits(const v1::Model& model, const Sources& sources) {
+// Returns whether each tensor has its table, and no other table would be left with random rows.
+bool MatchesModel(const v1::Model& model, const Sources& sources) {
   size_t matched = 0;
   for (const v1::Table& table : model.tables()) {
     const auto source = sources.find(table.name());
@@ -120,7 +119,14 @@ bool Suits(const v1::Model& model, const Sources& sources) {
   return matched == sources.size();
 }
 
-// neural_mf, but with dense layers of another width than the embeddings.
+bool AreTwoTowers(const Sources& sources) {
+  const auto has = [&](const char* table) { return sources.contains(table); };
+  const auto weights = {"user_weight", "item_weight", "fc_user_weight", "fc_item_weight"};
+  const size_t biases = sources.count("fc_user_bias") + sources.count("fc_item_bias");
+  return std::ranges::all_of(weights, has) && weights.size() + biases == sources.size();
+}
+
+// Returns the graph of neural_mf, but with each layer as wide as its tensor.
 absl::StatusOr<v1::ModelSpec> TwoTowers(const Sources& sources) {
   constexpr const char* kTower = R"(
       {"name": "$S_weight", "group": "embedding",
@@ -140,61 +146,55 @@ absl::StatusOr<v1::ModelSpec> TwoTowers(const Sources& sources) {
   return spec;
 }
 
-// Only if every tensor has its place, since a model that lacks a part would score wrongly.
-absl::StatusOr<v1::ModelSpec> GuessSpec(const Sources& sources) {
-  const auto is = [&](const std::set<std::string>& needed, const std::set<std::string>& optional) {
-    const auto has = [&](const std::string& name) { return sources.contains(name); };
-    return std::ranges::all_of(needed, has) &&
-           needed.size() + std::ranges::count_if(optional, has) == sources.size();
-  };
-  v1::ModelSpec spec;
-  if (is({"user_weight", "item_weight"}, {"user_bias", "item_bias", "mean"})) {
-    spec.set_kind(v1::KIND_MF);
-  } else if (is({"v", "w", "w0"}, {})) {
-    spec.set_kind(v1::KIND_FM);
-    spec.set_loss(v1::LOSS_LOGISTIC);
-  } else if (is({"user_weight", "item_weight", "fc_user_weight", "fc_item_weight"},
-                {"fc_user_bias", "fc_item_bias"})) {
-    const uint64_t factors = sources.at("user_weight").width;
-    if (sources.at("item_weight").width != factors ||
-        sources.at("fc_user_weight").rows != factors) {
-      return TwoTowers(sources);
-    }
-    spec.set_kind(v1::KIND_NEURAL_MF);
+// Returns the spec that has exactly these tables, since a model that lacks a part would score
+// wrongly. The spec is empty if there is none.
+absl::StatusOr<v1::ModelSpec> GuessSpec(const Sources& sources,
+                                        const ImportPlan::Planner& planner) {
+  if (sources.empty()) return v1::ModelSpec();  // A request with no tables would plan a Fit.
+  v1::PlanModelRequest request;
+  for (const auto& [name, source] : sources) {
+    v1::Table& table = *request.add_tables();
+    table.set_name(name);
+    table.set_rows(source.rows);
+    table.mutable_spec()->set_width(static_cast<int>(source.width));
   }
-  return spec;
+  ASSIGN_OR_RETURN(const v1::PlanModelResponse plan, planner(request));
+  if (plan.spec().kind() == v1::KIND_UNSPECIFIED && AreTwoTowers(sources))
+    return TwoTowers(sources);
+  return plan.spec();
 }
 
-struct Outline {
+struct Schema {
   v1::Model description;
   NameStyle style = NameStyle::kPlain;
 };
 
-absl::StatusOr<Outline> Choose(const TensorFile& file, const ImportPlan::Hints& hints) {
-  Outline outline;
+absl::StatusOr<Schema> ChooseSchema(const TensorFile& file, const ImportPlan::Hints& hints,
+                                    const ImportPlan::Planner& planner) {
+  Schema schema;
   if (hints.spec && (hints.spec->has_kind() || hints.spec->has_graph())) {
-    if (!file.description) outline.style = StyleOf(*hints.spec);
-    return outline;
+    if (!file.description) schema.style = StyleOf(*hints.spec);
+    return schema;
   }
-  if (file.description) return Outline{*file.description};
+  if (file.description) return Schema{*file.description};
   if (hints.present) {
     const NameStyle style = StyleOf(hints.present->spec());
     const absl::StatusOr<Sources> sources = SourcesOf(file, hints, style);
-    if (sources.ok() && Suits(*hints.present, *sources)) {
-      *outline.description.mutable_spec() = hints.present->spec();
-      *outline.description.mutable_tables() = hints.present->tables();
-      return Outline{outline.description, style};
+    if (sources.ok() && MatchesModel(*hints.present, *sources)) {
+      *schema.description.mutable_spec() = hints.present->spec();
+      *schema.description.mutable_tables() = hints.present->tables();
+      return Schema{schema.description, style};
     }
   }
   if (const absl::StatusOr<Sources> sources = SourcesOf(file, hints, NameStyle::kKind);
       sources.ok()) {
-    ASSIGN_OR_RETURN(*outline.description.mutable_spec(), GuessSpec(*sources));
-    if (StyleOf(outline.description.spec()) != NameStyle::kPlain) outline.style = NameStyle::kKind;
+    ASSIGN_OR_RETURN(*schema.description.mutable_spec(), GuessSpec(*sources, planner));
+    if (StyleOf(schema.description.spec()) != NameStyle::kPlain) schema.style = NameStyle::kKind;
   }
-  return outline;
+  return schema;
 }
 
-// As UpdateModel would.
+// Patches the description with `hint`, as UpdateModel would.
 void ApplyHint(v1::ModelSpec hint, v1::Model& description) {
   const auto patch = [&](v1::Optimizer& optimizer) {
     if (hint.optimizer().has_schedule()) optimizer.clear_schedule();
@@ -220,12 +220,13 @@ void ApplyHint(v1::ModelSpec hint, v1::Model& description) {
 
 }  // namespace
 
-absl::StatusOr<ImportPlan> ImportPlan::Make(const TensorFile& file, const Hints& hints) {
+absl::StatusOr<ImportPlan> ImportPlan::Make(const TensorFile& file, const Hints& hints,
+                                            const Planner& planner) {
   RETURN_IF_ERROR(CheckRenames(file, hints));
-  ASSIGN_OR_RETURN(Outline outline, Choose(file, hints));
+  ASSIGN_OR_RETURN(Schema schema, ChooseSchema(file, hints, planner));
   ImportPlan plan;
-  ASSIGN_OR_RETURN(plan.sources_, SourcesOf(file, hints, outline.style));
-  v1::Model& description = plan.description_ = std::move(outline.description);
+  ASSIGN_OR_RETURN(plan.sources_, SourcesOf(file, hints, schema.style));
+  v1::Model& description = plan.description_ = std::move(schema.description);
   if (hints.spec) ApplyHint(*hints.spec, description);
 
   std::map<std::string, v1::Table*> tables;

@@ -1,9 +1,13 @@
+// The mapping of a file's tensors to a model's tables.
+
 #ifndef FACTORD_CLI_TENSORS_IMPORT_PLAN_H_
 #define FACTORD_CLI_TENSORS_IMPORT_PLAN_H_
 
+#include <functional>
 #include <map>
 
 #include "cli/tensors/tensor.h"
+#include "factord/v1/model_service.pb.h"
 
 namespace factord::cli {
 
@@ -16,10 +20,14 @@ class ImportPlan {
     std::optional<v1::Model> present;  // The model that is to be replaced.
   };
 
+  // Calls the RPC PlanModel.
+  using Planner = std::function<absl::StatusOr<v1::PlanModelResponse>(const v1::PlanModelRequest&)>;
+
   // The spec is the first of: the hint's, the file's own, that of a present model whose tables
-  // the tensors are, a kind that the names suggest, and plain tables. A hint with no kind
-  // and no graph only changes fields.
-  static absl::StatusOr<ImportPlan> Make(const TensorFile& file, const Hints& hints);
+  // the tensors are, the kind that `planner` finds for them, a graph of two towers, and plain
+  // tables. A hint with no kind and no graph only changes fields.
+  static absl::StatusOr<ImportPlan> Make(const TensorFile& file, const Hints& hints,
+                                         const Planner& planner);
 
   const v1::Model& description() const { return description_; }
 

@@ -13,8 +13,8 @@ constexpr uint32_t kMagicV2 = 0xF993FAC9;
 constexpr uint32_t kMagicV3 = 0xF993FACA;  // Here no dimensions is a scalar, and -1 is no array.
 constexpr int32_t kDenseStorage = 0;
 constexpr int32_t kRowSparseStorage = 1;
-constexpr int32_t kMostDimensions = 32;
-constexpr uint64_t kMostArrays = 65536;
+constexpr int32_t kMaxDimensions = 32;
+constexpr uint64_t kMaxArrays = 65536;
 
 using Shape = std::vector<uint64_t>;
 
@@ -25,8 +25,8 @@ class ParamsReader {
   absl::StatusOr<TensorFile> ReadFile() {
     RETURN_IF_ERROR(Take(2 * sizeof(uint64_t)).status());
     ASSIGN_OR_RETURN(const auto count, Read<uint64_t>());
-    if (count > kMostArrays) {
-      return InvalidArgument("it claims {} arrays; the limit is {}", count, kMostArrays);
+    if (count > kMaxArrays) {
+      return InvalidArgument("it claims {} arrays; the limit is {}", count, kMaxArrays);
     }
     std::vector<std::optional<Tensor>> arrays(count);
     for (size_t i = 0; i < count; ++i) {
@@ -69,7 +69,7 @@ class ParamsReader {
 
   template <typename Size>
   absl::StatusOr<Shape> ReadSizes(int32_t dimensions) {
-    if (dimensions < 0 || dimensions > kMostDimensions) {
+    if (dimensions < 0 || dimensions > kMaxDimensions) {
       return InvalidArgument("it claims {} dimensions", dimensions);
     }
     Shape shape(dimensions);
@@ -99,7 +99,7 @@ class ParamsReader {
     return Take(bytes);
   }
 
-  // What follows the shapes. A row-sparse array has the shape of the rows that it stores.
+  // Reads what follows the shapes. A row-sparse array has the shape of the rows that it stores.
   absl::StatusOr<std::optional<Tensor>> ReadContents(Shape shape, bool row_sparse) {
     RETURN_IF_ERROR(Take(2 * sizeof(int32_t)).status());  // Its device.
     Tensor tensor{.shape = std::move(shape)};
@@ -120,7 +120,7 @@ class ParamsReader {
     return tensor;
   }
 
-  // Nothing for the record of an absent array.
+  // Returns nothing for the record of an absent array.
   absl::StatusOr<std::optional<Tensor>> ReadArray() {
     ASSIGN_OR_RETURN(const auto magic, Read<uint32_t>());
     if (magic != kMagicV2 && magic != kMagicV3) {

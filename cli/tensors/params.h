@@ -1,3 +1,5 @@
+// The reader of MXNet's .params files.
+
 #ifndef FACTORD_CLI_TENSORS_PARAMS_H_
 #define FACTORD_CLI_TENSORS_PARAMS_H_
 
@@ -5,7 +7,7 @@
 
 namespace factord::cli {
 
-// By its first 16 bytes.
+// Judges by a file's first 16 bytes.
 bool LooksLikeParams(std::string_view head);
 
 // Reads what MXNet's nd.save, save_checkpoint and save_parameters write: dense and row-sparse

@@ -62,7 +62,7 @@ absl::StatusOr<Tensor> ParseEntry(const std::string& name, const Struct& entry,
   return tensor;
 }
 
-// Or a small file could stand for any amount of rows.
+// Refuses overlaps, with which a small file could stand for any amount of rows.
 absl::Status CheckEachByteIsUsedOnce(const std::map<std::string, Tensor>& tensors,
                                      std::string_view data) {
   std::vector<std::pair<const char*, size_t>> spans;
@@ -108,7 +108,7 @@ absl::StatusOr<std::vector<Tensor>> AttachIds(const std::map<std::string, Tensor
   return owners;
 }
 
-// `stride` is 0 for I64.
+// Encodes the ids as text padded to `stride` bytes, or as I64 if that is 0.
 std::string EncodeIds(const v1::Ids& ids, size_t stride) {
   if (stride == 0) {
     return {reinterpret_cast<const char*>(ids.ints().data()), ids.ints_size() * sizeof(int64_t)};
@@ -168,17 +168,17 @@ absl::StatusOr<SafetensorsWriter> SafetensorsWriter::Begin(v1::Model description
   return writer;
 }
 
-absl::StatusOr<SafetensorsWriter::Piece> SafetensorsWriter::Keep(std::string_view bytes) {
+absl::StatusOr<SafetensorsWriter::Extent> SafetensorsWriter::Spill(std::string_view bytes) {
   RETURN_IF_ERROR(WriteBytes(scratch_.get(), bytes, kScratchFile));
-  kept_ += bytes.size();
-  return Piece{kept_ - bytes.size(), bytes.size()};
+  spilled_ += bytes.size();
+  return Extent{spilled_ - bytes.size(), bytes.size()};
 }
 
-absl::StatusOr<std::string> SafetensorsWriter::Recall(Piece piece) {
-  if (fseeko(scratch_.get(), static_cast<off_t>(piece.offset), SEEK_SET) != 0) {
+absl::StatusOr<std::string> SafetensorsWriter::ReadBack(Extent extent) {
+  if (fseeko(scratch_.get(), static_cast<off_t>(extent.offset), SEEK_SET) != 0) {
     return Cannot("write", kScratchFile);
   }
-  return ReadBytes(scratch_.get(), piece.bytes, kScratchFile);
+  return ReadBytes(scratch_.get(), extent.bytes, kScratchFile);
 }
 
 absl::Status SafetensorsWriter::Add(const v1::Rows& rows) {
@@ -195,8 +195,8 @@ absl::Status SafetensorsWriter::Add(const v1::Rows& rows) {
     table.has_strings = true;
   }
   table.rows += rows.ids().ints_size() + rows.ids().strings_size();
-  ASSIGN_OR_RETURN(table.values.emplace_back(), Keep(rows.raw()));
-  ASSIGN_OR_RETURN(table.ids.emplace_back(), Keep(rows.ids().SerializeAsString()));
+  ASSIGN_OR_RETURN(table.values.emplace_back(), Spill(rows.raw()));
+  ASSIGN_OR_RETURN(table.ids.emplace_back(), Spill(rows.ids().SerializeAsString()));
   return absl::OkStatus();
 }
 
@@ -235,8 +235,8 @@ absl::StatusOr<uint64_t> SafetensorsWriter::Finish(std::FILE* file, const std::s
 
   for (const Part& part : parts) {
     const bool is_ids = part.name.ends_with(kIdsSuffix);
-    for (const Piece piece : is_ids ? part.table->ids : part.table->values) {
-      ASSIGN_OR_RETURN(std::string bytes, Recall(piece));
+    for (const Extent extent : is_ids ? part.table->ids : part.table->values) {
+      ASSIGN_OR_RETURN(std::string bytes, ReadBack(extent));
       if (v1::Ids ids; is_ids) {
         if (!ids.ParseFromString(bytes)) return DataLoss("{} has changed", kScratchFile);
         bytes = EncodeIds(ids, part.columns);

@@ -1,3 +1,5 @@
+// Tensors as other programs' files hold them, and their conversion to rows.
+
 #ifndef FACTORD_CLI_TENSORS_TENSOR_H_
 #define FACTORD_CLI_TENSORS_TENSOR_H_
 
@@ -42,10 +44,10 @@ struct TensorFile {
   std::optional<v1::Model> description;  // If factord wrote it.
 };
 
-// What an array takes, which must be below 2^60.
+// Returns an array's size in bytes, which must be below 2^60.
 absl::StatusOr<uint64_t> BytesOf(Element element, std::span<const uint64_t> shape);
 
-// The ids and the values, as float32, of some of its rows when it is cut into rows of `width`.
+// Reads the ids and the values, as float32, of `count` rows of `width` values each.
 absl::Status ReadRows(const Tensor& tensor, size_t width, size_t first, size_t count,
                       v1::Rows& rows);
 

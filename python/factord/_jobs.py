@@ -62,11 +62,11 @@ class Jobs(Connection):
             job = json_format.Parse(reply, v1.Job(), ignore_unknown_fields=True)
         elif labels is not None:
             chunks = feature_chunks(data, labels)
-            if not header.spec.HasField("kind") and not self._spec_after(header).HasField("graph"):
-                header.spec.kind = v1.KIND_FM
+            if not header.spec.HasField("kind") and not header.spec.HasField("graph"):
+                self._choose_kind_for_features(header)
             job = self._start_fit(header, chunks)
         elif data is not None:
-            events = events_of(self, data, columns, lambda: _rates(self._spec_after(header)))
+            events = events_of(self, data, columns, lambda: self._needs_labels(header))
             job, taken = self._start_fit(header, pair_chunks(events)), events.columns
         else:
             job = self._start_fit(header, lambda: iter(()))
@@ -136,14 +136,19 @@ class Jobs(Connection):
         ).job
         return job
 
-    def _spec_after(self, header: v1.FitHeader) -> v1.ModelSpec:
+    def _needs_labels(self, header: v1.FitHeader) -> bool:
+        request = v1.PlanModelRequest(model=header.model, spec=header.spec)
+        return bool(self.call(request).row_form.needs_labels)
+
+    def _choose_kind_for_features(self, header: v1.FitHeader) -> None:
+        """Keeps a model that takes features, and gives any other the server's kind for them."""
         try:
-            spec: v1.ModelSpec = self.call(v1.GetModelRequest(model=header.model)).model.spec
+            model = self.call(v1.GetModelRequest(model=header.model)).model
         except errors.NotFound:
-            return header.spec
-        spec.MergeFrom(header.spec)
-        return spec
-
-
-def _rates(spec: v1.ModelSpec) -> bool:
-    return spec.task == v1.TASK_RATE or spec.HasField("graph")
+            model = v1.Model()
+        spec = model.spec
+        if not model.row_form.takes_features:
+            spec = self.call(v1.PlanModelRequest(features=True)).spec
+        # The kind is set even if it stays, so that a repeated request_id has the same header.
+        if spec.kind:
+            header.spec.kind = spec.kind

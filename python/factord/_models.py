@@ -85,6 +85,18 @@ class Models(Connection):
         created: v1.Model = self.call(request).model
         return created
 
+    def plan_model(
+        self, model: str = "", *, features: bool = False, **spec: Any
+    ) -> v1.PlanModelResponse:
+        """Returns the spec that `fit` would give the model, and the rows that it would take.
+
+        It changes nothing, and the model need not exist. `features` says that the rows are bags
+        of features. The other keywords are those of `create_model`.
+        """
+        request = v1.PlanModelRequest(model=model, spec=model_spec(spec), features=features)
+        plan: v1.PlanModelResponse = self.call(request)
+        return plan
+
     def get_model(self, model: str, *, min_version: int = 0) -> v1.Model:
         found: v1.Model = self.call(v1.GetModelRequest(model=model, min_version=min_version)).model
         return found
@@ -157,7 +169,7 @@ class Models(Connection):
             if inputs or len(targets):
                 raise InvalidArgument("a DataFrame goes without labels and inputs; give columns=")
             users, items, targets, _ = events_of_frame(
-                self, users, columns, lambda: self.get_model(model).spec.task == v1.TASK_RATE
+                self, users, columns, lambda: self.get_model(model).row_form.needs_labels
             )
         elif not (users is None or items is None or inputs) and len(targets) <= count_examples(
             users

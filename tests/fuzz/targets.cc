@@ -207,12 +207,19 @@ std::vector<std::string> RowSeeds() {
           "\xd2\x31\xe6\x02\x00\x2e\xb4\x1e\x05\x06\x00\x00\x00"s};
 }
 
-// As far as the model that an import would publish.
+// Stands in for the server, and takes any two tables for an mf.
+v1::PlanModelResponse PlanTwoTablesAsMf(const v1::PlanModelRequest& request) {
+  v1::PlanModelResponse plan;
+  if (request.tables_size() == 2) plan.mutable_spec()->set_kind(v1::KIND_MF);
+  return plan;
+}
+
+// Runs an import as far as the model that it would publish.
 template <absl::StatusOr<cli::TensorFile> (*kParse)(std::string_view)>
 bool RunTensors(std::string_view input) {
   const auto import = [&]() -> absl::Status {
     ASSIGN_OR_RETURN(const cli::TensorFile file, kParse(input));
-    ASSIGN_OR_RETURN(cli::ImportPlan plan, cli::ImportPlan::Make(file, {}));
+    ASSIGN_OR_RETURN(cli::ImportPlan plan, cli::ImportPlan::Make(file, {}, PlanTwoTablesAsMf));
     kvstore::MemoryBudget memory(64 << 20);
     ASSIGN_OR_RETURN(auto assembly, engine::Assembly::Begin(plan.description(), memory));
     size_t values = 0;

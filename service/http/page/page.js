@@ -139,7 +139,7 @@ function placementRows(plan) {
 function showModel({model, losses}, checkpoints) {
   const hasGraph = Boolean(model.spec?.kind || model.spec?.graph);
   byId("loss-card").hidden = byId("placement-card").hidden = !hasGraph;
-  byId("try-card").hidden = !["KIND_MF", "KIND_NEURAL_MF"].includes(model.spec?.kind);
+  byId("try-card").hidden = !model.row_form?.searches_items;
   if (byId("name").textContent !== model.name) show("answer", "");
   show("name", model.name);
   show("notice", model.state_reason);

@@ -8,10 +8,12 @@
 namespace factord::cli {
 namespace {
 
-// The first rows that an import would send.
+v1::PlanModelResponse NoKind(const v1::PlanModelRequest& /*request*/) { return {}; }
+
+// Returns the first rows that an import would send.
 absl::StatusOr<std::string> RowsOf(const absl::StatusOr<TensorFile>& file) {
   RETURN_IF_ERROR(file.status());
-  ASSIGN_OR_RETURN(ImportPlan plan, ImportPlan::Make(*file, {}));
+  ASSIGN_OR_RETURN(ImportPlan plan, ImportPlan::Make(*file, {}, NoKind));
   v1::Rows rows;
   RETURN_IF_ERROR(plan.Next(rows).status());
   return rows.ShortDebugString();
@@ -103,6 +105,38 @@ TEST(SafetensorsTest, AHeaderWhoseLengthIsTheMagicOfParamsIsNotTakenForThem) {
   std::string header = "{}";
   header.resize(0x112, ' ');
   EXPECT_FALSE(LooksLikeParams(SafetensorsFile(header, "")));
+}
+
+// Returns tensors of these names, each of 2 rows and 3 columns, without values.
+TensorFile TensorsNamed(const std::vector<std::string>& names) {
+  TensorFile file;
+  for (const std::string& name : names) file.tensors.push_back({.name = name, .shape = {2, 3}});
+  return file;
+}
+
+TEST(ImportPlanTest, TheServerChoosesTheKindFromTheTables) {
+  v1::PlanModelRequest asked;
+  const auto planner = [&](const v1::PlanModelRequest& request) {
+    asked = request;
+    return FromJson<v1::PlanModelResponse>(R"({"spec": {"kind": "KIND_MF"}})");
+  };
+  const TensorFile file = TensorsNamed({"user_factors", "item_factors"});
+
+  EXPECT_EQ(Must(ImportPlan::Make(file, {}, planner)).description().spec().kind(), v1::KIND_MF);
+  ASSERT_EQ(asked.tables_size(), 2);
+  EXPECT_EQ(asked.tables(0).name(), "item_weight");
+  EXPECT_EQ(asked.tables(0).rows(), 2);
+  EXPECT_EQ(asked.tables(0).spec().width(), 3);
+}
+
+TEST(ImportPlanTest, TwoTowersOfNoKindBecomeAGraphUnlessATensorIsLeftOver) {
+  const auto has_graph = [](const std::string& last) {
+    const TensorFile file =
+        TensorsNamed({"user_weight", "item_weight", "fc_user_weight", "fc_item_weight", last});
+    return Must(ImportPlan::Make(file, {}, NoKind)).description().spec().has_graph();
+  };
+  EXPECT_TRUE(has_graph("fc_user_bias"));
+  EXPECT_FALSE(has_graph("other"));
 }
 
 }  // namespace
