@@ -11,9 +11,19 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import PROGRAM, ROOT, TIMEOUT, RpcError, Server, environment, ids, tool, wait_until
+from harness import (
+    PROGRAM,
+    ROOT,
+    TIMEOUT,
+    RpcError,
+    Server,
+    environment,
+    free_ports,
+    ids,
+    tool,
+    wait_until,
+)
 from manual import PAGES, example, examples, sections
-from valkey import free_ports
 
 # The examples that no test runs, with the words in which their sections say so.
 NOT_RUN = {
@@ -289,14 +299,18 @@ def test_without_apt_run_lists_what_is_needed(tmp_path):
 @pytest.mark.parametrize(
     ("source", "header", "fault"),
     [
-        ("kvstore/a.h", "engine/model/model.h", "kvstore lies below engine"),
-        ("engine/a.cc", "grpcpp/grpcpp.h", "engine may not use gRPC"),
-        ("engine/a.cc", "factord/v1/model_service.grpc.pb.h", "engine may not use gRPC"),
-        ("cli/a.cc", "engine/model/model.h", "may use only the API"),
+        ("kvstore/base/a.h", "engine/model/model.h", "kvstore/base lies below engine/model"),
+        ("engine/model/a.h", "engine/fit/jobs.h", "engine/model lies below engine/fit"),
+        ("engine/a.h", "engine/math/blas.h", "in none of its library's folders"),
+        ("engine/model/a.cc", "engine/kinds/als/fit.h", "belongs to one kind"),
+        ("engine/model/a.cc", "v1::KIND_MF", "names KIND_MF"),
+        ("engine/model/a.cc", "grpcpp/grpcpp.h", "engine may not use gRPC"),
+        ("engine/model/a.cc", "factord/v1/model_service.grpc.pb.h", "engine may not use gRPC"),
+        ("cli/client/a.cc", "engine/model/model.h", "may use only the API"),
     ],
 )
 def test_the_layering_check_catches(tmp_path, source, header, fault):
-    (tmp_path / source).parent.mkdir()
+    (tmp_path / source).parent.mkdir(parents=True)
     (tmp_path / source).write_text(f'#include "{header}"\n')
     command = [sys.executable, ROOT / "scripts/check_layers.py", tmp_path]
     result = subprocess.run(command, capture_output=True, text=True)

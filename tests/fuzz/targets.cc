@@ -11,6 +11,7 @@
 #include "cli/tensors/safetensors.h"
 #include "engine/admin/restore.h"
 #include "engine/catalog/checkpoints.h"
+#include "engine/kinds/registry.h"
 #include "engine/model/settings.h"
 #include "kvstore/embedded/recovery.h"
 #include "kvstore/file/record.h"
@@ -207,10 +208,12 @@ std::vector<std::string> RowSeeds() {
           "\xd2\x31\xe6\x02\x00\x2e\xb4\x1e\x05\x06\x00\x00\x00"s};
 }
 
-// Stands in for the server, and takes any two tables for an mf.
-v1::PlanModelResponse PlanTwoTablesAsMf(const v1::PlanModelRequest& request) {
+// Answers as the server's PlanModel does.
+v1::PlanModelResponse RecognizeTables(const v1::PlanModelRequest& request) {
+  engine::TableShapes tables;
+  for (const v1::Table& table : request.tables()) tables[table.name()] = table;
   v1::PlanModelResponse plan;
-  if (request.tables_size() == 2) plan.mutable_spec()->set_kind(v1::KIND_MF);
+  *plan.mutable_spec() = engine::RecognizeKind(tables);
   return plan;
 }
 
@@ -219,7 +222,7 @@ template <absl::StatusOr<cli::TensorFile> (*kParse)(std::string_view)>
 bool RunTensors(std::string_view input) {
   const auto import = [&]() -> absl::Status {
     ASSIGN_OR_RETURN(const cli::TensorFile file, kParse(input));
-    ASSIGN_OR_RETURN(cli::ImportPlan plan, cli::ImportPlan::Make(file, {}, PlanTwoTablesAsMf));
+    ASSIGN_OR_RETURN(cli::ImportPlan plan, cli::ImportPlan::Make(file, {}, RecognizeTables));
     kvstore::MemoryBudget memory(64 << 20);
     ASSIGN_OR_RETURN(auto assembly, engine::Assembly::Begin(plan.description(), memory));
     size_t values = 0;

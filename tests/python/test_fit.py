@@ -121,3 +121,22 @@ def test_a_restore_brings_back_the_forgotten_only_if_told_to(client, tmp_path):
         assert client.get_model("m").history_pairs == 1 + with_forgotten
         client.upload_checkpoint("m", tmp_path / "both.ckpt", with_forgotten=with_forgotten)
         assert client.get_model("m").history_pairs == 1 + with_forgotten
+
+
+def test_a_plan_says_what_a_fit_would_make_and_take_and_changes_nothing(client):
+    new = client.plan_model()
+    assert new.spec.kind == v1.KIND_MF
+    assert new.row_form == v1.RowForm(searches_items=True)
+    assert client.plan_model("absent", task="rate").row_form.needs_labels
+
+    bags = client.plan_model(features=True)
+    assert bags.spec.kind == v1.KIND_FM
+    assert bags.row_form == v1.RowForm(
+        needs_labels=True, pairs_as_features=True, takes_features=True
+    )
+
+    made = client.create_model("m", kind="neural_mf", task="rate")
+    assert made.row_form == v1.RowForm(needs_labels=True)
+    changed = client.plan_model("m", factors=3)
+    assert (changed.spec.kind, changed.spec.factors) == (v1.KIND_NEURAL_MF, 3)
+    assert [model.spec for model in client.list_models()] == [made.spec]

@@ -194,7 +194,7 @@ TEST_F(RoundsTest, TheWaitForAWriteTurnDoesNotCountAgainstTheWorkers) {
   for (const WorkerCall& call : calls) Must(call.status());
 }
 
-TEST(GatheringTest, ACallThatKeepsComingBackDoesNotPutTheTimeoutOff) {
+TEST(RendezvousTest, ACallThatKeepsComingBackDoesNotPutTheTimeoutOff) {
   const auto sync = FromJson<v1::Sync>(R"({"workers": 2, "timeout_seconds": 60})");
   const auto at = [](int seconds) {
     return Rendezvous::Clock::time_point(std::chrono::seconds(seconds));
