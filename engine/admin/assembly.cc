@@ -17,7 +17,7 @@
 namespace factord::engine {
 namespace {
 
-// A table of the graph, with each field that is given in the place of its own.
+// Returns a graph table's spec, overridden by each field that is set in `given`.
 absl::StatusOr<v1::TableSpec> Overlay(v1::TableSpec spec, const v1::TableSpec& given) {
   if (given.has_width() && given.width() != spec.width()) {
     return InvalidArgument("its width is {}, and the model needs {}", given.width(), spec.width());

@@ -14,17 +14,17 @@
 
 namespace factord::engine {
 
-// A model that is put together aside, from rows that were learned elsewhere.
+// A model that is built outside the catalog, from uploaded rows that were learned elsewhere.
 class Assembly {
  public:
-  // `description` is as in UploadHeader.
+  // Starts an empty model. `description` is the field of that name in UploadHeader.
   static absl::StatusOr<Assembly> Begin(const v1::Model& description,
                                         kvstore::MemoryBudget& memory);
 
   const kvstore::Contents& contents() const { return contents_; }
   absl::StatusOr<kvstore::Contents> Take();
 
-  // An id may come only once. After an error the assembly is of no use.
+  // Adds rows, each id only once. After an error the assembly must be discarded.
   absl::Status Add(const kvstore::TableRows& rows);
 
  private:
@@ -34,7 +34,7 @@ class Assembly {
   kvstore::Contents contents_;
   v1::ModelSpec spec_;
   std::set<std::string> learned_;             // The graph's tables.
-  std::map<std::string, size_t> dense_rows_;  // That the graph needs, by table.
+  std::map<std::string, size_t> dense_rows_;  // How many rows the graph needs, by table.
 };
 
 }  // namespace factord::engine

@@ -1,3 +1,5 @@
+// Deleting a model, together with its Fit and its checkpoints.
+
 #ifndef FACTORD_ENGINE_ADMIN_DELETE_MODEL_H_
 #define FACTORD_ENGINE_ADMIN_DELETE_MODEL_H_
 
@@ -10,8 +12,8 @@
 
 namespace factord::engine {
 
-// Removes a model, cancels its Fit and, to `purge`, removes its named checkpoints.
-// NOT_FOUND only if there was none of these.
+// Removes a model and cancels its Fit. With `purge`, it also removes the named checkpoints. Returns
+// NOT_FOUND only if there was nothing to remove or cancel.
 absl::Status DeleteModel(Catalog& catalog, Jobs& jobs, const std::string& name, bool purge,
                          const kvstore::RequestKey& key = {});
 

@@ -67,7 +67,7 @@ absl::StatusOr<v1::ForgetResponse> EraseForGood(Catalog& catalog, LiveModel& mod
   ASSIGN_OR_RETURN(v1::ForgetResponse response, EraseLive(model, erasure, key));
   if (!earlier) moment = std::max(moment, Moment(kvstore::Now(), response.version()));
 
-  { const std::lock_guard saved(model.saving()); }  // One that is being saved may be from before.
+  { const std::lock_guard saved(model.saving()); }  // Waits for a save that may predate this.
   absl::Status status = DeleteBeforeFit(catalog, model.name(), response.version());
   status.Update(forgotten.Add(*erasure, moment));
   RETURN_IF_ERROR(Within("it is erased, but a restore could bring it back; send it again", status));

@@ -1,3 +1,5 @@
+// Forget: erasing users, items or pairs from a model for good.
+
 #ifndef FACTORD_ENGINE_ADMIN_FORGET_H_
 #define FACTORD_ENGINE_ADMIN_FORGET_H_
 
@@ -12,9 +14,9 @@
 
 namespace factord::engine {
 
-// Erases from the model, any Fit of it and any later restore, and deletes the checkpoint
-// before-fit. It then reads the named checkpoints for what was erased. It waits for the write and
-// for the disk.
+// Applies the erasure to the model, to any running Fit of it and to any later restore, and deletes
+// the checkpoint before-fit. It then searches the named checkpoints for the erased ids. It blocks
+// until the write is on the disk.
 absl::StatusOr<v1::ForgetResponse> Forget(Catalog& catalog, const std::string& model,
                                           const std::shared_ptr<const Erasure>& erasure,
                                           const kvstore::RequestKey& key = {});

@@ -25,28 +25,30 @@ struct Restore {
   bool fork = false;  // The model must be new.
   bool in_place = false;
   kvstore::RequestKey key;
-  std::string forgetter;  // The model whose Forgets are to be repeated on the contents, if any.
+  std::string erasures_from;          // The model whose Forgets apply to the contents, if any.
   std::optional<v1::ModelSpec> live;  // If the model is there and can be read.
 };
 
 // Where the new contents come from. They are either loaded whole, or copied in a batch at a time.
 struct Source {
-  size_t bytes = 0;      // That loading them will take.
-  uint64_t version = 0;  // That they had.
+  size_t bytes = 0;      // The memory that loading them takes.
+  uint64_t version = 0;  // The version that they had.
   std::function<absl::StatusOr<Contents>(kvstore::MemoryCharge&)> load;
   std::function<absl::StatusOr<std::string>()> verify;  // As CheckpointReader's; for in_place.
   std::function<absl::Status(const kvstore::Handover::Apply&)> copy_in;
   std::vector<std::shared_ptr<const Erasure>> erasures;
 };
 
-// In a cluster a checkpoint is copied in, since it need not fit in this node. One with something to
-// erase is loaded if it does fit, so that nothing of that is written, and ALS can solve without it.
+// Chooses how to read a checkpoint. A cluster copies it in, since it need not fit in this node. One
+// with ids to erase is loaded if it does fit, so that those are never written and ALS can solve
+// without them.
 absl::StatusOr<Source> SourceOf(const Catalog& catalog, const kvstore::File& file,
-                                const std::string& forgetter, const std::string& name = {}) {
+                                const std::string& erasures_from, const std::string& name = {}) {
   ASSIGN_OR_RETURN(const CheckpointReader checkpoint, CheckpointReader::Open(file, name));
   Source source{.version = checkpoint.header().version()};
-  if (!forgetter.empty()) {
-    ASSIGN_OR_RETURN(source.erasures, Forgotten(catalog.directory(), forgetter).Since(checkpoint));
+  if (!erasures_from.empty()) {
+    ASSIGN_OR_RETURN(source.erasures,
+                     Forgotten(catalog.directory(), erasures_from).Since(checkpoint));
   }
   if (catalog.backend().holds_more_than_memory() &&
       (source.erasures.empty() || !catalog.memory().HasRoom(checkpoint.header().memory_bytes()))) {
@@ -59,7 +61,7 @@ absl::StatusOr<Source> SourceOf(const Catalog& catalog, const kvstore::File& fil
   return source;
 }
 
-// Where and how safely a model runs is the operator's choice, which no rollback undoes.
+// Binds the restored spec. Where and how durably a model runs stays as the operator last set it.
 absl::StatusOr<std::shared_ptr<const Learner>> BindRestored(const std::string& settings,
                                                             const Restore& restore) {
   ASSIGN_OR_RETURN(v1::ModelSpec spec, ParseSettings(settings));
@@ -170,8 +172,8 @@ absl::StatusOr<uint64_t> Run(Catalog& catalog, Jobs& jobs, Restore restore,
   } else if (!absl::IsNotFound(model.status())) {
     return model.status();
   }
-  const NameLocks::Lock no_forget =
-      catalog.Lock(ForgottenLock(restore.forgetter.empty() ? restore.model : restore.forgetter));
+  const NameLocks::Lock no_forget = catalog.Lock(
+      ForgottenLock(restore.erasures_from.empty() ? restore.model : restore.erasures_from));
   ASSIGN_OR_RETURN(const Source source, open(restore));
   ASSIGN_OR_RETURN(const uint64_t version, model.ok() && !restore.fork
                                                ? RollBack(catalog, name, **model, source, restore)
@@ -197,7 +199,7 @@ absl::StatusOr<uint64_t> RestoreCheckpoint(Catalog& catalog, Jobs& jobs,
   std::unique_ptr<kvstore::File> file;
   const auto open = [&](const Restore& restore) -> absl::StatusOr<Source> {
     ASSIGN_OR_RETURN(file, OpenCheckpoint(catalog, request.model(), request.name()));
-    return SourceOf(catalog, *file, restore.forgetter);
+    return SourceOf(catalog, *file, restore.erasures_from);
   };
   const std::string& target = fork ? request.into() : request.model();
   RETURN_IF_ERROR(kvstore::CheckName(fork ? "into" : "model", target));
@@ -208,7 +210,7 @@ absl::StatusOr<uint64_t> RestoreCheckpoint(Catalog& catalog, Jobs& jobs,
 }
 
 absl::Status CheckImport(const Catalog& catalog, const kvstore::File& file) {
-  ASSIGN_OR_RETURN(const Source source, SourceOf(catalog, file, /*forgetter=*/"", kUploaded));
+  ASSIGN_OR_RETURN(const Source source, SourceOf(catalog, file, /*erasures_from=*/"", kUploaded));
   if (source.bytes <= catalog.memory().limit()) return absl::OkStatus();
   return catalog.memory().CheckRoom(source.bytes);
 }
@@ -220,9 +222,9 @@ absl::StatusOr<uint64_t> ImportCheckpoint(Catalog& catalog, Jobs& jobs,
              {.model = header.model(),
               .placement = PlacementOf(header),
               .key = key,
-              .forgetter = header.with_forgotten() ? "" : header.model()},
+              .erasures_from = header.with_forgotten() ? "" : header.model()},
              [&](const Restore& restore) {
-               return SourceOf(catalog, file, restore.forgetter, kUploaded);
+               return SourceOf(catalog, file, restore.erasures_from, kUploaded);
              });
 }
 

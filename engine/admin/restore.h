@@ -1,6 +1,6 @@
-// From a checkpoint or an assembly to a live model. All of it is loaded and checked aside, and only
-// then is it published and the model's Fit cancelled. These functions wait for the disk,
-// and return the model's new version.
+// Restores and imports, which turn a checkpoint or an assembly into a live model. The new contents
+// are loaded and checked first; only then are they published and the model's Fit cancelled. These
+// functions wait for the disk, and return the model's new version.
 
 #ifndef FACTORD_ENGINE_ADMIN_RESTORE_H_
 #define FACTORD_ENGINE_ADMIN_RESTORE_H_
@@ -18,11 +18,10 @@ absl::StatusOr<uint64_t> RestoreCheckpoint(Catalog& catalog, Jobs& jobs,
                                            const v1::RestoreCheckpointRequest& request,
                                            const kvstore::RequestKey& key = {});
 
-// Refuses by its first bytes a file that is no checkpoint, or whose loading would take more than
-// all memory.
+// Reads a file's first bytes, and refuses it if it is not a checkpoint or would not fit in memory.
 absl::Status CheckImport(const Catalog& catalog, const kvstore::File& file);
 
-// Nothing in `file` is trusted.
+// Imports an uploaded checkpoint. Nothing in `file` is trusted.
 absl::StatusOr<uint64_t> ImportCheckpoint(Catalog& catalog, Jobs& jobs,
                                           const v1::UploadHeader& header, const kvstore::File& file,
                                           const kvstore::RequestKey& key = {});

@@ -21,55 +21,56 @@ class Ledger;
 // Thread-safe. Only the const methods are sure not to wait.
 class Backend {
  public:
-  // What a catalog lends its backend.
+  // The parts of a catalog that its backend may use.
   struct Host {
     const kvstore::StoreOptions& options;
     const kvstore::DataDirectory& directory;
     Ledger& ledger;
 
-    // Lists a model in the catalog or, with a null store, takes it away.
+    // Lists a model in the catalog, or removes it if the store is null.
     std::function<void(const std::string&, std::shared_ptr<kvstore::Store>)> put;
   };
 
   virtual ~Backend() = default;
 
-  // The catalog calls it first, and once.
+  // Connects the backend to its catalog, which calls this once, before anything else.
   virtual void Attach(Host host) = 0;
 
-  // Loads the ledger, and puts every model that there is.
+  // Loads the ledger, and calls Host::put for every stored model.
   virtual absl::Status Load() = 0;
 
-  // Returns what a model gets that asks for this.
+  // Returns the durability that a model gets if it asks for `asked`.
   virtual v1::Durability DurabilityOf(v1::Durability asked) const = 0;
 
-  // Makes a model's store, and puts it.
+  // Creates a model's store, and passes it to Host::put.
   virtual absl::Status Create(const std::string& name, kvstore::Contents contents, uint64_t version,
                               const kvstore::RequestKey& key) = 0;
 
-  // Sees to it that a model whose store has been destroyed is taken away.
+  // Makes sure that a model whose store has been destroyed leaves the catalog.
   virtual void Destroyed(const std::string& name) = 0;
 
-  // Says whether a model need not fit in this process. Only then does CopyIn work, which adds a
-  // model at `version` or, with none, replaces it, and returns its version.
+  // Says whether a model may be larger than this process's memory. Only then does CopyIn work.
+  // CopyIn adds a model at `version`, or replaces the model if `version` is empty, and returns the
+  // new version.
   virtual bool holds_more_than_memory() const = 0;
   virtual absl::StatusOr<uint64_t> CopyIn(const std::string& name,
                                           const kvstore::Handover::Fill& fill,
                                           std::optional<uint64_t> version,
                                           const kvstore::RequestKey& key) = 0;
 
-  // Cleans up after a checkpoint that failed to get its name.
+  // Cleans up after a checkpoint that could not be renamed to its final path.
   virtual void AbandonCheckpoint(const kvstore::Path& path) = 0;
 
-  // Returns what sets this server's jobs apart from those of others that share the models.
+  // Returns a suffix that distinguishes this server's job ids from those of other servers.
   virtual std::string NewJobIdSuffix() const = 0;
 
   // The ledger calls the rest, one at a time.
 
-  // Looks for what other servers have changed, which TakeLedgerChange then gives, once.
+  // Fetches other servers' changes to the ledger. TakeLedgerChange then returns them, once.
   virtual absl::Status RefreshLedger() = 0;
   virtual std::optional<storage::v1::Ledger> TakeLedgerChange() = 0;
 
-  // Fails with ABORTED if another server has changed it meanwhile.
+  // Stores the ledger. Fails with ABORTED if another server has changed it meanwhile.
   virtual absl::Status PublishLedger(const storage::v1::Ledger& ledger) = 0;
 };
 

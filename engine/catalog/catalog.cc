@@ -82,7 +82,7 @@ void Catalog::Put(const std::string& name, std::shared_ptr<kvstore::Store> store
   if (store != nullptr) {
     models_[name] = std::make_shared<LiveModel>(name, std::move(store), memory_);
   } else if (auto gone = models_.extract(name)) {
-    // Its last tick ends every wait.
+    // The model's last tick ends every wait.
     options_.run_upkeep(
         [model = std::move(gone.mapped())] { model->rounds().Tick(Rounds::Clock::now()); });
   }
@@ -146,7 +146,7 @@ absl::StatusOr<uint64_t> Catalog::Create(const std::string& name, const v1::Mode
 absl::Status Catalog::PrepareName(const std::string& name) {
   RETURN_IF_ERROR(CheckNewName(name));
   RETURN_IF_ERROR(ledger_.Flush());
-  // A node that died in a delete may have left them.
+  // A node that died during a delete may have left aliases behind.
   return ledger_.AliasesOf(name).empty() ? absl::OkStatus() : ledger_.RecordDelete({}, name);
 }
 
@@ -168,7 +168,7 @@ absl::Status Catalog::Remove(const NameLocks::Lock& name, const kvstore::Request
   ASSIGN_OR_RETURN(const std::shared_ptr<LiveModel> model, Find(name.name()));
   ASSIGN_OR_RETURN(const kvstore::Tombstone tombstone, model->store().Destroy(key));
   backend_->Destroyed(name.name());
-  model->rounds().Tick(Rounds::Clock::now());  // Its last, which ends every wait.
+  model->rounds().Tick(Rounds::Clock::now());  // This last tick ends every wait.
   Clear(tombstone, name.name());
   return absl::OkStatus();
 }
@@ -186,9 +186,9 @@ void Catalog::RecordDelete(const kvstore::RequestKey& key) {
 
 void Catalog::Clear(const kvstore::Tombstone& tombstone, const std::string& model) {
   absl::Status recorded = ledger_.RecordDelete(tombstone.request, model);
-  // Or the next start does.
+  // If this fails, the next start removes it.
   if (!tombstone.path.empty()) directory_.files().Remove(tombstone.path).IgnoreError();
-  // On a full disk, there may be room now.
+  // If the disk was full, there may be room now.
   if (!recorded.ok()) recorded = ledger_.RecordDelete(tombstone.request, model);
   if (!recorded.ok())
     options_.warn("a delete is done, but not in the ledger: " + MessageOf(recorded));

@@ -1,3 +1,5 @@
+// The catalog, which holds a server's models, and its storage settings.
+
 #ifndef FACTORD_ENGINE_CATALOG_CATALOG_H_
 #define FACTORD_ENGINE_CATALOG_CATALOG_H_
 
@@ -35,7 +37,7 @@ struct StorageSettings {
 // Thread-safe. Only the const methods are sure not to wait for the disk.
 class Catalog {
  public:
-  // As in kvstore::StoreOptions.
+  // Callbacks from the server. kvstore::StoreOptions describes them.
   struct Host {
     kvstore::Runner run_write;
     kvstore::Runner run_upkeep;
@@ -55,27 +57,27 @@ class Catalog {
   // Recovers every model. A damaged one is listed as such, and does not stop the rest.
   absl::Status Load();
 
-  // Puts every write on the disk. One failure does not stop the others.
+  // Flushes every write to the disk. One failure does not stop the others.
   absl::Status Close();
 
-  // Does what the time has made due: the timeouts of rounds, the expiry of rows, and clearing files
-  // of what was forgotten. One thread calls it, many times a second.
+  // Runs timed work: it times out rounds, expires rows, and clears forgotten ids from files. One
+  // thread calls it, many times a second.
   void Tick() const;
 
-  // By its own name, as a write gives it. The error lists the models that exist.
+  // Finds a model by its own name, as writes do. The error lists the models that exist.
   absl::StatusOr<std::shared_ptr<LiveModel>> Find(const std::string& name) const;
 
-  // By name or alias, as a read gives it.
+  // Finds a model by name or alias, as reads do.
   absl::StatusOr<std::shared_ptr<LiveModel>> Resolve(const std::string& name) const;
 
-  // In order of name.
+  // Returns the models in order of name.
   std::vector<std::shared_ptr<LiveModel>> List() const;
 
-  // Whether Add would take the name now.
+  // Checks that Add would accept the name now.
   absl::Status CheckNewName(const std::string& name) const;
 
-  // Whoever creates, replaces or deletes something holds its name meanwhile. So a
-  // request that comes twice waits for its first self.
+  // Locks a name while its owner is created, replaced or deleted. A repeated request therefore
+  // waits for the first attempt.
   NameLocks::Lock Lock(std::string name) { return {locks_, std::move(name)}; }
 
   // Adds an untrained model, and returns its version.
@@ -85,7 +87,7 @@ class Catalog {
   absl::Status Add(const NameLocks::Lock& name, kvstore::Contents contents, uint64_t version,
                    const kvstore::RequestKey& key);
 
-  // Does Backend::CopyIn, once the name is known to be free for a new model.
+  // Calls Backend::CopyIn. For a new model, it first checks that the name is free.
   absl::StatusOr<uint64_t> CopyIn(const NameLocks::Lock& name, const kvstore::Handover::Fill& fill,
                                   std::optional<uint64_t> version, const kvstore::RequestKey& key);
 
@@ -95,10 +97,10 @@ class Catalog {
   // Removes a checkpoint, or a directory of them, and remembers the request.
   absl::Status RemovePath(const kvstore::Path& path, const kvstore::RequestKey& key);
 
-  // For a delete that found nothing on the disk to remove.
+  // Remembers a delete request that found nothing on the disk to remove.
   void RecordDelete(const kvstore::RequestKey& key);
 
-  // An empty `model` removes the alias. Returns the model's version.
+  // Points an alias at `model`, or removes it if `model` is empty. Returns the model's version.
   absl::StatusOr<uint64_t> SetAlias(const std::string& alias, const std::string& model,
                                     const kvstore::RequestKey& key = {});
 
@@ -106,7 +108,7 @@ class Catalog {
   std::shared_ptr<LiveModel> Get(const std::string& name) const;
   absl::Status PrepareName(const std::string& name);
 
-  // A null store takes the model away.
+  // Lists a model, or removes it if the store is null.
   void Put(const std::string& name, std::shared_ptr<kvstore::Store> store);
   void Clear(const kvstore::Tombstone& tombstone, const std::string& model = {});
 

@@ -25,7 +25,7 @@ v1::Checkpoint Described(const std::string& name, const absl::StatusOr<Checkpoin
   return checkpoint;
 }
 
-// OK only if this very request saved it.
+// Returns OK only if this same request saved the checkpoint.
 absl::Status CheckSavedBy(const kvstore::File& file, const kvstore::RequestKey& key,
                           const std::string& model, const std::string& name) {
   kvstore::RecentRequests saver;

@@ -14,46 +14,47 @@
 
 namespace factord::engine {
 
-// The checkpoint in which a Fit that was asked for keeps the model before it.
+// The name of the checkpoint in which a requested Fit saves the model that it replaces.
 inline constexpr const char* kBeforeFit = "before-fit";
 
-// That of a model's named checkpoints, durably.
+// Creates the directory of a model's named checkpoints, durably, and returns its path.
 absl::StatusOr<kvstore::Path> MakeCheckpointDirectory(const kvstore::DataDirectory& directory,
                                                       const std::string& model);
 
-// Takes the place of an earlier one.
+// Saves the checkpoint before-fit, replacing any earlier one.
 absl::Status SaveBeforeFit(Catalog& catalog, LiveModel& model);
 
-// Unless it holds `kept_version` or a later one.
+// Deletes the checkpoint before-fit, unless it holds `kept_version` or a later version.
 absl::Status DeleteBeforeFit(Catalog& catalog, const std::string& model,
                              std::optional<uint64_t> kept_version = {});
 
-// Removes the lists of what the model has forgotten that no checkpoint needs. A failure, or a
-// checkpoint that is being saved, leaves them to the next call.
+// Removes the model's lists of forgotten ids that no checkpoint needs. If that fails, or a
+// checkpoint is being saved, the next call removes them.
 void PruneForgotten(const Catalog& catalog, const std::string& model);
 
-// The model as it is at the start. Reads and writes go on meanwhile.
+// Saves the model as it is when the call starts. Reads and writes go on meanwhile.
 absl::StatusOr<v1::Checkpoint> SaveCheckpoint(Catalog& catalog, const std::string& model,
                                               const std::string& name,
                                               const kvstore::RequestKey& key = {});
 
-// The error lists the checkpoints that exist.
+// Opens a named checkpoint. If it is missing, the error lists those that exist.
 absl::StatusOr<std::unique_ptr<kvstore::File>> OpenCheckpoint(const Catalog& catalog,
                                                               const std::string& model,
                                                               const std::string& name);
 
-// A checkpoint that cannot be read is described by its error.
+// Describes a checkpoint. If it cannot be read, the description holds the error.
 v1::Checkpoint DescribeCheckpoint(const Catalog& catalog, const std::string& model,
                                   const std::string& name);
 
-// An open file that is known to be whole. Holding it holds up nothing.
+// An open checkpoint file that is known to be complete. Holding it blocks nothing.
 struct Export {
   std::string model;
   v1::Checkpoint checkpoint;
   std::unique_ptr<kvstore::File> file;
 };
 
-// With no `name`, the model as it is now. `model` may be an alias.
+// Opens the checkpoint `name`, or a snapshot of the live model if `name` is empty. `model` may be
+// an alias.
 absl::StatusOr<Export> ExportCheckpoint(const Catalog& catalog, const std::string& model,
                                         const std::string& name);
 

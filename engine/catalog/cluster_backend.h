@@ -9,7 +9,8 @@
 
 namespace factord::engine {
 
-// Keeps the models in Valkey, as one node of a cluster. The data directory is only for scratch.
+// The backend that keeps models in Valkey, as one node of a cluster. It uses the data directory
+// only for temporary files.
 class ClusterBackend final : public Backend {
  public:
   ClusterBackend(kvstore::Valkey& valkey, kvstore::cluster::NodeSettings settings)
@@ -17,8 +18,8 @@ class ClusterBackend final : public Backend {
 
   kvstore::cluster::Node& node() const { return *node_; }
 
-  // These catch up with what other nodes have done: to all models, or to the aliases and one model
-  // or alias.
+  // These catch up with other nodes' changes. Follow covers all models; Refresh covers the aliases
+  // and the model or alias `name`.
   absl::Status Follow();
   absl::Status Refresh(const std::string& name);
 
@@ -30,7 +31,7 @@ class ClusterBackend final : public Backend {
   absl::Status Create(const std::string& name, kvstore::Contents contents, uint64_t version,
                       const kvstore::RequestKey& key) override;
 
-  // The node has taken it away already, and may have put a successor.
+  // Does nothing: the node has already removed the model, and may have listed a successor.
   void Destroyed(const std::string& /*name*/) override {}
 
   bool holds_more_than_memory() const override { return true; }
@@ -38,7 +39,7 @@ class ClusterBackend final : public Backend {
                                   std::optional<uint64_t> version,
                                   const kvstore::RequestKey& key) override;
 
-  // The name may be another node's.
+  // Does nothing, since the file of that name may belong to another node.
   void AbandonCheckpoint(const kvstore::Path& /*path*/) override {}
 
   std::string NewJobIdSuffix() const override;
@@ -52,7 +53,7 @@ class ClusterBackend final : public Backend {
   const kvstore::cluster::NodeSettings settings_;
   std::unique_ptr<const Host> host_;
   std::unique_ptr<kvstore::cluster::Node> node_;
-  std::string ledger_stamp_;  // Of the ledger that was last taken.
+  std::string ledger_stamp_;  // Identifies the ledger that was last taken.
 };
 
 }  // namespace factord::engine

@@ -1,3 +1,5 @@
+// The description of a model that the API returns.
+
 #ifndef FACTORD_ENGINE_CATALOG_DESCRIBE_H_
 #define FACTORD_ENGINE_CATALOG_DESCRIBE_H_
 
@@ -8,7 +10,7 @@
 
 namespace factord::engine {
 
-// The model at one version, or as much as is known of one that cannot be read.
+// Describes the model at one version. If it cannot be read, it describes as much as is known.
 absl::StatusOr<v1::Model> Describe(const Catalog& catalog, const LiveModel& model,
                                    bool with_plans = true);
 

@@ -35,7 +35,7 @@ absl::StatusOr<uint64_t> EmbeddedBackend::CopyIn(const std::string& /*name*/,
   return Internal("an embedded model is loaded whole");
 }
 
-// It may have its name by now, and a second try must not take it for durable.
+// Removes the file, which may have its final name, so that a retry does not take it for durable.
 void EmbeddedBackend::AbandonCheckpoint(const kvstore::Path& path) {
   host_->directory.files().Remove(path).IgnoreError();
 }

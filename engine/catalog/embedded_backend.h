@@ -8,7 +8,7 @@
 
 namespace factord::engine {
 
-// Keeps one server's models in its data directory.
+// The backend that keeps one server's models in its data directory.
 class EmbeddedBackend final : public Backend {
  public:
   void Attach(Host host) override { host_ = std::make_unique<Host>(std::move(host)); }

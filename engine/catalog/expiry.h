@@ -14,12 +14,12 @@ namespace factord::engine {
 
 class Model;
 
-// Deletes a model's expired rows, as ordinary writes, a short stretch of a table at a time.
+// A sweeper that deletes a model's expired rows by ordinary writes, part of a table at a time.
 class Expiry {
  public:
   explicit Expiry(Model& model) : model_(model) {}
 
-  // Queues the next stretch, if one is due. One thread at a time may call it.
+  // Queues the next part of a sweep, if one is due. One thread at a time may call it.
   void Tick(kvstore::Time now);
 
  private:
@@ -28,11 +28,11 @@ class Expiry {
 
   Model& model_;
 
-  // While it is set, the rest belongs to a write, whose reply can outlive the model.
+  // While this is set, a queued write owns the fields below. Its reply can outlive the model.
   const std::shared_ptr<std::atomic<bool>> writing_ = std::make_shared<std::atomic<bool>>(false);
   kvstore::Time looked_ = 0;
-  std::map<std::string, kvstore::Time> began_;  // Each table's latest sweep.
-  std::map<std::string, uint64_t> cursors_;     // Of the sweeps that are going on.
+  std::map<std::string, kvstore::Time> began_;  // When each table's latest sweep began.
+  std::map<std::string, uint64_t> cursors_;     // Where each running sweep has got to.
 };
 
 }  // namespace factord::engine

@@ -148,7 +148,7 @@ absl::StatusOr<std::vector<Moment>> Forgotten::Checkpoints() const {
     const auto file = directory_.files().Open(path, kvstore::FileSystem::Mode::kRead);
     if (absl::IsNotFound(file.status())) continue;
     const auto reader = file.ok() ? kvstore::CheckpointReader::Open(**file) : file.status();
-    // One that cannot be read now may be of any age.
+    // A checkpoint that cannot be read now may be of any age.
     moments.push_back(reader.ok() ? MomentOf(*reader) : Moment());
   }
   std::ranges::sort(moments);
@@ -172,8 +172,8 @@ absl::Status Forgotten::Add(const Erasure& erasure, Moment moment) const {
   ASSIGN_OR_RETURN(const std::vector<Moment> checkpoints, Checkpoints());
   if (checkpoints.empty() || checkpoints.front() >= moment) return absl::OkStatus();
 
-  // The latest list gives the salt. While it is short, and holds for the same checkpoints, it is
-  // taken in whole, so that many small erasures make few files.
+  // The latest list supplies the salt. While it is short and applies to the same checkpoints, the
+  // new list absorbs it, so that many small erasures make few files.
   constexpr size_t kShortBytes = 32 << 10;
   ASSIGN_OR_RETURN(const std::vector<List> lists, Lists());
   const auto latest = lists.empty() ? absl::NotFoundError("") : Read(lists.back());

@@ -12,7 +12,7 @@
 
 namespace factord::engine {
 
-// A model in a catalog, with what a server runs around it.
+// A model in a catalog, with its rounds, its row expiry and its record of refits.
 //
 // Thread-safe.
 class LiveModel final : public Model {
@@ -23,7 +23,7 @@ class LiveModel final : public Model {
   Expiry& expiry() { return expiry_; }
   Refits& refits() const { return refits_; }
 
-  // Whoever saves a named checkpoint holds this until that has its name.
+  // Returns the mutex to hold while saving a named checkpoint, until the file has its final name.
   std::mutex& saving() { return saving_; }
 
   // Returns true once, a while after each automatic checkpoint, when those that it replaces have

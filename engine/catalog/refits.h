@@ -12,21 +12,21 @@
 
 namespace factord::engine {
 
-// How one model's automatic refits have gone since the server started. Thread-safe.
+// The record of one model's automatic refits since the server started. Thread-safe.
 class Refits {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // After one that did not happen. It doubles, up to about an hour, while they keep failing.
+  // The pause after a refit that failed. It doubles, up to about an hour, while they keep failing.
   static constexpr std::chrono::seconds kPause{60};
 
-  // The next one begins no sooner.
+  // Returns the earliest time at which the next refit may begin.
   Clock::time_point not_before() const;
 
-  // A cancelled one does not count as skipped.
+  // Records how a refit ended. A cancelled one does not count as skipped.
   void Record(const absl::Status& outcome, Clock::time_point now);
 
-  // Adds to a learner's plan how they have gone. `due` says that one should be under way.
+  // Adds this record to a learner's refit plan. `due` says that a refit should be under way.
   v1::Refits Describe(v1::Refits plan, bool due) const;
 
  private:
@@ -34,7 +34,7 @@ class Refits {
   Clock::time_point not_before_;
   std::string notice_;
   uint64_t skipped_ = 0;
-  int failures_ = 0;  // In a row.
+  int failures_ = 0;  // Consecutive ones.
 };
 
 }  // namespace factord::engine

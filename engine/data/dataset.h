@@ -1,3 +1,5 @@
+// Dataset, the training data of a Fit, and its implementation for user-item pairs.
+
 #ifndef FACTORD_ENGINE_DATA_DATASET_H_
 #define FACTORD_ENGINE_DATA_DATASET_H_
 
@@ -24,15 +26,16 @@ class Dataset {
 
   virtual std::vector<Example> Examples() const = 0;
 
-  // All but the labels. They borrow from the dataset.
+  // Returns all the examples' inputs except the labels. They borrow from the dataset.
   virtual Inputs InputsOf(std::span<const Example> examples) const = 0;
 
-  // With the numbers of its rows and ids.
+  // Returns a FitProgress that holds the numbers of rows and ids.
   virtual v1::FitProgress Counted() const = 0;
 };
 
-// The inputs "users" and "items" from links, which it borrows. An example has the places of its
-// user and item in order of id. Their slots would not do, since a checkpoint can change those.
+// A dataset of the inputs "users" and "items", over a borrowed PairTable. An example holds the
+// indices of its user and its item in order of id. Slots would not do, since a checkpoint can
+// change them.
 class PairRows final : public Dataset {
  public:
   explicit PairRows(const kvstore::PairTable& links);
@@ -40,7 +43,7 @@ class PairRows final : public Dataset {
   std::span<const kvstore::Id> users() const { return users_.ids; }
   std::span<const kvstore::Id> items() const { return items_.ids; }
 
-  // In order of user and item.
+  // Returns the examples in order of user and item.
   std::vector<Example> Examples() const override;
 
   Inputs InputsOf(std::span<const Example> examples) const override;

@@ -1,3 +1,5 @@
+// Conversions between a batch's events and the user-item pairs of a model's history.
+
 #ifndef FACTORD_ENGINE_DATA_HISTORY_H_
 #define FACTORD_ENGINE_DATA_HISTORY_H_
 
@@ -10,29 +12,30 @@
 
 namespace factord::engine {
 
-// To rank, labels may be left out, and each is then 1.
+// Says whether these are inputs for ranking that have no labels. Each label is then 1.
 bool LacksStrengths(v1::Task task, const Inputs& inputs);
 Inputs WithUnitStrengths(Inputs inputs);
 
-// Whether a model's inputs are just the ids "users" and "items", so that it can learn from a
+// Says whether a model's inputs are just the ids "users" and "items", so that it can learn from a
 // history.
 bool TakesPairs(const Graph& graph);
 
-// Whether each value in a model's history is a label as it was given, and so can serve as a rating.
+// Says whether each value in a model's history is a label as it was given, and so can serve as a
+// rating.
 bool HistoryHasLabels(const v1::ModelSpec& spec, const Graph& graph, const Statistics& statistics,
                       size_t pairs);
 
-// A link for each example. Nothing, unless each has a user, an item and one label.
+// Returns a link for each example, or none unless each has a user, an item and one label.
 std::vector<kvstore::Link> EventsOf(const Inputs& inputs);
 
-// The inputs of such examples, which borrow their ids.
+// Converts events back to inputs, which borrow their ids.
 Inputs InputsOf(std::span<const kvstore::Link> events);
 
-// A pair after one more event, in a model that ranks. It is removed if no strength is left.
+// Returns a ranking model's pair after one more event. It is a removal if no strength is left.
 kvstore::Link WithStrength(float before, kvstore::Link event);
 
-// One link for each pair that the events change, in order of user and item. Each event adds to the
-// pair's strength in `history`, in turn.
+// Returns one link for each pair that the events change, in order of user and item. Each event adds
+// to the pair's strength in `history`, in turn.
 std::vector<kvstore::Link> SumStrengths(std::vector<kvstore::Link> events,
                                         const kvstore::PairTable& history);
 

@@ -20,28 +20,30 @@ inline constexpr const char* kFeatures = "features";
 
 // A table with a row for each user, or for each item.
 struct IdTable {
-  // The row of a user or an item, with its text in `keeper`. Nothing if that is too long for an id.
+  // Returns the row id of a user or an item, keeping its text in `keeper`. Returns nothing if that
+  // text is too long for an id.
   std::optional<kvstore::Id> RowOf(kvstore::Id id, kvstore::IdKeeper& keeper) const;
 
-  // The user or the item of a row, if it is one's. It borrows from the row's id.
+  // Returns the user or the item that a row belongs to, if any. It borrows from the row's id.
   std::optional<kvstore::Id> OwnerOf(kvstore::Id row) const;
 
   std::string name;
-  std::string input;        // That reads it.
-  std::string_view prefix;  // Of its rows' ids, if they are features.
+  std::string input;        // The input that reads the table.
+  std::string_view prefix;  // Starts each row's id, if the rows are features.
   int width = 0;
 };
 
-// Finds those of a model's default graph and of its buckets, the widest first. `side` is kUsers or
-// kItems.
+// Finds the id tables of a model's default graph and of its buckets, the widest first. `side` is
+// kUsers or kItems.
 std::vector<IdTable> IdTablesIn(const v1::Graph& graph, const v1::ModelSpec& spec,
                                 std::string_view side);
 
-// A bag for each item, with its features and its user's. There may be one user for all, or none.
+// Returns a bag for each item, which holds the item's feature and its user's. `users` may also have
+// one user for all items, or none.
 absl::StatusOr<Bags> FeaturesOfPairs(std::span<const kvstore::Id> users,
                                      std::span<const kvstore::Id> items, kvstore::IdKeeper& keeper);
 
-// The first user, or item, of each bag that has one. They borrow from the bags' ids.
+// Returns the first user, or item, of each bag that has one. They borrow from the bags' ids.
 std::vector<kvstore::Id> IdsInFeatures(const Bags& bags, std::string_view side);
 
 }  // namespace factord::engine

@@ -1,4 +1,4 @@
-// Items' details. Each item's are one blob: a v1::Item without its id.
+// The stored form of an item's details: one blob that holds a v1::Item without its id.
 
 #ifndef FACTORD_ENGINE_DATA_ITEM_DETAILS_H_
 #define FACTORD_ENGINE_DATA_ITEM_DETAILS_H_

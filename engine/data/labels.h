@@ -13,14 +13,14 @@
 
 namespace factord::engine {
 
-// Refuses a label that is not finite, or so large that the square of an error is not. Such a label
+// Refuses a label that is not finite, or so large that a squared error would overflow. Such a label
 // would enter the mean, and then every ordinary batch would overflow.
 absl::Status CheckLabels(std::span<const float> labels);
 
 // Summarizes the labels, of which there must be at least one.
 v1::LabelSummary SummaryOf(std::span<const float> labels);
 
-// Counts at least one label in the statistics, and returns the summary of just these.
+// Adds the labels, at least one, to the statistics. Returns the summary of these labels alone.
 v1::LabelSummary AddToSummary(std::span<const float> labels, Statistics& statistics);
 
 absl::StatusOr<v1::LabelSummary> ReadLabelSummary(const kvstore::ReadView& view);

@@ -10,16 +10,17 @@
 
 namespace factord::engine {
 
-// Rows of any named inputs, with one label each, in the order in which they came.
+// A dataset of any named inputs, with one label a row, in order of arrival.
 class NamedRows final : public Dataset {
  public:
-  // Every chunk must have the inputs of the first. After an error it is of no more use.
+  // Appends a chunk, which must have the same inputs as the first. After an error the dataset must
+  // be discarded.
   absl::Status Add(const Inputs& chunk);
 
   size_t size() const { return labels_.size(); }
   size_t bytes() const;
 
-  // Whether the labels are 0 and 1, or -1 and 1.
+  // Says whether the labels are 0 and 1, or -1 and 1.
   bool HasTwoClasses() const;
 
   std::vector<Example> Examples() const override;

@@ -47,7 +47,7 @@ struct Fences {
   double high = std::numeric_limits<double>::infinity();
 };
 
-// Extrapolates from two points of each tail. The labels beyond the outer one have no say.
+// Extrapolates the fences from two points of each tail. Labels beyond the outer one are ignored.
 Fences FencesOf(const Tails& tails, size_t count) {
   if (count == 0) return {};
   const size_t inner =
@@ -68,7 +68,8 @@ Fences FencesOf(const Tails& tails, size_t count) {
           std::lerp(high, tails.highest[inner / 2], kReach) + margin};
 }
 
-// A model that was imported, or stored in format 1, knows only the range of its labels.
+// Returns the stored tails. A model that was imported, or stored in format 1, knows only the range
+// of its labels.
 Tails TailsIn(const Statistics& statistics) {
   const auto& lowest = statistics.lowest_labels();
   const auto& highest = statistics.highest_labels();

@@ -1,8 +1,9 @@
-// Keeps one wild label, such as a timestamp among ratings, from moving every score.
+// Outlier clamping, which keeps one wild label, such as a timestamp among ratings, from moving
+// every score.
 //
 // An outlier lies beyond a fence that is set by the tails of the other labels. Where those end
 // abruptly, as a scale of stars does, the fence is close; where they thin out, as prices do, it is
-// far. An outlier is learned as the highest or the lowest label that is none.
+// far. An outlier is clamped to the highest or the lowest label that is not an outlier.
 
 #ifndef FACTORD_ENGINE_DATA_OUTLIERS_H_
 #define FACTORD_ENGINE_DATA_OUTLIERS_H_

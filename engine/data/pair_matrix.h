@@ -10,7 +10,8 @@
 
 namespace factord::engine {
 
-// Pairs grouped by user, or by item. Within a group they keep their order.
+// A sparse matrix (CSR) of pairs, with a row for each user or for each item. Within a group they
+// keep their order.
 class PairMatrix {
  public:
   struct Entry {
@@ -28,7 +29,7 @@ class PairMatrix {
   size_t rows() const { return offsets_.size() - 1; }
   size_t size() const { return entries_.size(); }
 
-  // Those of one row, or of a range of rows.
+  // These return the entries of one row, or of a range of rows.
   std::span<const Entry> Row(size_t row) const { return Rows(row, row + 1); }
   std::span<const Entry> Rows(size_t begin, size_t end) const {
     return std::span(entries_).subspan(offsets_[begin], offsets_[end] - offsets_[begin]);

@@ -1,4 +1,4 @@
-// What any model's spec says, whatever its kind.
+// Questions about a model's spec that do not depend on its kind.
 
 #ifndef FACTORD_ENGINE_DATA_SPEC_H_
 #define FACTORD_ENGINE_DATA_SPEC_H_

@@ -6,8 +6,10 @@
 namespace factord::engine {
 namespace {
 
-// The same on every platform, which the standard's distributions are not.
-double Chance(std::mt19937_64& random) { return static_cast<double>(random() >> 11) * 0x1p-53; }
+// Draws uniformly from [0, 1). Unlike the standard's distributions, it is portable.
+double UniformDraw(std::mt19937_64& random) {
+  return static_cast<double>(random() >> 11) * 0x1p-53;
+}
 
 template <typename Visit>
 void ForEachUser(std::span<const Example> pairs, const Visit& visit) {
@@ -37,17 +39,17 @@ Split SplitForRanking(std::span<const Example> pairs, size_t items, uint64_t see
   const auto wanted = [&](std::span<const Example> own) {
     return own.size() == 1 ? 0 : kShare * static_cast<double>(own.size());
   };
-  double users = 0;  // That would have a pair held out.
+  double users = 0;  // The expected number with a pair held out.
   ForEachUser(pairs, [&](std::span<const Example> own) { users += std::min(wanted(own), 1.0); });
-  // Judging one takes a score for every item.
+  // Validating one user takes a score for every item.
   const double most_users = std::clamp(3e8 / static_cast<double>(items), 1000.0, 6000.0);
 
   std::mt19937_64 random(seed);
   Split split;
   split.training.reserve(pairs.size());
   ForEachUser(pairs, [&](std::span<const Example> own) {
-    const bool judged = Chance(random) * users < most_users;
-    size_t left = judged ? static_cast<size_t>(wanted(own) + Chance(random)) : 0;
+    const bool judged = UniformDraw(random) * users < most_users;
+    size_t left = judged ? static_cast<size_t>(wanted(own) + UniformDraw(random)) : 0;
     for (size_t i = 0; i < own.size(); ++i) {
       const bool held = left > 0 && random() % (own.size() - i) < left;
       (held ? split.held_out : split.training).push_back(own[i]);

@@ -1,3 +1,5 @@
+// The split of a Fit's rows into training and validation sets.
+
 #ifndef FACTORD_ENGINE_DATA_SPLIT_H_
 #define FACTORD_ENGINE_DATA_SPLIT_H_
 
@@ -9,7 +11,7 @@
 namespace factord::engine {
 
 // With fewer rows a validation split says too little, and a Fit takes fixed settings.
-inline constexpr size_t kFewestRowsToSplit = 200;
+inline constexpr size_t kMinRowsToSplit = 200;
 
 // Both parts keep the order of the rows.
 struct Split {
@@ -20,8 +22,8 @@ struct Split {
 // Holds out a tenth of the rows, or 200,000 if that is less.
 Split SplitForRating(std::span<const Example> rows, uint64_t seed);
 
-// Holds out a fifth of the pairs of a few thousand users, but never all that one has. The pairs
-// must be in order of user.
+// Holds out a fifth of the pairs of a few thousand users, but never all of a user's pairs. The
+// pairs must be in order of user.
 Split SplitForRanking(std::span<const Example> pairs, size_t items, uint64_t seed);
 
 }  // namespace factord::engine

@@ -1,3 +1,5 @@
+// Access to the statistics that a store keeps beside a model's rows.
+
 #ifndef FACTORD_ENGINE_DATA_STATISTICS_H_
 #define FACTORD_ENGINE_DATA_STATISTICS_H_
 
@@ -17,7 +19,7 @@ inline absl::StatusOr<Statistics> ReadStatistics(const kvstore::ReadView& view) 
   return DataLoss("the model's statistics are malformed");
 }
 
-// Has `batch` note that the model has rows that its history does not explain.
+// Makes `batch` record that the model has rows that were not learned from its history.
 inline absl::Status MarkForeignRows(const kvstore::ReadView& view, kvstore::WriteBatch& batch) {
   ASSIGN_OR_RETURN(Statistics statistics, ReadStatistics(view));
   if (statistics.foreign_rows()) return absl::OkStatus();

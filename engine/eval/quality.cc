@@ -8,7 +8,7 @@ namespace {
 double BaselineLoss(const Graph& graph, const v1::LabelSummary& seen, double label) {
   if (graph.loss == v1::LOSS_SOFTMAX) return std::log(graph.output_width());
   if (graph.loss != v1::LOSS_LOGISTIC) return (label - seen.mean()) * (label - seen.mean());
-  // As if one label of each class had come first, so that no chance is 0.
+  // Smooths with one label of each class, so that no probability is 0.
   const auto count = static_cast<double>(seen.count());
   const double chance = (seen.mean() * count + 1) / (count + 2);
   return -label * std::log(chance) - (1 - label) * std::log1p(-chance);
@@ -16,7 +16,7 @@ double BaselineLoss(const Graph& graph, const v1::LabelSummary& seen, double lab
 
 }  // namespace
 
-void RecordQuality(size_t events, Marks mean, Statistics& statistics) {
+void RecordQuality(size_t events, MetricPair mean, Statistics& statistics) {
   storage::v1::QualitySums& sums = *statistics.mutable_quality();
   const auto count = static_cast<double>(events);
   const double kept = std::exp(-count / kQualityWindow);
@@ -26,8 +26,8 @@ void RecordQuality(size_t events, Marks mean, Statistics& statistics) {
   sums.set_baseline(sums.baseline() * kept + count * mean.baseline);
 }
 
-void JudgeLoss(const Graph& graph, v1::LabelSummary& seen, std::span<const float> labels,
-               double loss, Statistics& statistics) {
+void RecordLoss(const Graph& graph, v1::LabelSummary& seen, std::span<const float> labels,
+                double loss, Statistics& statistics) {
   double baseline = 0;
   for (const float label : labels) {
     baseline += BaselineLoss(graph, seen, label);

@@ -12,22 +12,22 @@
 
 namespace factord::engine {
 
-// The live figures are about so many of the last events that were judged.
+// The live figures cover about this many of the latest evaluated events.
 inline constexpr size_t kQualityWindow = 10'000;
 
-// How the model and its baseline did on some events.
-struct Marks {
+// A metric's value for the model and for its baseline.
+struct MetricPair {
   double model = 0;
   double baseline = 0;
 };
 
-// Adds the mean marks of so many events to the running figures.
-void RecordQuality(size_t events, Marks mean, Statistics& statistics);
+// Adds the mean metric of `events` events to the running figures.
+void RecordQuality(size_t events, MetricPair mean, Statistics& statistics);
 
-// Judges a graph by its mean loss on some labels. `seen` counts those before them, and
-// then these too.
-void JudgeLoss(const Graph& graph, v1::LabelSummary& seen, std::span<const float> labels,
-               double loss, Statistics& statistics);
+// Records a graph's mean loss on some labels as its live quality. `seen` summarizes the earlier
+// labels, and these are added to it.
+void RecordLoss(const Graph& graph, v1::LabelSummary& seen, std::span<const float> labels,
+                double loss, Statistics& statistics);
 
 v1::Quality DescribeQuality(const v1::ModelSpec& spec, const storage::v1::QualitySums& sums);
 

@@ -48,9 +48,9 @@ v1::Validation RankValidator::Judge(const Factors& users, const Factors& items,
   const std::vector<double> ndcgs = Ndcgs(users, items, biases);
   result.set_ndcg(MeanOf(ndcgs));
   result.set_baseline_ndcg(MeanOf(baselines_));
-  Leads leads;
-  for (size_t i = 0; i < ndcgs.size(); ++i) leads.Add(ndcgs[i] - baselines_[i]);
-  result.set_standard_error(leads.StandardError());
+  PairedDifferences differences;
+  for (size_t i = 0; i < ndcgs.size(); ++i) differences.Add(ndcgs[i] - baselines_[i]);
+  result.set_standard_error(differences.StandardError());
   return result;
 }
 

@@ -11,29 +11,30 @@
 
 namespace factord::engine {
 
-// Measures the nDCG@10 of held-out pairs, beside that of the most popular items. A user's list is
-// drawn from all items but those of their training pairs.
+// A validator that measures nDCG@10 on held-out pairs, with the most popular items as the baseline.
+// A user's list is drawn from all items except those of their training pairs.
 class RankValidator {
  public:
   // The split must hold some pairs out.
   RankValidator(const Split& split, size_t users, size_t items, size_t threads);
 
-  // The users that have held-out pairs.
+  // Returns the users that have held-out pairs.
   std::span<const uint32_t> judged() const { return judged_; }
 
-  // A score is a dot product plus the item's bias. `users` has a row for each judged one.
+  // Validates a model whose score is a dot product plus the item's bias. `users` has a row for each
+  // entry of judged().
   v1::Validation Judge(const Factors& users, const Factors& items,
                        std::span<const float> biases) const;
 
  private:
-  // One for each judged user.
+  // Returns the nDCG of each user in judged().
   std::vector<double> Ndcgs(const Factors& users, const Factors& items,
                             std::span<const float> biases) const;
   double NdcgOf(uint32_t user, std::span<float> scores, std::span<const float> biases) const;
 
   size_t threads_;
   PairMatrix held_out_;
-  PairMatrix seen_;  // Of the judged users alone.
+  PairMatrix seen_;  // Has only the users in judged_.
   std::vector<uint32_t> judged_;
   std::vector<double> baselines_;
 };

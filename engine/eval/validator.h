@@ -1,3 +1,5 @@
+// Validation of predicted labels against held-out rows.
+
 #ifndef FACTORD_ENGINE_EVAL_VALIDATOR_H_
 #define FACTORD_ENGINE_EVAL_VALIDATOR_H_
 
@@ -9,16 +11,16 @@
 
 namespace factord::engine {
 
-// How far a model leads its baseline on each of some rows or users.
-class Leads {
+// The differences between a model and its baseline on each of some rows or users.
+class PairedDifferences {
  public:
-  void Add(double lead) {
+  void Add(double difference) {
     ++count_;
-    sum_ += lead;
-    squares_ += lead * lead;
+    sum_ += difference;
+    squares_ += difference * difference;
   }
 
-  // That of their mean.
+  // Returns the standard error of the mean difference.
   double StandardError() const {
     const double variance = (squares_ - sum_ * sum_ / count_) / std::max(count_ - 1, 1.0);
     return std::sqrt(std::max(variance, 0.0) / count_);
@@ -30,6 +32,25 @@ class Leads {
   double squares_ = 0;
 };
 
+// The summed errors of one way of predicting labels.
+struct ErrorSums {
+  static ErrorSums Of(double score, double label) {
+    const double chance = std::clamp(score, 1e-7, 1 - 1e-7);
+    return {(score - label) * (score - label), std::abs(score - label),
+            -label * std::log(chance) - (1 - label) * std::log1p(-chance)};
+  }
+  void Add(const ErrorSums& more) {
+    squares += more.squares;
+    absolutes += more.absolutes;
+    log_losses += more.log_losses;
+  }
+  void Add(double score, double label) { Add(Of(score, label)); }
+
+  double squares = 0;
+  double absolutes = 0;
+  double log_losses = 0;
+};
+
 // Totals a model's errors on held-out rows, beside those of the training labels' mean.
 // Scores are clipped to the range of those labels.
 class Validator {
@@ -38,12 +59,12 @@ class Validator {
 
   void Add(float score, float label) {
     ++rows_;
-    const Errors model = Errors::Of(std::clamp(score, seen_.min(), seen_.max()), label);
-    const Errors baseline = Errors::Of(seen_.mean(), label);
+    const ErrorSums model = ErrorSums::Of(std::clamp(score, seen_.min(), seen_.max()), label);
+    const ErrorSums baseline = ErrorSums::Of(seen_.mean(), label);
     model_.Add(model);
     baseline_.Add(baseline);
-    leads_.Add(loss_ == v1::LOSS_LOGISTIC ? baseline.log_losses - model.log_losses
-                                          : baseline.squares - model.squares);
+    differences_.Add(loss_ == v1::LOSS_LOGISTIC ? baseline.log_losses - model.log_losses
+                                                : baseline.squares - model.squares);
   }
 
   v1::Validation Result() const {
@@ -55,39 +76,24 @@ class Validator {
     if (loss_ == v1::LOSS_LOGISTIC) {
       result.set_log_loss(model_.log_losses / rows);
       result.set_baseline_log_loss(baseline_.log_losses / rows);
-      result.set_standard_error(leads_.StandardError());
+      result.set_standard_error(differences_.StandardError());
     } else if (const double both = result.rmse() + result.baseline_rmse(); both > 0) {
-      result.set_standard_error(leads_.StandardError() / both);  // a - b is (a² - b²) / (a + b).
+      result.set_standard_error(differences_.StandardError() /
+                                both);  // a - b is (a² - b²) / (a + b).
     }
     return result;
   }
 
  private:
-  struct Errors {
-    static Errors Of(double score, double label) {
-      const double chance = std::clamp(score, 1e-7, 1 - 1e-7);
-      return {(score - label) * (score - label),
-              -label * std::log(chance) - (1 - label) * std::log1p(-chance)};
-    }
-
-    void Add(const Errors& more) {
-      squares += more.squares;
-      log_losses += more.log_losses;
-    }
-
-    double squares = 0;
-    double log_losses = 0;
-  };
-
   v1::LabelSummary seen_;
   v1::Loss loss_;
   size_t rows_ = 0;
-  Errors model_;
-  Errors baseline_;
-  Leads leads_;
+  ErrorSums model_;
+  ErrorSums baseline_;
+  PairedDifferences differences_;
 };
 
-// What a Fit's search lowers.
+// Returns the error that a Fit's search minimizes.
 inline double ErrorOf(const v1::Validation& validation) {
   if (validation.has_ndcg()) return 1 - validation.ndcg();
   return validation.has_log_loss() ? validation.log_loss() : validation.rmse();

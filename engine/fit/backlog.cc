@@ -41,7 +41,7 @@ class Backlog::Entry {
     return Charged(entry, entry->erasure_->bytes());
   }
 
-  // As they are, until the next model is known.
+  // Keeps the events. They stay unconverted until the next model is known.
   static Made OfEvents(kvstore::MemoryBudget& memory, const Inputs& events, const Learner* next) {
     kvstore::IdKeeper features;
     const absl::StatusOr<Inputs> suited =
@@ -134,7 +134,7 @@ absl::StatusOr<std::shared_ptr<const Backlog::Entry>> Backlog::EntryOf(
 
 absl::Status Backlog::Admit(const Learner& learner, const Intent& intent, WriteBatch& batch) {
   const std::lock_guard lock(mutex_);
-  if (!overtaken_.ok() || stop_.stop_requested()) return absl::OkStatus();
+  if (!abort_reason_.ok() || stop_.stop_requested()) return absl::OkStatus();
   Entry::Made entry = EntryOf(learner, intent, batch);
   if (!entry.ok() && !automatic_) return entry.status();
   if (entry.ok() && *entry == nullptr) return absl::OkStatus();
@@ -144,7 +144,7 @@ absl::Status Backlog::Admit(const Learner& learner, const Intent& intent, WriteB
     if (others) others();
     const std::lock_guard installing(self->mutex_);
     if (entry.ok()) self->entries_.push_back(*entry);
-    self->overtaken_.Update(entry.status());
+    self->abort_reason_.Update(entry.status());
   };
   return absl::OkStatus();
 }
@@ -156,7 +156,7 @@ absl::Status Backlog::CheckMayGather() const {
 
 absl::Status Backlog::CheckWanted() const {
   const std::lock_guard lock(mutex_);
-  return stop_.stop_requested() ? Cancelled("the fit was cancelled") : overtaken_;
+  return stop_.stop_requested() ? Cancelled("the fit was cancelled") : abort_reason_;
 }
 
 void Backlog::EraseFrom(kvstore::PairTable& rows) const {

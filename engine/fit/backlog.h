@@ -17,9 +17,9 @@
 
 namespace factord::engine {
 
-// Stands between one Fit and the writes to its model. It keeps those that the Fit can repeat on the
-// model that it builds: events that this takes, deleted rows, items' details and erasures. Any
-// other write is refused or, if the Fit is automatic, ends it. Until the Fit begins, it keeps
+// The log of the writes that a model takes during a Fit. It keeps those that the Fit can replay on
+// the new model: events that the new model accepts, deleted rows, items' details and erasures. Any
+// other write is refused or, if the Fit is automatic, ends the Fit. Until the Fit begins, it keeps
 // events and erasures, and refuses nothing else.
 //
 // Thread-safe. Must be owned by a shared_ptr.
@@ -27,24 +27,25 @@ class Backlog final : public WriteWatcher, public std::enable_shared_from_this<B
  public:
   Backlog(kvstore::MemoryBudget& memory, bool automatic) : memory_(memory), automatic_(automatic) {}
 
-  // Between two writes: the Fit has read the model, and will build one with this learner. With
-  // `in_history`, the history that it learns from has the writes so far.
+  // Notes that the Fit has read the model and will build one with the learner `next`. Call it
+  // between two writes. `in_history` says that the Fit's history already includes the writes so
+  // far.
   absl::Status Begin(std::shared_ptr<const Learner> next, bool in_history, std::stop_token stop);
 
-  // In a write's turn. The batch is kept if and when it is installed.
+  // Runs in a write's turn. The batch is kept if and when it is installed.
   absl::Status Admit(const Learner& learner, const Intent& intent,
                      kvstore::WriteBatch& batch) override;
 
-  // ABORTED while a Fit that was asked for is running.
+  // Returns ABORTED while a requested Fit is running.
   absl::Status CheckMayGather() const override;
 
-  // An error once the Fit is not to be published.
+  // Returns an error once the Fit must not be published.
   absl::Status CheckWanted() const;
 
-  // Before Begin, for the pairs that the Fit was sent.
+  // Applies the kept erasures to the pairs that the Fit was sent. Call it before Begin.
   void EraseFrom(kvstore::PairTable& rows) const;
 
-  // Repeats what it has kept, and forgets that. Returns the number of writes.
+  // Replays the kept writes and drops them. Returns the number of writes.
   absl::StatusOr<size_t> Replay(const Learner& learner, const kvstore::ReadView& view,
                                 const kvstore::Handover::Apply& apply);
 
@@ -52,7 +53,7 @@ class Backlog final : public WriteWatcher, public std::enable_shared_from_this<B
   class Entry;
   using Entries = std::deque<std::shared_ptr<const Entry>>;
 
-  // Null if the write needs no repeating. ABORTED if it cannot be repeated.
+  // Returns null if the write needs no replay, and ABORTED if it cannot be replayed.
   absl::StatusOr<std::shared_ptr<const Entry>> EntryOf(const Learner& learner, const Intent& intent,
                                                        const kvstore::WriteBatch& batch) const;
 
@@ -62,7 +63,7 @@ class Backlog final : public WriteWatcher, public std::enable_shared_from_this<B
   mutable std::mutex mutex_;             // Guards the rest.
   std::shared_ptr<const Learner> next_;  // Null until the Fit begins.
   std::stop_token stop_;
-  absl::Status overtaken_;  // Why an automatic Fit has had to give way.
+  absl::Status abort_reason_;  // Why an automatic Fit had to give way.
   Entries entries_;
 };
 

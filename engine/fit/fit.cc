@@ -25,17 +25,18 @@ struct Start {
   FitPlan plan;
   Contents frozen_tables;
   bool learns_history = false;
-  kvstore::PairTable old_history;  // Stays as it is, if the model no longer adds to it.
+  kvstore::PairTable old_history;  // Kept unchanged if the model no longer adds to it.
   kvstore::BlobTable item_details;
   v1::ModelSpec old_spec;
   Statistics old_statistics;
   std::optional<OldRows> old_rows;  // If the fit learns from the history.
-  bool history_has_events = false;  // Every one that the model has taken, and the fit learns them.
-  bool history_has_labels = false;  // As it will be.
+  bool history_has_events = false;  // It has every event so far, and the fit learns them.
+  bool history_has_labels = false;  // Describes the history after the fit.
   size_t cancelled_pairs = 0;
 };
 
-// A copy, since the old model takes writes again as soon as the fit is asked to stop.
+// Copies the frozen tables, since the old model takes writes again as soon as the fit is asked to
+// stop.
 absl::Status CopyFrozenTables(const Contents& old, Start& start, kvstore::MemoryCharge& memory) {
   for (const std::string& name : start.plan.frozen_tables) {
     ASSIGN_OR_RETURN(const kvstore::Table* table, old.FindTable(name));
@@ -45,7 +46,7 @@ absl::Status CopyFrozenTables(const Contents& old, Start& start, kvstore::Memory
   return absl::OkStatus();
 }
 
-// For the copies of the old model's history and details, and all that the learner will take.
+// Reserves memory for the learner, and for copies of the old model's history and details.
 absl::Status ReserveMemory(const Contents& old, const Start& start, FitTask& task) {
   const Learner& learner = *start.plan.learner;
   size_t bytes = task.bytes() + old.blobs().bytes();
@@ -61,15 +62,14 @@ absl::Status ReserveMemory(const Contents& old, const Start& start, FitTask& tas
   return task.memory.RaiseTo(bytes + learner.BytesToFit(pairs, users + items));
 }
 
-// An automatic refit leaves room for the events that come meanwhile, and gives up before one of
-// them would be refused.
+// Makes an automatic refit give up before it would crowd out the events that arrive meanwhile.
 absl::Status CheckHeadroom(const FitTask& task, const kvstore::MemoryBudget& memory) {
   if (!task.automatic) return absl::OkStatus();
   return Within("a refit leaves a sixteenth of the memory free",
                 memory.CheckRoom(memory.limit() / 16));
 }
 
-// Lays the task's rows over the history.
+// Merges the history with the task's rows, which take precedence.
 absl::Status AddHistory(const Contents& old, Start& start, FitTask& task) {
   start.history_has_labels = task.has_labels;
   if (task.replace) return absl::OkStatus();
@@ -115,7 +115,7 @@ absl::StatusOr<Start> StartFrom(const Contents& old, FitTask& task) {
   if (learner.spec().task() == v1::TASK_RANK) start.cancelled_pairs = RemoveCancelled(task.rows);
   if (start.cancelled_pairs + task.zero_rows > 0) {
     start.history_has_labels = false;  // As ratings, it would lack the lowest.
-    if (task.size() == 0) return NoInterest();
+    if (task.size() == 0) return NoPositivePairs();
   }
   if (task.size() == 0) return NothingToFit();
   start.item_details.Add(old.blobs());
@@ -141,7 +141,7 @@ absl::StatusOr<Contents> UntrainedModel(const Start& start, std::span<const floa
   return contents;
 }
 
-// The new model, but for its history and its items' details.
+// Trains the new model, which still lacks its history and its items' details.
 absl::StatusOr<Contents> Learn(const Start& start, FitTask& task, const FitObserver& observer) {
   const auto untrained = [&](std::span<const float> labels) {
     return UntrainedModel(start, labels);
@@ -166,7 +166,7 @@ absl::StatusOr<Contents> Learn(const Start& start, FitTask& task, const FitObser
   return contents;
 }
 
-// Gives the new model the rest, and frees what only the solver needed.
+// Adds the history and the details to the new model, and frees what only the solver needed.
 void Complete(Start& start, FitTask& task, Contents& contents) {
   contents.set_links(std::move(start.learns_history ? task.rows : start.old_history));
   contents.set_blobs(std::move(start.item_details));
@@ -176,7 +176,7 @@ void Complete(Start& start, FitTask& task, Contents& contents) {
   task.memory.Set(contents.bytes());
 }
 
-// Works the backlog down while writes go on, so that little is left for the moment when they wait.
+// Replays the backlog while writes go on, so that little is left when they must pause.
 absl::Status CatchUp(const Catalog& catalog, FitTask& task, const Learner& learner,
                      Contents& contents) {
   constexpr int kMostPasses = 8;

@@ -1,3 +1,5 @@
+// Fit: training a model from scratch and publishing it.
+
 #ifndef FACTORD_ENGINE_FIT_FIT_H_
 #define FACTORD_ENGINE_FIT_FIT_H_
 
@@ -12,9 +14,9 @@
 
 namespace factord::engine {
 
-// Builds a model aside from its history and the task's rows, then publishes it
-// durably in one step and returns its version. The old one serves until then, and stays if
-// the fit fails or is stopped. A new model appears only once it is fitted.
+// Builds a new model from the old one's history and the task's rows, publishes it durably in one
+// step, and returns its version. The old one serves until then, and stays if the fit fails or is
+// stopped. A new model appears only once it is fitted.
 absl::StatusOr<uint64_t> Fit(Catalog& catalog, FitTask task, const std::stop_token& stop,
                              const std::function<void(const v1::FitProgress&)>& report);
 

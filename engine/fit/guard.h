@@ -1,4 +1,4 @@
-// Keeps a bad Fit from taking the place of a good model.
+// The checks that keep a bad Fit from replacing a good model.
 
 #ifndef FACTORD_ENGINE_FIT_GUARD_H_
 #define FACTORD_ENGINE_FIT_GUARD_H_
@@ -8,13 +8,14 @@
 
 namespace factord::engine {
 
-// Whether the model's lead over the baseline is beyond noise: two standard errors or more.
+// Says whether the model's lead over the baseline is beyond noise: two standard errors or more.
 bool BeatsBaseline(const v1::Validation& result);
 
-// FAILED_PRECONDITION if the old model's last Fit beat its baseline, and the new one's did not.
+// Returns FAILED_PRECONDITION if the old model's last Fit beat its baseline and the new one did
+// not.
 absl::Status CheckResult(const Statistics& old, const Statistics& fitted);
 
-// FAILED_PRECONDITION if the fitted model lacks most of the items that the store has.
+// Returns FAILED_PRECONDITION if the fitted model lacks most of the items that the store has.
 absl::Status CheckItemsKept(kvstore::Store& store, const v1::ModelSpec& old_spec,
                             const v1::ModelSpec& spec, const kvstore::Contents& fitted);
 

@@ -13,7 +13,7 @@
 namespace factord::engine {
 namespace {
 
-// Ids count up from the time, so that a restarted server reuses none.
+// Returns the first job id. Ids count up from the time, so that a restarted server reuses none.
 uint64_t FirstId() {
   return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
 }

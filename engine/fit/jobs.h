@@ -1,3 +1,5 @@
+// The queue of a server's Fit jobs.
+
 #ifndef FACTORD_ENGINE_FIT_JOBS_H_
 #define FACTORD_ENGINE_FIT_JOBS_H_
 
@@ -32,31 +34,31 @@ class Jobs {
   static constexpr size_t kMaxUnfinished = 16;
   static constexpr size_t kMaxFinished = 100;
 
-  // Hears of each job that has run. It must not call the jobs.
+  // Is called for each job that has run. It must not call back into Jobs.
   using Listener = std::function<void(const v1::Job&)>;
 
-  // A fit by ALS computes on so many threads.
+  // `threads` is the number of threads that a fit by ALS computes on.
   explicit Jobs(Catalog& catalog, size_t threads = 1, Listener on_end = {});
   ~Jobs() { Stop(); }
   Jobs(const Jobs&) = delete;
   Jobs& operator=(const Jobs&) = delete;
 
-  // ABORTED while the model has another fit, unless that is automatic and so gives way. A task that
-  // has come before gets its first job or, if it was published before a restart, a job that has
-  // succeeded.
+  // Queues a fit. Returns ABORTED while the model has another fit, unless that is automatic and so
+  // gives way. A repeated request gets its first job or, if it was published before a restart, a
+  // job that has succeeded.
   absl::StatusOr<v1::Job> Submit(FitTask task);
 
-  // If no job is under way, begins a refit that is due: the one that has had to wait longest.
+  // If no job is under way, begins the refit that has been due the longest.
   void Tick(Refits::Clock::time_point now);
 
   absl::StatusOr<v1::Job> Get(const std::string& id) const;
 
-  // Oldest first, which is also the order of their ids.
+  // Returns the jobs oldest first, which is also the order of their ids.
   std::vector<v1::Job> List() const;
 
   absl::StatusOr<v1::Job> Cancel(const std::string& id);
 
-  // Whether there was one.
+  // Cancels the model's fit, and says whether it had one.
   bool CancelFitOf(const std::string& model);
 
   // Cancels every job and waits for the thread. Later jobs are refused.

@@ -16,16 +16,16 @@ namespace factord::engine {
 absl::Status ScanTables(kvstore::Store& store, const std::vector<std::string>& tables,
                         const std::function<absl::Status(const kvstore::RowUpdate&)>& visit);
 
-// Keeps a Fit from undoing DeleteRows and expiry. A user or an item that only the history names
-// still teaches the other side, but gets a row only if it has one now, and that row is no younger.
+// Keeps a Fit from undoing DeleteRows and expiry. A user or an item that appears only in the
+// history is still trained on, but gets a row only if it has one now, and that row keeps its age.
 class OldRows {
  public:
   OldRows() = default;
 
-  // From the pairs that the Fit was sent, before the history joins them.
+  // `sent` holds the pairs that the Fit was sent, before the history is added to them.
   explicit OldRows(const kvstore::PairTable& sent);
 
-  // `pairs` are those same links, with the history.
+  // Applies that rule to `fitted`. `pairs` is the table `sent`, after the history was added.
   absl::Status CarryOver(kvstore::Store& store, const v1::ModelSpec& old_spec,
                          const v1::ModelSpec& spec, const kvstore::PairTable& pairs,
                          kvstore::Contents& fitted) const;

@@ -34,7 +34,7 @@ absl::Status KeepFrozenTables(const Graph& old, FitPlan& plan) {
   return absl::OkStatus();
 }
 
-// Whether a table of the graph has another optimizer than the model.
+// Says whether a table of the graph has another optimizer than the model.
 bool HasOwnOptimizers(const Learner& learner, const kvstore::ReadView& view) {
   return std::ranges::any_of(view.Tables(), [&](const v1::Table* table) {
     return learner.graph().parameters.contains(table->name()) && table->spec().has_optimizer() &&
@@ -43,7 +43,7 @@ bool HasOwnOptimizers(const Learner& learner, const kvstore::ReadView& view) {
   });
 }
 
-// Whether a Fit of the graph may write a table of that name.
+// Says whether a Fit of the graph may write a table of that name.
 bool TakesName(const Graph& graph, const std::string& table) {
   const auto has_its_units = [&](const auto& input) {
     return input.second.form != InputForm::kIds && UnitsTable(input.first) == table;

@@ -16,7 +16,7 @@ struct FitPlan {
   std::shared_ptr<const Learner> learner;
   kvstore::WriteBatch first_write;
   std::vector<std::string> kept_tables;    // The user's own, which the Fit leaves alone.
-  std::vector<std::string> frozen_tables;  // Of the graph's, those that come from the old model.
+  std::vector<std::string> frozen_tables;  // The graph's tables that come from the old model.
 };
 
 // Returns the spec that a Fit gives a model: `old`, which is empty for a new one, with `patch`

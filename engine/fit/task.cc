@@ -17,7 +17,7 @@ absl::Status NothingToFit() {
       "users and items has");
 }
 
-absl::Status NoInterest() {
+absl::Status NoPositivePairs() {
   return InvalidArgument(
       "there is nothing to fit: to rank, a label is a strength of interest, and no pair has one "
       "above 0; to predict the labels, use the task rate");
@@ -93,7 +93,7 @@ absl::Status FitTask::Check(const Catalog& catalog) {
     ASSIGN_OR_RETURN(const kvstore::ReadView view, (*found)->store().Read());
     history = view.sizes().links;
   }
-  if (size() + history == 0) return zero_rows > 0 ? NoInterest() : NothingToFit();
+  if (size() + history == 0) return zero_rows > 0 ? NoPositivePairs() : NothingToFit();
   return catalog.memory().CheckRoom((size() + history) * sizeof(Example));
 }
 

@@ -1,3 +1,5 @@
+// FitTask: a Fit's request and its rows.
+
 #ifndef FACTORD_ENGINE_FIT_TASK_H_
 #define FACTORD_ENGINE_FIT_TASK_H_
 
@@ -33,20 +35,20 @@ struct FitTask {
   size_t threads = 1;
   std::shared_ptr<Backlog> backlog;
 
-  // Finds, without the wait, what is wrong with its name, its spec and the rows so far. Before any
-  // rows, it also finds the task.
+  // Checks the name, the spec and the rows so far, without waiting for the fit. If there are no
+  // rows yet, it also sets `task`.
   absl::Status CheckSettings(const Catalog& catalog);
 
-  // From one chunk of a stream, which has labels too.
+  // Adds the rows of one chunk of a stream, including their labels.
   absl::Status Add(const Inputs& chunk);
 
-  // CheckSettings, and whether there is anything to learn from.
+  // Calls CheckSettings, and checks that there is something to learn from.
   absl::Status Check(const Catalog& catalog);
 
-  // Whether the rows are of the sort that the model takes.
+  // Checks that the rows have the inputs that the model takes.
   absl::Status CheckRows(const Learner& learner) const;
 
-  // From now on it hears of writes to its model, if that exists.
+  // Starts recording the model's writes in `backlog`, if the model exists.
   void WatchModel(const Catalog& catalog);
 
   size_t size() const { return rows.size() + named_rows.size(); }
@@ -54,7 +56,7 @@ struct FitTask {
 };
 
 absl::Status NothingToFit();
-absl::Status NoInterest();
+absl::Status NoPositivePairs();
 
 }  // namespace factord::engine
 

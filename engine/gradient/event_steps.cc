@@ -46,7 +46,7 @@ std::vector<size_t> EndsOfSteps(const v1::ModelSpec& spec, const Inputs& inputs,
 
 }  // namespace
 
-// A live batch and the model's tables, both in units.
+// A live batch and the model's tables, both divided by their units.
 class EventSteps::Batch {
  public:
   Batch(const EventSteps& steps, Inputs inputs, std::span<const float> labels)
@@ -73,7 +73,7 @@ class EventSteps::Batch {
         engine::Differentiate(steps_.learner_, std::move(view), inputs_, labels_, input_gradients));
   }
 
-  // On some of the examples, of which a whole step has `whole`.
+  // Takes a step on `size` examples from `begin`. A full step has `whole` examples.
   absl::StatusOr<Learned> Step(size_t begin, size_t size, size_t whole,
                                const std::set<std::string>& input_gradients,
                                const StepJudge& judge) {

@@ -13,8 +13,8 @@
 
 namespace factord::engine {
 
-// Steps on one of a model's graphs, for labels such as the statistics have counted. It borrows the
-// learner and the graph. Inputs and labels are as for PrepareStep.
+// Takes steps on one of a model's graphs, scaled for the labels that the statistics have counted.
+// It borrows the learner and the graph. Inputs and labels are as for PrepareStep.
 class EventSteps {
  public:
   EventSteps(const GradientLearner& learner, const Graph& graph, const Statistics& statistics);
@@ -27,15 +27,15 @@ class EventSteps {
                                 const std::set<std::string>& input_gradients, size_t earlier,
                                 const StepJudge& judge) const;
 
-  // The loss and the gradients that Train would give.
+  // Returns the loss and the gradients that Train would give.
   absl::StatusOr<Learned> DryRun(const kvstore::ReadView& view, const Inputs& inputs,
                                  std::span<const float> labels,
                                  const std::set<std::string>& input_gradients) const;
 
-  // Whether the model rests on units so far from 1 that steps without them would ruin it.
+  // Says whether the model's units are so far from 1 that unscaled steps would ruin it.
   bool NeedsUnits(const kvstore::ReadView& view) const;
 
-  // One step of a Fit, on a batch that is `share` of a whole one.
+  // Takes one step of a Fit, on a batch whose size is `share` of a full one.
   absl::StatusOr<kvstore::WriteBatch> Fit(const kvstore::ReadView& view, Inputs inputs,
                                           double share) const;
 

@@ -28,13 +28,13 @@ using kvstore::ReadView;
 
 constexpr int kEpochsWithoutSplit = 30;
 
-// The search ends once it has failed to beat the best error by the share kLeastGain
-// for both so many epochs and so many steps. An interaction can take hundreds of
-// steps to show, which on few rows is many epochs.
-constexpr int kMostEpochs = 200;
+// The search ends once it has failed to beat the best error by the share kMinGain for both this
+// many epochs and this many steps. An interaction can take hundreds of steps to show, which on few
+// rows is many epochs.
+constexpr int kMaxSearchEpochs = 200;
 constexpr size_t kPatienceEpochs = 4;
 constexpr size_t kPatienceSteps = 1000;
-constexpr double kLeastGain = 1e-4;
+constexpr double kMinGain = 1e-4;
 
 absl::Status StartAtTheMean(const GradientLearner& learner, Contents& contents) {
   const v1::ModelSpec& spec = learner.spec();
@@ -121,7 +121,7 @@ class GradientFit {
   absl::StatusOr<int> ChooseEpochs() {
     const int given = learner_.spec().epochs();
     const int fixed = given > 0 ? given : kEpochsWithoutSplit;
-    if (examples_.size() < kFewestRowsToSplit || (given > 0 && !context_.validates)) return fixed;
+    if (examples_.size() < kMinRowsToSplit || (given > 0 && !context_.validates)) return fixed;
 
     const uint64_t seed = learner_.spec().seed();
     Split split = ranked_ == nullptr ? SplitForRating(examples_, seed)
@@ -136,7 +136,7 @@ class GradientFit {
     const auto patience = static_cast<int>(
         std::max(kPatienceEpochs, kPatienceSteps * learner_.spec().batch_size() / training.size()));
     int best = 0;
-    for (int epoch = 1; epoch <= (given > 0 ? given : std::min(best + patience, kMostEpochs));
+    for (int epoch = 1; epoch <= (given > 0 ? given : std::min(best + patience, kMaxSearchEpochs));
          ++epoch) {
       // How long the search takes is unknown, so it only ever nears half way.
       RETURN_IF_ERROR(TrainEpoch(contents, training, (1 - std::pow(0.9, epoch)) / 2));
@@ -144,7 +144,7 @@ class GradientFit {
       ASSIGN_OR_RETURN(const v1::Validation result,
                        ranks ? ValidateRanks(*ranks, learner_, contents, *ranked_)
                              : Validate(contents, split.held_out));
-      if (best == 0 || ErrorOf(result) < ErrorOf(progress_.validation()) * (1 - kLeastGain)) {
+      if (best == 0 || ErrorOf(result) < ErrorOf(progress_.validation()) * (1 - kMinGain)) {
         best = epoch;
         *progress_.mutable_validation() = result;
       }
@@ -152,7 +152,7 @@ class GradientFit {
     return best;
   }
 
-  // A model that knows of the examples only the sizes of their labels and quantities.
+  // Returns a new model that knows only the scales of the examples' labels and quantities.
   absl::StatusOr<Contents> Untrained(std::span<const Example> examples) const {
     ASSIGN_OR_RETURN(Contents contents, context_.untrained(LabelsOf(examples)));
     RETURN_IF_ERROR(StartAtTheMean(learner_, contents));
@@ -165,7 +165,7 @@ class GradientFit {
         begin, std::min<size_t>(learner_.spec().batch_size(), examples.size() - begin));
   }
 
-  // Moves the progress on to `fraction`.
+  // Trains one epoch, and advances the progress to `fraction`.
   absl::Status TrainEpoch(Contents& contents, std::span<Example> examples, double fraction) {
     std::shuffle(examples.begin(), examples.end(), random_);
     ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(ReadView(contents)));

@@ -26,7 +26,7 @@ absl::StatusOr<Inputs> RankingExamples(const Learner& learner, const ReadView& v
   const std::span<const kvstore::Id> own = events.ids(kItems);
   seed += learner.spec().seed();
   if (learner.spec().step() != v1::STEP_PER_EVENT) {
-    ItemDraw draw(known, seed);
+    ItemSampler draw(known, seed);
     size_t next = 0;  // A model that has no items yet takes the batch's.
     return WithNegatives(learner, events, [&](size_t /*event*/) {
       return draw.Next().value_or(own[next++ % own.size()]);
@@ -34,7 +34,7 @@ absl::StatusOr<Inputs> RankingExamples(const Learner& learner, const ReadView& v
   }
 
   // Each event gets the negatives that it would alone, so they include the earlier ones' new items.
-  std::optional<ItemDraw> draw(std::in_place, known, seed);
+  std::optional<ItemSampler> draw(std::in_place, known, seed);
   std::vector<kvstore::Id> arrivals;
   IdMap<bool> arrived;
   size_t noted = 0;
@@ -60,7 +60,7 @@ struct Examples {
   kvstore::Floats labels;
 };
 
-// Also counts the labels, which may add to `write`.
+// Returns the batch's examples. It also counts the labels, which may add to `write`.
 absl::StatusOr<Examples> ExamplesOf(const Learner& learner, const ReadView& view, EventBatch& batch,
                                     kvstore::WriteBatch& write) {
   Examples examples{.events = batch.events(), .labels = batch.labels};
@@ -98,7 +98,7 @@ absl::StatusOr<StepJudge> GradientLearner::OpenJudge(const ReadView& /*view*/,
                                                      EventBatch& batch) const {
   return StepJudge{[&batch, seen = batch.statistics.labels()](std::span<const float> targets,
                                                               double loss) mutable {
-    JudgeLoss(batch.graph, seen, targets, loss, batch.statistics);
+    RecordLoss(batch.graph, seen, targets, loss, batch.statistics);
     return absl::OkStatus();
   }};
 }

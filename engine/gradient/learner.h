@@ -1,3 +1,5 @@
+// GradientLearner, the base of every learner that takes gradient steps.
+
 #ifndef FACTORD_ENGINE_GRADIENT_LEARNER_H_
 #define FACTORD_ENGINE_GRADIENT_LEARNER_H_
 
@@ -11,7 +13,7 @@
 
 namespace factord::engine {
 
-// Judges the events of a Train, each on what the steps before it have taught.
+// Callbacks that measure live quality during a Train, each event after the steps before it.
 struct StepJudge {
   // Runs after a step on examples with these targets, which had this mean loss before it.
   std::function<absl::Status(std::span<const float> targets, double loss)> stepped;
@@ -36,10 +38,10 @@ class GradientLearner : public Learner {
     return {};
   }
 
-  // Says whether the model has its mean label from elsewhere than steps.
+  // Says whether the model gets its mean label by other means than gradient steps.
   virtual bool IsCentred(const Statistics& /*statistics*/) const { return false; }
 
-  // Takes one step, while IsFused says so.
+  // Takes one step with a fused kernel. It is called only while IsFused is true.
   virtual absl::StatusOr<Learned> StepFused(const kvstore::ReadView& view, const Inputs& inputs,
                                             std::span<const float> labels) const;
 
@@ -47,7 +49,8 @@ class GradientLearner : public Learner {
   absl::StatusOr<Learned> Learn(const kvstore::ReadView& view, EventBatch& batch) const override;
   absl::StatusOr<Learned> Preview(kvstore::ReadView view, EventBatch& batch) const override;
 
-  // The judge borrows both. By default it goes by each step's loss.
+  // Returns the callbacks that measure live quality, which borrow both arguments. By default they
+  // record each step's loss.
   virtual absl::StatusOr<StepJudge> OpenJudge(const kvstore::ReadView& view,
                                               EventBatch& batch) const;
 };

@@ -5,7 +5,7 @@
 
 namespace factord::engine {
 
-std::optional<kvstore::Id> ItemDraw::Next(std::span<const kvstore::Id> more) {
+std::optional<kvstore::Id> ItemSampler::Next(std::span<const kvstore::Id> more) {
   constexpr int kMostTries = 64;
   const size_t size = items_.size() + more.size();
   for (int tries = 0; tries < kMostTries && size > 0; ++tries) {

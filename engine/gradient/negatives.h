@@ -1,3 +1,5 @@
+// Negative sampling, by which the gradient solver learns to rank.
+
 #ifndef FACTORD_ENGINE_GRADIENT_NEGATIVES_H_
 #define FACTORD_ENGINE_GRADIENT_NEGATIVES_H_
 
@@ -13,13 +15,14 @@
 
 namespace factord::engine {
 
-// Draws items evenly from a table. One seed gives one sequence.
-class ItemDraw {
+// Samples items uniformly from a table. One seed gives one sequence.
+class ItemSampler {
  public:
-  ItemDraw(const kvstore::IdIndex& items, uint64_t seed)
+  ItemSampler(const kvstore::IdIndex& items, uint64_t seed)
       : items_(items), counter_(kvstore::Mix(seed)) {}
 
-  // `more` are items that the table is about to get. Nothing if it finds none.
+  // Returns the next item, or nothing if it finds none. `more` are items that the table is about to
+  // get.
   std::optional<kvstore::Id> Next(std::span<const kvstore::Id> more = {});
 
  private:
@@ -27,8 +30,8 @@ class ItemDraw {
   uint64_t counter_;
 };
 
-// How the gradient solver learns to rank: the events with the label 1, and for each the spec's
-// number of its user's pairs with drawn items, with the label 0.
+// Returns the events with the label 1, each followed by the spec's number of negatives with the
+// label 0. A negative pairs the event's user with an item from `draw`.
 absl::StatusOr<Inputs> WithNegatives(const Learner& learner, const Inputs& events,
                                      const std::function<kvstore::Id(size_t event)>& draw);
 

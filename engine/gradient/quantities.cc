@@ -16,7 +16,7 @@ using kvstore::Id;
 // Quantities whose usual size lies between these are learned as they are.
 constexpr float kSmallQuantity = 1.0F / 16;
 constexpr float kLargeQuantity = 4;
-constexpr float kMostUnits = 16;  // Beyond it lie the outliers.
+constexpr float kMaxUnits = 16;  // Beyond it lie the outliers.
 
 float UnitOfLog(double logarithm) {
   return static_cast<float>(std::exp2(std::clamp(std::round(logarithm), -60.0, 120.0)));
@@ -86,7 +86,7 @@ absl::StatusOr<IdMap<Unit>> ReadUnits(const kvstore::ReadView& view, const std::
   return units;
 }
 
-// Whether no weight has been learned for the quantity.
+// Says whether no weight has been learned for the quantity.
 absl::StatusOr<bool> IsNewQuantity(const Dimensions& dimensions, const kvstore::ReadView& view,
                                    const std::string& input, Id key) {
   for (const auto& [name, table] : dimensions.tables) {
@@ -116,10 +116,10 @@ absl::StatusOr<IdMap<Unit>> AdaptUnits(const Dimensions& dimensions, const kvsto
     }
     if (is_new) {
       changed[key] = units[key] = {UnitOfLog(std::log2(size)), /*confirmed=*/false};
-    } else if (size > kMostUnits * unit.size) {
+    } else if (size > kMaxUnits * unit.size) {
       changed[key] = units[key] = {UnitOfLog(std::log2(unit.size) + 1)};
     } else if (!unit.confirmed) {
-      const bool was_wild = unit.size > kMostUnits * kMostUnits * size;
+      const bool was_wild = unit.size > kMaxUnits * kMaxUnits * size;
       changed[key] =
           units[key] = {was_wild ? UnitOfLog(std::log2(std::max(size, 1.0F))) : unit.size};
     }
@@ -129,7 +129,7 @@ absl::StatusOr<IdMap<Unit>> AdaptUnits(const Dimensions& dimensions, const kvsto
 
 void Divide(const Quantities& quantities, const IdMap<float>& units, float outlier,
             const std::string& input, Inputs& inputs) {
-  const auto is_usual = [](float value) { return std::abs(value) <= kMostUnits; };
+  const auto is_usual = [](float value) { return std::abs(value) <= kMaxUnits; };
   if (units.empty() && std::ranges::all_of(quantities.values, is_usual)) return;
   std::vector<float> scaled(quantities.values.size());
   for (size_t i = 0; i < scaled.size(); ++i) {
@@ -180,7 +180,7 @@ absl::StatusOr<QuantityUnits> ScaleQuantities(const Graph& graph, const Dimensio
     IdMap<float> sizes;
     for (const auto& [key, unit] : units) sizes[key] = unit.size;
     // A Fit's later steps make up for a large one, and a Train may be the last for a while.
-    Divide(quantities, sizes, /*outlier=*/changes == nullptr ? kMostUnits : 1, input, inputs);
+    Divide(quantities, sizes, /*outlier=*/changes == nullptr ? kMaxUnits : 1, input, inputs);
     if (!sizes.empty()) all[input] = std::move(sizes);
   }
   return all;

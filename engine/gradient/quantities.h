@@ -15,17 +15,17 @@
 
 namespace factord::engine {
 
-// By input, and then by the id in a bag or the number of a column. One that is absent is 1.
+// Units by input, and then by the id in a bag or the number of a column. One that is absent is 1.
 using QuantityUnits = std::map<std::string, IdMap<float>, std::less<>>;
 
-// The table in which a model keeps the units of an input. It has one only if any is not 1. A row is
-// the unit, and then 1 if more than one value stands behind it.
+// Returns the name of the table that holds an input's units. The table exists only if some unit is
+// not 1. A row holds the unit, and then 1 if the unit was derived from more than one value.
 std::string UnitsTable(const std::string& input);
 
-// False also for a table of the user's that has such a name.
+// Says whether a table holds units. A user's own table of such a name does not.
 bool IsUnitsTable(const Graph& graph, const v1::Table& table);
 
-// Reads the units of the quantities in a batch, and divides them by those. An outlier is clamped.
+// Divides the quantities in a batch by their units, and returns those units. An outlier is clamped.
 //
 // With `changes`, the batch is live. A quantity that is new to the model then takes its unit from
 // the smaller of its first two values, and each outlier doubles the unit; `changes` records that.
@@ -42,11 +42,11 @@ class QuantitySurvey {
 
   void Add(const Inputs& batch, size_t examples);
 
-  // The write that gives a new model the units.
+  // Returns the write that gives a new model the units.
   absl::StatusOr<kvstore::WriteBatch> Units() const;
 
  private:
-  // Of the binary logarithms of a quantity's sizes, which one wild value hardly moves.
+  // The moments of the binary logarithms of a quantity's sizes, which one wild value hardly moves.
   struct Moments {
     double count = 0;
     double sum = 0;

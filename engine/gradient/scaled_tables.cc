@@ -10,7 +10,7 @@
 namespace factord::engine {
 namespace {
 
-// As Remote::ReadRows, whose columns are a row's weights or its whole record.
+// Reads rows as Remote::ReadRows does. `columns` covers a row's weights or its whole record.
 absl::Status ReadFrom(const kvstore::ReadView& view, const kvstore::Table& table,
                       std::span<const kvstore::Id> ids, size_t columns, std::span<float> out,
                       std::span<kvstore::Slot> slots) {

@@ -28,16 +28,17 @@ class ScaledTables final : public kvstore::Remote,
         label_unit_(label_unit),
         quantities_(std::move(quantities)) {}
 
-  // A view whose optimizers multiply each gradient by `weight`. It lasts until the next one.
+  // Returns a view whose optimizers multiply each gradient by `weight`. It is valid until the next
+  // call.
   absl::StatusOr<kvstore::ReadView> View(double weight);
 
-  // Takes the rows that a step on such a view gave.
+  // Stores the rows that a step on such a view produced.
   void Apply(std::vector<kvstore::RowUpdate> updates);
 
-  // Such rows in the model's own units.
+  // Converts such rows to the model's own units.
   kvstore::RowUpdate InOwnUnits(kvstore::RowUpdate rows) const;
 
-  // All the rows that have changed, in the model's own units.
+  // Returns all the rows that have changed, in the model's own units.
   std::vector<kvstore::RowUpdate> TakeChanges();
 
   absl::Status ReadRows(const kvstore::Table& table, std::span<const kvstore::Id> ids,
@@ -46,7 +47,7 @@ class ScaledTables final : public kvstore::Remote,
 
  private:
   struct Changed {
-    // Null if the row has not changed.
+    // Returns null if the row has not changed.
     float* Find(kvstore::Id id, size_t record_width);
 
     kvstore::RowUpdate rows;

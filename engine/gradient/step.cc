@@ -13,7 +13,7 @@ namespace {
 
 using kvstore::ReadView;
 
-// Errors so large give finite weights whose products overflow.
+// Refuses a loss so large that it gives finite weights whose products overflow.
 absl::Status CheckLoss(double loss) {
   if (loss <= std::numeric_limits<float>::max()) return absl::OkStatus();
   return InvalidArgument(
@@ -22,7 +22,7 @@ absl::Status CheckLoss(double loss) {
       loss);
 }
 
-// A batch on its way through the replicas that get a part of it.
+// One batch's pass through the replicas that share it.
 class Pass {
  public:
   explicit Pass(std::set<std::string> input_gradients)
@@ -76,7 +76,7 @@ class Pass {
     return learned;
   }
 
-  // Each replica is one contribution to a table's merger.
+  // Pushes the gradients. Each replica is one contribution to a table's merger.
   absl::StatusOr<kvstore::WriteBatch> PushGradients(const ReadView& view,
                                                     kvstore::Rejections& rejections) {
     for (size_t i = 0; i < replicas_.size(); ++i) {

@@ -7,7 +7,7 @@
 namespace factord::engine {
 namespace {
 
-// Whether tables can multiply the value of each node by a constant.
+// Says for each node whether scaling tables can multiply its value by a constant.
 std::vector<bool> ScalableNodes(const Graph& graph) {
   std::vector<bool> scalable;
   for (const Node& node : graph.nodes) {
@@ -23,7 +23,7 @@ std::vector<bool> ScalableNodes(const Graph& graph) {
   return scalable;
 }
 
-// Hands the output's unit down to the tables. Nothing if two uses of a value disagree.
+// Propagates the output's unit down to the tables. Returns nothing if two uses of a value disagree.
 std::optional<std::map<std::string, double>> LabelPowers(const Graph& graph) {
   const std::vector<bool> scalable = ScalableNodes(graph);
   if (!scalable.back()) return std::nullopt;
@@ -73,8 +73,8 @@ void AddBags(const Graph& graph, const std::string& input, Dimensions& dimension
   dimensions.scaled_inputs.insert(input);
 }
 
-// Finds the weights that multiply the columns of node `value` from `first` on. False if anything
-// but concats and dense layers of their own reads them.
+// Finds the weights that multiply the columns of node `value` from `first` on. Returns false if
+// anything reads them except concats and dense layers of their own.
 bool FindColumns(const Graph& graph, size_t value, size_t first,
                  std::multimap<std::string, size_t>& found) {
   if (value + 1 == graph.nodes.size()) return false;

@@ -1,7 +1,7 @@
-// The default optimizers suit values near 1, so STEP_PER_EVENT steps in units that make them so:
-// labels in their spread, and each quantity in its usual size. Tables hold their rows in the
-// user's own units all the same, so that Score, Pull and exports know nothing of this. Units are
-// powers of two, which makes the change of units exact.
+// The units in which STEP_PER_EVENT takes its steps. The default optimizers suit values near 1, so
+// labels are divided by their spread, and each quantity by its usual size. Tables still hold their
+// rows in the user's own units, so Score, Pull and exports are unaffected. Units are powers of two,
+// which makes the conversion exact.
 
 #ifndef FACTORD_ENGINE_GRADIENT_UNITS_H_
 #define FACTORD_ENGINE_GRADIENT_UNITS_H_
@@ -39,8 +39,8 @@ struct Dimensions {
 
 Dimensions DimensionsOf(const Graph& graph);
 
-// The unit of the labels that the statistics have counted. It is 1 for ratings such as 1 to 5.
-// A model that is not `centred` has to reach their mean by steps, so the unit covers that too.
+// Returns the unit of the labels that the statistics have counted. It is 1 for ratings such as 1 to
+// 5. A model that is not `centred` has to reach their mean by steps, so the unit covers that too.
 float LabelUnit(const v1::ModelSpec& spec, const Statistics& statistics, bool centred);
 
 }  // namespace factord::engine

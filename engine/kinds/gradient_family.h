@@ -15,10 +15,10 @@ class GradientFamily : public Family {
   void SettleForFit(const FitFacts& facts, v1::ModelSpec& resolved) const override;
 
  protected:
-  // AdaGrad's steps shrink as a row is seen more often, and never outgrow the rate. To rate, a
-  // large epsilon keeps a rare id's first steps in proportion to its error. To rank, errors are
-  // smaller and batches larger. The kinds' values were chosen on validation splits of public sets
-  // of film ratings and of plays.
+  // Returns an AdaGrad optimizer, whose steps shrink as a row is seen more often, and never outgrow
+  // the rate. To rate, a large epsilon keeps a rare id's first steps in proportion to its error. To
+  // rank, errors are smaller and batches larger. The kinds' values were chosen on validation splits
+  // of public sets of film ratings and of plays.
   static v1::Optimizer AdaGrad(double learning_rate, double epsilon = 1e-3,
                                double weight_decay = 0.005);
 };

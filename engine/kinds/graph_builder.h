@@ -1,4 +1,4 @@
-// The pieces that kinds write their graphs with.
+// Helpers with which kinds build their graphs.
 
 #ifndef FACTORD_ENGINE_KINDS_GRAPH_BUILDER_H_
 #define FACTORD_ENGINE_KINDS_GRAPH_BUILDER_H_
@@ -10,11 +10,11 @@
 
 namespace factord::engine {
 
-// Adds a node to the embedding group, which is named after its table.
+// Adds a node, named after its table, to the embedding group.
 v1::EmbeddingOp& AddEmbedding(v1::Graph& graph, const std::string& table, const char* ids,
                               int width);
 
-// Adds a node to the embedding group, which reads the bags of features.
+// Adds a node that reads the bags of features to the embedding group.
 v1::SparseDotOp& AddSparseDot(v1::Graph& graph, const char* name, const char* table, int width);
 
 // Adds a node to the dense group. The last one added is the output.

@@ -15,7 +15,7 @@
 namespace factord::engine {
 namespace {
 
-// It is never destroyed, since threads may outlive main.
+// Returns the registered families. The list is never destroyed, since threads may outlive main.
 std::deque<std::shared_ptr<const Family>>& Families() {
   static auto& families = *new std::deque<std::shared_ptr<const Family>>{
       MakeTablesFamily(), MakeAlsFamily(), MakeMfFamily(), MakeNeuralMfFamily(), MakeFmFamily(),

@@ -1,4 +1,4 @@
-// The list of kinds and solvers, and the way from a spec to its own.
+// The registry of families (kinds and solvers), and the lookup of a spec's family.
 
 #ifndef FACTORD_ENGINE_KINDS_REGISTRY_H_
 #define FACTORD_ENGINE_KINDS_REGISTRY_H_
@@ -24,13 +24,13 @@ void RegisterFamily(std::unique_ptr<const Family> family);
 // Returns the kind that a Fit gives a model that has none. `features` says that its rows are bags.
 v1::Kind DefaultKind(bool features);
 
-// Returns what the tables of an import show of its spec. That is empty if they are no kind's.
+// Infers a spec from the tables of an import. Returns an empty one if they match no kind.
 v1::ModelSpec RecognizeKind(const TableShapes& tables);
 
-// Makes a resolved spec ready to run here, so a missing device is an error.
+// Returns the learner of a resolved spec. A missing device is an error.
 absl::StatusOr<std::shared_ptr<const Learner>> Bind(const v1::ModelSpec& resolved);
 
-// Does so for a spec that was stored, perhaps on a machine with other devices.
+// Returns the learner of a stored spec, which may come from a machine with other devices.
 absl::StatusOr<std::shared_ptr<const Learner>> BindStored(const v1::ModelSpec& resolved);
 
 // Finds the tables with a row for each user, or for each item, the widest first.

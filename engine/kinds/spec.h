@@ -21,7 +21,7 @@ absl::StatusOr<v1::ModelSpec> ResolveSpec(v1::ModelSpec spec);
 // optimizer that was its default.
 absl::StatusOr<v1::ModelSpec> PatchSpec(v1::ModelSpec resolved, const v1::ModelSpec& patch);
 
-// Gives a kind that is to use these tables its factors from their width.
+// Returns `spec` with its factors set from the width of the tables that its kind will use.
 v1::ModelSpec WithFactorsOf(std::span<const v1::Table* const> tables, v1::ModelSpec spec);
 
 }  // namespace factord::engine

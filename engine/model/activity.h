@@ -10,7 +10,7 @@
 
 namespace factord::engine {
 
-// What has been done with one model since the server started. Thread-safe.
+// Counters of one model's activity since the server started. Thread-safe.
 class Activity {
  public:
   static constexpr size_t kMaxLossPoints = 256;
@@ -36,7 +36,7 @@ class Activity {
 
   Totals totals() const;
 
-  // All the training so far. Each point but the last sums as many calls as any other.
+  // Returns the loss curve of all training so far. Each point but the last sums equally many calls.
   std::vector<Losses> curve() const;
 
  private:

@@ -1,3 +1,5 @@
+// Recommend for a graph that is not a dot product.
+
 #ifndef FACTORD_ENGINE_MODEL_CANDIDATES_H_
 #define FACTORD_ENGINE_MODEL_CANDIDATES_H_
 
@@ -7,7 +9,7 @@
 
 namespace factord::engine {
 
-// Recommend for a graph that is no dot product: it scores every candidate for the user at `first`.
+// Scores every candidate for the user at index `first`, and adds that user's list to `lists`.
 absl::Status RankCandidates(const Audience& audience, const ListOptions& options,
                             const Learner& learner, const kvstore::ReadView& view, size_t first,
                             Lists& lists);

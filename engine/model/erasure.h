@@ -13,24 +13,24 @@
 
 namespace factord::engine {
 
-// What a Forget names: users, items, or pairs of them. It owns its ids.
+// The users, items or user-item pairs that a Forget erases. It owns its ids.
 class Erasure {
  public:
-  // With both lists they pair up.
+  // Makes an erasure of users or of items. If both lists are given, it erases their pairs.
   static absl::StatusOr<std::shared_ptr<const Erasure>> Make(std::vector<kvstore::Id> users,
                                                              std::vector<kvstore::Id> items);
 
   size_t bytes() const { return ids_.bytes(); }
 
-  // Sorted. Only one of the three has entries.
+  // These are sorted. Only one of the three has entries.
   const std::vector<kvstore::Id>& users() const { return users_; }
   const std::vector<kvstore::Id>& items() const { return items_; }
   const std::set<std::pair<kvstore::Id, kvstore::Id>>& pairs() const { return pairs_; }
 
-  // FAILED_PRECONDITION if the model cannot tell users, or items, from its other ids.
+  // Returns FAILED_PRECONDITION if the model cannot tell users, or items, from its other ids.
   absl::Status CheckFor(const Learner& learner, const kvstore::ReadView& view) const;
 
-  // The write that removes their rows, pairs and details. It may borrow ids from here.
+  // Returns the write that removes their rows, pairs and details. It may borrow ids from here.
   absl::StatusOr<kvstore::WriteBatch> Remove(const v1::ModelSpec& spec,
                                              const kvstore::ReadView& view) const;
 
@@ -40,17 +40,17 @@ class Erasure {
 
   void EraseFrom(kvstore::PairTable& history) const;
 
-  // Whether a batch, which belongs to a model of that spec, writes any of them.
+  // Says whether a batch for a model of that spec writes any of the erased ids or pairs.
   bool IsIn(const v1::ModelSpec& spec, const kvstore::WriteBatch& batch) const;
 
  private:
   bool Covers(kvstore::Id user, kvstore::Id item) const;
 
-  // Those with rows of the users, or of the items.
+  // Returns the tables that have rows of the erased users or items.
   std::vector<IdTable> TablesIn(const v1::ModelSpec& spec) const;
   const std::vector<kvstore::Id>& whole() const { return users_.empty() ? items_ : users_; }
 
-  // `reversed` links lead from item to user.
+  // Returns a removal for each erased link. `reversed` says that links lead from item to user.
   std::vector<kvstore::Link> RemovalsFrom(const kvstore::PairTable& links, bool reversed,
                                           kvstore::IdKeeper& keeper) const;
 

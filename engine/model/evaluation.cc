@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "engine/data/labels.h"
+#include "engine/eval/validator.h"
 #include "engine/exec/score.h"
 #include "status/errors.h"
 #include "status/text.h"
@@ -14,27 +15,13 @@
 namespace factord::engine {
 namespace {
 
-// The errors of one way of predicting labels.
-struct Errors {
-  void Add(double score, double label) {
-    const double chance = std::clamp(score, 1e-7, 1 - 1e-7);
-    squares += (score - label) * (score - label);
-    distances += std::abs(score - label);
-    log_losses -= label * std::log(chance) + (1 - label) * std::log1p(-chance);
-  }
-
-  double squares = 0;
-  double distances = 0;
-  double log_losses = 0;
-};
-
 struct ScoredLabel {
   float score;
   float label;
 };
 
-// The chance that a positive row outscores a negative one, with a tie as half. Nothing if all rows
-// are of one class.
+// Returns the probability that a positive row outscores a negative one, with a tie as half. Returns
+// nothing if all rows are of one class.
 std::optional<double> Auc(std::deque<ScoredLabel>& outcomes) {
   std::ranges::sort(outcomes, {}, &ScoredLabel::score);
   double negatives = 0;
@@ -55,8 +42,8 @@ std::optional<double> Auc(std::deque<ScoredLabel>& outcomes) {
   return wins / (negatives * positives);
 }
 
-// For a model that predicts labels. Every row counts, unknown ids too. Scores are clipped to the
-// range of the labels that it has learned, and the baseline is their mean.
+// The evaluation of a model that predicts labels. Every row counts, unknown ids too. Scores are
+// clipped to the range of the labels that it has learned, and the baseline is their mean.
 class ScoreEvaluation final : public Evaluation {
  public:
   ScoreEvaluation(std::shared_ptr<const Model> model, bool logistic, v1::LabelSummary learned,
@@ -86,10 +73,10 @@ class ScoreEvaluation final : public Evaluation {
     const bool has_baseline = learned_.count() > 0;  // Else its rows were learned elsewhere.
     result_.set_judged_rows(result_.rows());
     result_.set_rmse(std::sqrt(errors_.squares / labels_));
-    result_.set_mae(errors_.distances / labels_);
+    result_.set_mae(errors_.absolutes / labels_);
     if (has_baseline) {
       result_.set_baseline_rmse(std::sqrt(baseline_.squares / labels_));
-      result_.set_baseline_mae(baseline_.distances / labels_);
+      result_.set_baseline_mae(baseline_.absolutes / labels_);
     }
     if (!logistic_) return result_;
     result_.set_log_loss(errors_.log_losses / labels_);
@@ -128,8 +115,8 @@ class ScoreEvaluation final : public Evaluation {
   kvstore::MemoryCharge memory_;
   v1::EvaluateResponse result_;
   double labels_ = 0;
-  Errors errors_;
-  Errors baseline_;
+  ErrorSums errors_;
+  ErrorSums baseline_;
   std::deque<ScoredLabel> outcomes_;
 };
 

@@ -12,10 +12,11 @@
 
 namespace factord::engine {
 
-// Measures a live model on rows that it has not learned, beside a naive baseline.
+// An evaluation of a live model on rows that it has not learned, beside a naive baseline.
 class Evaluation {
  public:
-  // FAILED_PRECONDITION if the model has learned nothing. What it holds counts towards `memory`.
+  // Returns FAILED_PRECONDITION if the model has learned nothing. The evaluation's memory is
+  // charged to `memory`.
   static absl::StatusOr<std::unique_ptr<Evaluation>> Open(std::shared_ptr<const Model> model,
                                                           kvstore::MemoryBudget& memory);
 
@@ -24,12 +25,13 @@ class Evaluation {
   // Takes some rows, with their labels.
   virtual absl::Status Add(const Inputs& rows) = 0;
 
-  // Gives up as soon as `check_wanted` fails.
+  // Returns the metrics. It gives up as soon as `check_wanted` fails.
   virtual absl::StatusOr<v1::EvaluateResponse> Finish(
       const std::function<absl::Status()>& check_wanted) = 0;
 };
 
-// For a model that ranks: nDCG@10 and recall@20 of each known user's list, beside popular items'.
+// Returns the evaluation of a model that ranks. It measures nDCG@10 and recall@20 of each known
+// user's list, with popular items as the baseline.
 std::unique_ptr<Evaluation> EvaluateLists(std::shared_ptr<const Model> model,
                                           kvstore::MemoryBudget& memory);
 

@@ -31,7 +31,7 @@ void Change(v1::Item& details, const v1::Item& change) {
   if (details.available()) details.clear_available();
 }
 
-// Whether the table has a row for each id.
+// Says for each id whether the table has a row for it.
 absl::StatusOr<std::vector<bool>> FindRows(const kvstore::ReadView& view, const IdTable& table,
                                            const std::vector<std::string>& ids) {
   kvstore::IdKeeper keeper;
@@ -50,7 +50,7 @@ absl::StatusOr<std::vector<bool>> FindRows(const kvstore::ReadView& view, const 
   return present;
 }
 
-// The id as another export may have it: in another case, or with more or fewer leading zeros.
+// Returns the id as another export may spell it: in another case, or with other leading zeros.
 std::vector<std::string> OtherSpellings(const std::string& id) {
   constexpr size_t kWidestPadding = 16;
   std::vector<std::string> spellings = {absl::AsciiStrToLower(id), absl::AsciiStrToUpper(id)};

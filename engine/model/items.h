@@ -17,7 +17,7 @@ using Items = google::protobuf::RepeatedPtrField<v1::Item>;
 
 absl::Status CheckItems(const Items& items);
 
-// The items must have been checked. The batch borrows their ids.
+// Returns the write for items that have passed CheckItems. The batch borrows their ids.
 absl::StatusOr<kvstore::WriteBatch> PrepareUpdateItems(const Learner& learner,
                                                        const kvstore::ReadView& view,
                                                        const Items& items);

@@ -68,7 +68,7 @@ absl::StatusOr<Lists> Lists::Collect(const Model& model, size_t count, const Lis
   return lists;
 }
 
-size_t Lists::AtOnce(const Learner& learner, size_t items, const ListOptions& options) {
+size_t Lists::ListsPerCall(const Learner& learner, size_t items, const ListOptions& options) {
   // Some milliseconds of work. An item that is scored in full costs about as much as 64 that are
   // scanned.
   constexpr size_t kProducts = size_t{1} << 30;

@@ -24,14 +24,14 @@ class Lists {
   static absl::StatusOr<Lists> Collect(const Model& model, size_t count, const ListOptions& options,
                                        Similarity similarity, const FindSome& find_some);
 
-  // How many lists one call should find, if each looks at so many items.
-  static size_t AtOnce(const Learner& learner, size_t items, const ListOptions& options);
+  // Returns how many lists one call should find, if each list considers `items` items.
+  static size_t ListsPerCall(const Learner& learner, size_t items, const ListOptions& options);
 
   absl::Status Add(const kvstore::ReadView& view, std::span<const Ranked> items, v1::Source source);
 
   google::protobuf::RepeatedPtrField<v1::Ranking>& results() { return results_; }
 
-  // That of the first list. No other is older.
+  // Returns the model's version for the first list. No other list is older.
   uint64_t version() const { return version_; }
 
  private:

@@ -10,7 +10,7 @@
 namespace factord::engine {
 namespace {
 
-// Says whether it is an Assign or a Push to a table that is solved from the history.
+// Says whether a write is an Assign or a Push to a table that is solved from the history.
 bool WritesForeignRows(const Learner& learner, const Intent& intent,
                        const kvstore::WriteBatch& batch) {
   return learner.solves_from_history() && intent.events == nullptr && intent.erasure == nullptr &&

@@ -1,3 +1,5 @@
+// Model, which joins a store to its learner, and the hooks that watch its writes.
+
 #ifndef FACTORD_ENGINE_MODEL_MODEL_H_
 #define FACTORD_ENGINE_MODEL_MODEL_H_
 
@@ -28,7 +30,7 @@ class WriteWatcher {
  public:
   virtual ~WriteWatcher() = default;
 
-  // Runs before a write that gathers is prepared.
+  // Runs before a write that waits for other workers is prepared.
   virtual absl::Status CheckMayGather() const = 0;
 
   // Runs once the write is prepared, and before it is installed.
@@ -44,7 +46,7 @@ class Model : public std::enable_shared_from_this<Model> {
   using Prepare =
       std::function<absl::StatusOr<kvstore::WriteBatch>(const Learner&, const kvstore::ReadView&)>;
 
-  // Its learner's caches count towards `memory`.
+  // The learner's caches are charged to `memory`.
   Model(std::string name, std::shared_ptr<kvstore::Store> store, kvstore::MemoryBudget& memory)
       : name_(std::move(name)), store_(std::move(store)), memory_(memory) {}
 
@@ -64,7 +66,7 @@ class Model : public std::enable_shared_from_this<Model> {
   absl::StatusOr<Scores> Score(const Inputs& inputs,
                                const kvstore::ReadOptions& options = {}) const;
 
-  // Queues a write as Store::Write does, which the watchers then see.
+  // Queues a write as Store::Write does, and shows it to the watchers.
   void Write(kvstore::RequestKey key, Prepare prepare, const kvstore::Store::Done& done,
              Intent intent = {});
 

@@ -14,10 +14,10 @@ using kvstore::ReadView;
 
 constexpr size_t kMaxRecent = 1000;
 
-// A device rounds otherwise than the scan, which may change the order of the last places.
+// A device rounds differently from the scan, which may change the order of the last places.
 constexpr size_t kSpareFinalists = 8;
 
-// The first k, by what Score gives.
+// Returns the best k, scored again as Score would.
 absl::StatusOr<std::vector<Ranked>> Rescore(const Learner& learner, const ReadView& view, Id user,
                                             std::vector<Ranked> finalists, size_t k) {
   Inputs::Ids items(finalists.size());
@@ -38,7 +38,7 @@ absl::Status RecommendSome(const Audience& audience, const ListOptions& options,
   ASSIGN_OR_RETURN(const std::unique_ptr<Retriever> retriever, learner.OpenRetriever(view));
   const Retriever& model = *retriever;
   const size_t end = std::min(
-      audience.size(), first + Lists::AtOnce(learner, model.items().index().size(), options));
+      audience.size(), first + Lists::ListsPerCall(learner, model.items().index().size(), options));
   std::optional<Query> stand_in;
   if (!audience.recent.empty() && !audience.popular) {
     ASSIGN_OR_RETURN(stand_in, model.QueryOfVisitor(audience.recent));
@@ -54,7 +54,7 @@ absl::Status RecommendSome(const Audience& audience, const ListOptions& options,
   for (size_t i = first; i < end; ++i) {
     std::optional<Query> own;
     if (!queries.empty() && queries[i - first].known) own = std::move(queries[i - first]);
-    if (own && stand_in && SaysNothing(own->vector)) own.reset();
+    if (own && stand_in && IsZeroVector(own->vector)) own.reset();
     sources.push_back(own        ? v1::SOURCE_LEARNED
                       : stand_in ? v1::SOURCE_FOLDED_IN
                                  : v1::SOURCE_FALLBACK);
@@ -99,16 +99,16 @@ absl::Status FindSomeSimilar(std::span<const Id> items, const ListOptions& optio
   const Retriever& model = *retriever;
   const kvstore::IdIndex& index = model.items().index();
   items = items.subspan(
-      first, std::min(items.size() - first, Lists::AtOnce(learner, index.size(), options)));
+      first, std::min(items.size() - first, Lists::ListsPerCall(learner, index.size(), options)));
   std::vector<Search> searches;
   std::vector<bool> known;
-  std::vector<float> room;
+  std::vector<float> scratch;
   for (const Id& item : items) {
     const kvstore::Slot slot = index.Find(item);
     const auto direction = slot == kvstore::kNoSlot
                                ? std::span<const float>()
-                               : ReadFeatures(model, Similarity::kCosine, slot, room);
-    known.push_back(!SaysNothing(direction));
+                               : ReadFeatures(model, Similarity::kCosine, slot, scratch);
+    known.push_back(!IsZeroVector(direction));
     if (known.back())
       searches.push_back(
           {{{direction.begin(), direction.end()}}, {.items = {&item, 1}}, TopK(options.k)});

@@ -1,3 +1,5 @@
+// Recommend and SimilarItems.
+
 #ifndef FACTORD_ENGINE_MODEL_RECOMMEND_H_
 #define FACTORD_ENGINE_MODEL_RECOMMEND_H_
 
@@ -12,20 +14,20 @@
 
 namespace factord::engine {
 
-// Whom a Recommend is for. It borrows the text of its ids.
+// The users that a Recommend is for. It borrows the text of its ids.
 struct Audience {
   std::optional<std::vector<kvstore::Id>> users;  // Absent for one visitor.
   std::vector<kvstore::Id> recent;                // They stand in for a user who is unknown.
   bool include_seen = false;
-  bool popular = false;  // Treats everyone as unknown, but for what they have seen.
-  Inputs inputs;         // For a graph that is no dot product.
+  bool popular = false;  // Treats every user as unknown, but still leaves out seen items.
+  Inputs inputs;         // For a graph that is not a dot product.
 
   size_t size() const { return users ? users->size() : 1; }
   std::optional<kvstore::Id> UserAt(size_t i) const {
     return users ? std::optional((*users)[i]) : std::nullopt;
   }
 
-  // `recent` must be sorted.
+  // Returns the items to leave out of list `i`. `recent` must be sorted.
   Seen SeenBy(size_t i) const { return include_seen ? Seen() : Seen{UserAt(i), recent}; }
 };
 

@@ -16,8 +16,8 @@ using kvstore::WriteBatch;
 
 namespace {
 
-// The table keeps its settings, but for the defaults with which it could not learn: no optimizer,
-// and new rows of zeros.
+// Fits an existing table to a graph. It keeps its settings, except the defaults with which it could
+// not learn: no optimizer, and new rows of zeros.
 absl::StatusOr<v1::TableSpec> Adopt(const v1::Table& table, const v1::TableSpec& needed) {
   v1::TableSpec spec = table.spec();
   if (spec.width() != needed.width()) {
@@ -37,7 +37,8 @@ absl::StatusOr<v1::TableSpec> Adopt(const v1::Table& table, const v1::TableSpec&
   return spec;
 }
 
-// For a write after which one of the graph's tables has an optimizer of the user's own.
+// Switches the spec to STEP_PER_BATCH, for a write that gives one of the graph's tables an
+// optimizer of the user's own.
 void StepPerBatch(v1::ModelSpec spec, WriteBatch& batch) {
   FamilyOf(spec).NoteOwnOptimizer(spec);
   batch.settings = spec.SerializeAsString();

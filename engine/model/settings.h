@@ -13,8 +13,8 @@
 
 namespace factord::engine {
 
-// Changes the fields that are present in `patch`. Those of its optimizer change
-// in each table that took its optimizer from the model, too. Plain tables can get a graph.
+// Changes the fields that are present in `patch`. Changes to the optimizer also apply to each table
+// that took its optimizer from the model. A model of plain tables can get a graph this way.
 absl::StatusOr<kvstore::WriteBatch> PrepareUpdateModel(const Learner& learner,
                                                        const kvstore::ReadView& view,
                                                        const v1::ModelSpec& patch);

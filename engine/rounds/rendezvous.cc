@@ -33,9 +33,9 @@ absl::Status Rendezvous::Add(Member member, Clock::time_point now) {
     }
   }
   // Calls that give up and come straight back must not put the timeout off for ever.
-  constexpr std::chrono::seconds kStraightBack{1};
-  if (members_.empty() && (!deserted_ || now - *deserted_ > kStraightBack)) began_ = now;
-  deserted_.reset();
+  constexpr std::chrono::seconds kRejoinGrace{1};
+  if (members_.empty() && (!emptied_at_ || now - *emptied_at_ > kRejoinGrace)) began_ = now;
+  emptied_at_.reset();
   members_.push_back(std::move(member));
   return absl::OkStatus();
 }
@@ -47,7 +47,7 @@ void Rendezvous::Dismiss(const std::function<absl::Status(const Member&)>& check
     if (!status.ok()) member.caller.done(status);
     return !status.ok();
   });
-  if (dismissed > 0 && members_.empty()) deserted_ = now;
+  if (dismissed > 0 && members_.empty()) emptied_at_ = now;
 }
 
 std::optional<Rendezvous::End> Rendezvous::TryToEnd(const std::string& name, const v1::Sync& sync,

@@ -1,3 +1,5 @@
+// Rendezvous, where workers' calls wait for each other in a round or at a barrier.
+
 #ifndef FACTORD_ENGINE_ROUNDS_RENDEZVOUS_H_
 #define FACTORD_ENGINE_ROUNDS_RENDEZVOUS_H_
 
@@ -15,7 +17,7 @@
 
 namespace factord::engine {
 
-// What came of a push, a round or a barrier.
+// The result of a push, a round or a barrier.
 struct Outcome {
   uint64_t version = 0;
   kvstore::Rejections rejections;
@@ -28,7 +30,7 @@ struct Caller {
 
   uint32_t worker = 0;
   kvstore::RequestKey key;
-  std::function<absl::Status()> check_waiting;  // An error once it waits no more.
+  std::function<absl::Status()> check_waiting;  // Fails once the caller has stopped waiting.
   Done done;                                    // Called once. It must not block.
 };
 
@@ -45,10 +47,10 @@ class Rendezvous {
   struct Member {
     Caller caller;
     kvstore::Sender sender;
-    uint64_t version = 0;  // The model's, when it came.
+    uint64_t version = 0;  // The model's version when the call arrived.
   };
 
-  // All members, in the order in which they came, and the workers that are not among them.
+  // The members in order of arrival, and the workers that are absent.
   struct End {
     std::vector<Member> members;
     std::vector<uint32_t> absent;
@@ -58,20 +60,20 @@ class Rendezvous {
   bool empty() const { return members_.empty(); }
   size_t size() const { return members_.size(); }
 
-  // A worker may be here more than once only with the same request.
+  // Adds a call. A worker may have several only if they repeat one request.
   absl::Status Add(Member member, Clock::time_point now);
 
   // Ends the call of each member for which `check` gives an error.
   void Dismiss(const std::function<absl::Status(const Member&)>& check, Clock::time_point now);
 
-  // Nothing while it is to wait. `name` is for the error.
+  // Ends the rendezvous, or returns nothing if it must go on waiting. `name` appears in errors.
   std::optional<End> TryToEnd(const std::string& name, const v1::Sync& sync, Misses& misses,
                               Clock::time_point now);
 
  private:
   std::vector<Member> members_;
   Clock::time_point began_;
-  std::optional<Clock::time_point> deserted_;  // When its last member was dismissed.
+  std::optional<Clock::time_point> emptied_at_;  // When its last member was dismissed.
 };
 
 }  // namespace factord::engine

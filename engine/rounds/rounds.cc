@@ -12,7 +12,7 @@ namespace factord::engine {
 using kvstore::ReadView;
 using kvstore::WriteBatch;
 
-// Whoever is to hear how a write turn ended. A call that is left waiting is not among them.
+// The callers to answer when a write turn ends. A call that is left waiting is not among them.
 struct Rounds::Turn {
   void Answer(const absl::StatusOr<uint64_t>& version) {
     outcome.version = version.value_or(0);
@@ -43,11 +43,11 @@ void Rounds::Barrier(Caller caller) {
   Join(barrier_, std::move(caller), [](const ReadView& /*view*/) { return kvstore::Gradients(); });
 }
 
-void Rounds::Join(Place& place, Caller caller, const ReadGradients& admit) {
+void Rounds::Join(WaitPoint& point, Caller caller, const ReadGradients& admit) {
   const auto turn = std::make_shared<Turn>(Turn{caller.key.id, {caller.done}});
   kvstore::RequestKey key = caller.key;
   // The wait for the turn is no fault of the workers that are queued behind this one.
-  auto prepare = [this, &place, turn, admit, now = Clock::now(),
+  auto prepare = [this, &point, turn, admit, now = Clock::now(),
                   time = std::chrono::system_clock::now(), caller = std::move(caller)](
                      const Learner& learner, const ReadView& view) -> absl::StatusOr<WriteBatch> {
     const v1::Sync& sync = learner.spec().sync();
@@ -58,11 +58,11 @@ void Rounds::Join(Place& place, Caller caller, const ReadGradients& admit) {
     misses_.erase(caller.worker);  // Even a stale push shows that it is back.
     RETURN_IF_ERROR(gradients.status());
     RETURN_IF_ERROR(caller.check_waiting());
-    DismissStrays(place, sync, view, now);
-    RETURN_IF_ERROR(place.rendezvous.Add(
+    DismissInvalidMembers(point, sync, view, now);
+    RETURN_IF_ERROR(point.rendezvous.Add(
         {caller, {caller.worker, *std::move(gradients), time}, view.version()}, now));
     turn->callers.clear();
-    return TryToEnd(place, sync, view, now, *turn, std::move(lock));
+    return TryToEnd(point, sync, view, now, *turn, std::move(lock));
   };
   model_.Write(std::move(key), std::move(prepare), std::bind_front(&Turn::Answer, turn),
                {.gathers = true});
@@ -78,21 +78,21 @@ size_t Rounds::waiting() {
   return round_.rendezvous.size() + barrier_.rendezvous.size();
 }
 
-void Rounds::Tick(Place& place, Clock::time_point now) {
+void Rounds::Tick(WaitPoint& point, Clock::time_point now) {
   {
     const std::lock_guard lock(mutex_);
-    if (place.rendezvous.empty() || std::exchange(place.tick_queued, true)) return;
+    if (point.rendezvous.empty() || std::exchange(point.tick_queued, true)) return;
   }
   const auto turn = std::make_shared<Turn>();
-  const auto prepare = [this, &place, turn, now](const Learner& learner, const ReadView& view) {
+  const auto prepare = [this, &point, turn, now](const Learner& learner, const ReadView& view) {
     std::unique_lock lock(mutex_);
-    place.tick_queued = false;
+    point.tick_queued = false;
     turn->ran = true;
-    DismissStrays(place, learner.spec().sync(), view, now);
-    return TryToEnd(place, learner.spec().sync(), view, now, *turn, std::move(lock));
+    DismissInvalidMembers(point, learner.spec().sync(), view, now);
+    return TryToEnd(point, learner.spec().sync(), view, now, *turn, std::move(lock));
   };
   model_.Write({}, prepare,
-               [this, &place, turn, now](const absl::StatusOr<uint64_t>& version) {
+               [this, &point, turn, now](const absl::StatusOr<uint64_t>& version) {
                  if (turn->ran) return turn->Answer(version);
                  // The model takes no writes: it is deleted, read-only or being fitted. A full
                  // queue passes.
@@ -100,38 +100,38 @@ void Rounds::Tick(Place& place, Clock::time_point now) {
                                             ? model_.store().Read().status()
                                             : version.status();
                  const std::lock_guard lock(mutex_);
-                 place.tick_queued = false;
-                 place.rendezvous.Dismiss(
+                 point.tick_queued = false;
+                 point.rendezvous.Dismiss(
                      [&](const Rendezvous::Member& /*member*/) { return refusal; }, now);
                },
                {.gathers = true});
 }
 
-void Rounds::DismissStrays(Place& place, const v1::Sync& sync, const ReadView& view,
-                           Clock::time_point now) {
-  place.rendezvous.Dismiss(
+void Rounds::DismissInvalidMembers(WaitPoint& point, const v1::Sync& sync, const ReadView& view,
+                                   Clock::time_point now) {
+  point.rendezvous.Dismiss(
       [&](const Rendezvous::Member& member) {
         RETURN_IF_ERROR(member.caller.check_waiting());
         RETURN_IF_ERROR(CheckWorker(sync, member.caller.worker));
-        return place.is_round ? kvstore::CheckBaseVersion(view, member.version) : absl::OkStatus();
+        return point.is_round ? kvstore::CheckBaseVersion(view, member.version) : absl::OkStatus();
       },
       now);
 }
 
-absl::StatusOr<WriteBatch> Rounds::TryToEnd(Place& place, v1::Sync sync, const ReadView& view,
+absl::StatusOr<WriteBatch> Rounds::TryToEnd(WaitPoint& point, v1::Sync sync, const ReadView& view,
                                             Clock::time_point now, Turn& turn,
                                             std::unique_lock<std::mutex> lock) {
   // A worker that was left out of a barrier would be one behind at every later one.
-  if (!place.is_round) sync.set_min_workers(0);
-  const std::string name = place.is_round ? fmt::format("round {}", view.round()) : "the barrier";
-  std::optional<Rendezvous::End> end = place.rendezvous.TryToEnd(name, sync, misses_, now);
+  if (!point.is_round) sync.set_min_workers(0);
+  const std::string name = point.is_round ? fmt::format("round {}", view.round()) : "the barrier";
+  std::optional<Rendezvous::End> end = point.rendezvous.TryToEnd(name, sync, misses_, now);
   lock.unlock();
   if (!end) return kvstore::NothingToWrite();
   for (Rendezvous::Member& member : end->members) {
     turn.callers.push_back(std::move(member.caller.done));
   }
   turn.outcome.absent_workers = std::move(end->absent);
-  if (place.is_round) turn.counted_in = model_.activity();
+  if (point.is_round) turn.counted_in = model_.activity();
   RETURN_IF_ERROR(end->status);
 
   std::set<uint32_t> workers;
@@ -147,7 +147,7 @@ absl::StatusOr<WriteBatch> Rounds::TryToEnd(Place& place, v1::Sync sync, const R
                    kvstore::MergeSenders(view, kvstore::Senders::kWorkers, std::move(senders),
                                          turn.outcome.rejections));
   ASSIGN_OR_RETURN(WriteBatch batch, kvstore::PrepareSteps(view, std::move(merged)));
-  if (place.is_round) batch.round = view.round() + 1;
+  if (point.is_round) batch.round = view.round() + 1;
   batch.joint_requests = std::move(keys);
   return batch;
 }

@@ -30,31 +30,31 @@ class Rounds {
   // Ends the waits that have timed out, or that have lost their caller or their model.
   void Tick(Clock::time_point now);
 
-  // The calls that wait for other workers.
+  // Returns the number of calls that wait for other workers.
   size_t waiting();
 
  private:
-  struct Place {
+  struct WaitPoint {
     const bool is_round;
     Rendezvous rendezvous;
     bool tick_queued = false;
   };
   struct Turn;
 
-  void Join(Place& place, Caller caller, const ReadGradients& admit);
-  void Tick(Place& place, Clock::time_point now);
+  void Join(WaitPoint& point, Caller caller, const ReadGradients& admit);
+  void Tick(WaitPoint& point, Clock::time_point now);
 
-  // These need the turn. TryToEnd gives up the lock on mutex_, which both need too.
-  static void DismissStrays(Place& place, const v1::Sync& sync, const kvstore::ReadView& view,
-                            Clock::time_point now);
-  absl::StatusOr<kvstore::WriteBatch> TryToEnd(Place& place, v1::Sync sync,
+  // These must run in a write's turn, with mutex_ held. TryToEnd releases it.
+  static void DismissInvalidMembers(WaitPoint& point, const v1::Sync& sync,
+                                    const kvstore::ReadView& view, Clock::time_point now);
+  absl::StatusOr<kvstore::WriteBatch> TryToEnd(WaitPoint& point, v1::Sync sync,
                                                const kvstore::ReadView& view, Clock::time_point now,
                                                Turn& turn, std::unique_lock<std::mutex> lock);
 
   Model& model_;
   std::mutex mutex_;  // Guards the rest.
-  Place round_{true};
-  Place barrier_{false};
+  WaitPoint round_{true};
+  WaitPoint barrier_{false};
   Misses misses_;
 };
 

@@ -1,3 +1,5 @@
+// The filters that keep items out of a list.
+
 #ifndef FACTORD_ENGINE_SEARCH_FILTER_H_
 #define FACTORD_ENGINE_SEARCH_FILTER_H_
 
@@ -12,7 +14,8 @@
 
 namespace factord::engine {
 
-// Two of 64 bits. An item has those of all its tags, so most that lack a tag show it at a glance.
+// Returns a tag's two bits in a 64-bit Bloom filter. An item has the bits of all its tags, so one
+// test rules out most items that lack a tag.
 uint64_t BitsOfTag(std::string_view tag);
 
 // Which items a request rules out, for all its users alike. It borrows the text of its ids.
@@ -33,11 +36,11 @@ class Filter {
   uint64_t required_bits_ = 0;
 };
 
-// The items that one user's list leaves out besides.
+// The items that one user has seen, which their list leaves out.
 struct Seen {
   bool Has(const kvstore::PairTable& history, kvstore::Id item) const;
 
-  std::optional<kvstore::Id> user;     // Those of their history.
+  std::optional<kvstore::Id> user;     // Whose history counts as seen.
   std::span<const kvstore::Id> items;  // Sorted.
 };
 

@@ -14,7 +14,8 @@ using kvstore::Id;
 using kvstore::kNoSlot;
 using kvstore::Slot;
 
-// What the kernel's bound must reach. It leaves the offset out, and the rounding of adding that.
+// Returns the value that the kernel's bound must reach. It leaves out the offset, and allows for
+// the rounding of adding that.
 float ThresholdOf(const Search& search) {
   const float floor = search.best.floor();
   return floor - search.query.offset - 1e-6F * (std::abs(floor) + std::abs(search.query.offset));
@@ -58,10 +59,10 @@ void Finder::Consider(Search& search, Similarity similarity, Slot slot) {
   if (IsRefused(slot)) return;
   Ranked item{0, items_.IdAt(slot)};
   if (similarity == Similarity::kScore) {
-    item.score = model_.ScoreAt(search.query, slot, room_);
+    item.score = model_.ScoreAt(search.query, slot, scratch_);
   } else {
     AddRowDots(model_.width(), search.query.vector,
-               ReadFeatures(model_, Similarity::kCosine, slot, room_), {&item.score, 1});
+               ReadFeatures(model_, Similarity::kCosine, slot, scratch_), {&item.score, 1});
     item.score = std::clamp(item.score, -1.0F, 1.0F);
   }
   if (!std::isfinite(item.score)) {
@@ -162,7 +163,7 @@ std::vector<Ranked> Finder::FindPopular(const kvstore::PairTable& popularity, co
 absl::StatusOr<std::vector<Ranked>> Finder::FindFallback(const Seen& seen) {
   ASSIGN_OR_RETURN(const kvstore::PairTable* popularity, view_.BorrowPopularity());
   if (popularity->size() > 0) return FindPopular(*popularity, seen);
-  Search search{model_.QueryOfStranger(), seen, TopK(options_.k)};
+  Search search{model_.QueryOfUnknownUser(), seen, TopK(options_.k)};
   RETURN_IF_ERROR(Find({&search, 1}, Similarity::kScore));
   return std::move(search.best).Sorted();
 }

@@ -1,3 +1,5 @@
+// Exact top-K search over a model's items.
+
 #ifndef FACTORD_ENGINE_SEARCH_FINDER_H_
 #define FACTORD_ENGINE_SEARCH_FINDER_H_
 
@@ -47,8 +49,8 @@ class Finder {
   // Fills each search's list, exactly.
   absl::Status Find(std::span<Search> searches, Similarity similarity);
 
-  // The items with the most users in the history or, if that is empty, the best for an unknown
-  // user.
+  // Returns the items with the most users in the history. If the history is empty, it returns the
+  // best items for an unknown user.
   absl::StatusOr<std::vector<Ranked>> FindFallback(const Seen& seen);
 
  private:
@@ -73,7 +75,7 @@ class Finder {
   std::optional<std::vector<kvstore::Slot>> candidates_;
   std::vector<bool> refused_;  // By slot, as far as the filter is known to refuse any.
   bool refused_by_tag_bits_ = false;
-  std::vector<float> room_;
+  std::vector<float> scratch_;
   bool overflowed_ = false;
 };
 

@@ -26,7 +26,7 @@ double LengthOf(std::span<const float> vector) {
   return std::sqrt(sum);
 }
 
-// Too large a value gives infinity, with which an item is always a contender.
+// Converts to float. Too large a value gives infinity, with which an item is always a contender.
 float ToFloat(double value) {
   return value > std::numeric_limits<float>::max() ? std::numeric_limits<float>::infinity()
                                                    : static_cast<float>(value);
@@ -37,12 +37,12 @@ int Nearest(double value) { return static_cast<int>(value + std::copysign(0.5, v
 }  // namespace
 
 std::span<const float> ReadFeatures(const Retriever& model, Similarity similarity, Slot slot,
-                                    std::vector<float>& room) {
-  const std::span<const float> features = model.FeaturesAt(slot, room);
+                                    std::vector<float>& scratch) {
+  const std::span<const float> features = model.FeaturesAt(slot, scratch);
   if (similarity == Similarity::kScore) return features;
-  const double length = LengthOf(room);
-  for (float& value : room) value = length == 0 ? 0 : static_cast<float>(value / length);
-  return room;
+  const double length = LengthOf(scratch);
+  for (float& value : scratch) value = length == 0 ? 0 : static_cast<float>(value / length);
+  return scratch;
 }
 
 QueryCodes::QueryCodes(std::span<const float> vector) : codes_(EvenWidth(vector.size())) {
@@ -125,7 +125,7 @@ void ItemCache::FollowChanges(const Retriever& model, const kvstore::BlobTable& 
   }
 }
 
-// Without room, it empties the cache.
+// Reserves the cache's memory. If the budget has no room, it empties the cache.
 bool ItemCache::MakeRoom(const Retriever& model) {
   const size_t item_bytes = EvenWidth(model.width()) + 3 * sizeof(float) + sizeof(uint64_t);
   if (!charge_ || charge_->TrySetWithLeeway(model.items().index().size() * item_bytes)) return true;
@@ -135,12 +135,12 @@ bool ItemCache::MakeRoom(const Retriever& model) {
 }
 
 bool ItemCache::CatchUp(const Retriever& model, const kvstore::BlobTable& details,
-                        size_t most_chunks) {
+                        size_t max_chunks) {
   FollowChanges(model, details);
   const size_t slots = model.items().index().size();
   for (size_t i = 0; i < chunks_.size(); ++i) {
     if (!chunks_[i].stale) continue;
-    if (most_chunks-- == 0) return false;
+    if (max_chunks-- == 0) return false;
     // From the last, so that the chunk grows once.
     for (size_t slot = std::min((i + 1) * kChunkItems, slots); slot-- > i * kChunkItems;)
       Encode(model, details, slot);
@@ -158,9 +158,9 @@ const std::deque<ItemCache::Chunk>* ItemCache::Chunks(const Retriever& model,
 }
 
 bool ItemCache::Refresh(const Retriever& model, const kvstore::BlobTable& details,
-                        size_t most_chunks) {
+                        size_t max_chunks) {
   const std::lock_guard lock(mutex_);
-  return !MakeRoom(model) || CatchUp(model, details, most_chunks);
+  return !MakeRoom(model) || CatchUp(model, details, max_chunks);
 }
 
 }  // namespace factord::engine

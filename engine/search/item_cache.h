@@ -1,3 +1,5 @@
+// A quantized copy of a model's item vectors, which speeds up top-K scans.
+
 #ifndef FACTORD_ENGINE_SEARCH_ITEM_CACHE_H_
 #define FACTORD_ENGINE_SEARCH_ITEM_CACHE_H_
 
@@ -16,11 +18,12 @@ namespace factord::engine {
 
 enum class Similarity { kScore, kCosine };
 
-// For a cosine they have length 1, unless they are all 0. The result lies in `room`.
+// Reads an item's features into `scratch`. For kCosine it scales them to length 1, unless they are
+// all 0.
 std::span<const float> ReadFeatures(const Retriever& model, Similarity similarity,
-                                    kvstore::Slot slot, std::vector<float>& room);
+                                    kvstore::Slot slot, std::vector<float>& scratch);
 
-// A query in 16 bits, for the kernel.
+// A query quantized to 16 bits, for the scan kernel.
 class QueryCodes {
  public:
   explicit QueryCodes(std::span<const float> vector);
@@ -42,7 +45,7 @@ class ItemCache {
  public:
   static constexpr size_t kChunkItems = 2048;
 
-  // The items of so many slots in a row. Those of free slots mean nothing.
+  // The items of kChunkItems consecutive slots. Those of free slots mean nothing.
   struct Chunk {
     CodedItems coded() const {
       return {scales.empty() ? 0 : codes.size() / scales.size(), codes, scales, errors, biases};
@@ -58,18 +61,18 @@ class ItemCache {
 
   explicit ItemCache(Similarity similarity) : similarity_(similarity) {}
 
-  // From now on the cache counts towards the budget. Call it before anything else.
+  // Charges the cache's memory to the budget from now on. Call it before anything else.
   void ChargeTo(kvstore::MemoryBudget& memory) { charge_.emplace(memory); }
 
-  // Catches up with the model. Null if the budget has no room for the cache.
+  // Brings the cache up to date and returns it, or returns null if the budget has no room for it.
   const std::deque<Chunk>* Chunks(const Retriever& model, const kvstore::BlobTable& details);
 
-  // Does a part of that, building at most so many chunks anew. Says whether nothing is left to do.
-  bool Refresh(const Retriever& model, const kvstore::BlobTable& details, size_t most_chunks);
+  // Does part of that update, rebuilding at most `max_chunks` chunks. Says whether it is complete.
+  bool Refresh(const Retriever& model, const kvstore::BlobTable& details, size_t max_chunks);
 
  private:
   bool MakeRoom(const Retriever& model);
-  bool CatchUp(const Retriever& model, const kvstore::BlobTable& details, size_t most_chunks);
+  bool CatchUp(const Retriever& model, const kvstore::BlobTable& details, size_t max_chunks);
   void FollowChanges(const Retriever& model, const kvstore::BlobTable& details);
   void Encode(const Retriever& model, const kvstore::BlobTable& details, kvstore::Slot slot);
 
@@ -80,7 +83,7 @@ class ItemCache {
   kvstore::ChangeFeed::Position biases_at_;
   kvstore::ChangeFeed::Position details_at_;
   std::deque<Chunk> chunks_;
-  std::vector<float> features_;  // Room for Encode.
+  std::vector<float> features_;  // Scratch space for Encode.
 };
 
 // A model's two caches. Each is built when it is first needed, and follows its tables' changes.

@@ -6,20 +6,22 @@
 
 namespace factord::engine {
 
-bool SaysNothing(std::span<const float> vector) {
+bool IsZeroVector(std::span<const float> vector) {
   return std::ranges::all_of(vector, [](float value) { return value == 0; });
 }
 
-std::span<const float> Retriever::FeaturesAt(kvstore::Slot slot, std::vector<float>& room) const {
-  room.resize(width());
-  items().ReadAt(slot, room);
-  return room;
+std::span<const float> Retriever::FeaturesAt(kvstore::Slot slot,
+                                             std::vector<float>& scratch) const {
+  scratch.resize(width());
+  items().ReadAt(slot, scratch);
+  return scratch;
 }
 
-float Retriever::ScoreAt(const Query& query, kvstore::Slot slot, std::vector<float>& room) const {
+float Retriever::ScoreAt(const Query& query, kvstore::Slot slot,
+                         std::vector<float>& scratch) const {
   if (slot == kvstore::kNoSlot) return query.offset;
   float score = query.offset + BiasAt(slot);
-  AddRowDots(width(), query.vector, FeaturesAt(slot, room), {&score, 1});
+  AddRowDots(width(), query.vector, FeaturesAt(slot, scratch), {&score, 1});
   return score;
 }
 

@@ -1,3 +1,5 @@
+// Retriever, the interface through which top-K search reads a model.
+
 #ifndef FACTORD_ENGINE_SEARCH_RETRIEVER_H_
 #define FACTORD_ENGINE_SEARCH_RETRIEVER_H_
 
@@ -11,16 +13,16 @@
 
 namespace factord::engine {
 
-// All that a user brings to a score.
+// The user's side of a score.
 struct Query {
   std::vector<float> vector;
   float offset = 0;
   bool known = false;  // The model has learned something of the user.
 };
 
-// Says whether a vector is all zeros, as those of a new user and a new item are that have met only
+// Says whether a vector is all zeros. That happens to a new user and a new item that have met only
 // each other.
-bool SaysNothing(std::span<const float> vector);
+bool IsZeroVector(std::span<const float> vector);
 
 // What top-K needs of a model at one version: a score is the query's offset, plus the item's bias,
 // plus the dot product of the query and the item's features.
@@ -38,15 +40,15 @@ class Retriever {
   // Returns the table whose changes can change a bias, or null if there are none.
   virtual const kvstore::Table* item_biases() const { return nullptr; }
 
-  // Reads the features of a slot of items() into `room`. By default they are its weights.
-  virtual std::span<const float> FeaturesAt(kvstore::Slot slot, std::vector<float>& room) const;
+  // Reads the features of a slot of items() into `scratch`. By default they are its weights.
+  virtual std::span<const float> FeaturesAt(kvstore::Slot slot, std::vector<float>& scratch) const;
   virtual float BiasAt(kvstore::Slot /*slot*/) const { return 0; }
 
   virtual absl::StatusOr<std::vector<Query>> QueriesOf(
       std::span<const kvstore::Id> users) const = 0;
-  virtual Query QueryOfStranger() const { return {std::vector<float>(width())}; }
+  virtual Query QueryOfUnknownUser() const { return {std::vector<float>(width())}; }
 
-  // Makes up a user from the items that a visitor has looked at. Returns nothing if it cannot.
+  // Builds a query from the items that a visitor has looked at. Returns nothing if it cannot.
   virtual absl::StatusOr<std::optional<Query>> QueryOfVisitor(
       std::span<const kvstore::Id> /*recent*/) const {
     return std::nullopt;
@@ -55,8 +57,8 @@ class Retriever {
   // Says whether ScoreAt gives what Score does, bit for bit. If not, finalists are scored again.
   virtual bool IsExact() const { return false; }
 
-  // An unknown item has kNoSlot.
-  float ScoreAt(const Query& query, kvstore::Slot slot, std::vector<float>& room) const;
+  // Scores the item in `slot`, which is kNoSlot for an unknown item.
+  float ScoreAt(const Query& query, kvstore::Slot slot, std::vector<float>& scratch) const;
 };
 
 }  // namespace factord::engine

@@ -1,3 +1,5 @@
+// A bounded heap that keeps the best k items.
+
 #ifndef FACTORD_ENGINE_SEARCH_TOP_K_H_
 #define FACTORD_ENGINE_SEARCH_TOP_K_H_
 
@@ -13,20 +15,20 @@ struct Ranked {
   float score = 0;
   kvstore::Id id;
 
-  // Whether `a` comes first in a list.
+  // Says whether `a` comes first in a list.
   friend bool operator<(const Ranked& a, const Ranked& b) {
     return a.score == b.score ? a.id < b.id : a.score > b.score;
   }
 };
 
-// The first k of the items that it is given, each once.
+// Keeps the best k of the items that it is given. Each item may be given once.
 class TopK {
  public:
   explicit TopK(size_t k) : k_(k) {}
 
   bool full() const { return heap_.size() == k_; }
 
-  // No lower score gets in.
+  // Returns the score below which no item gets in.
   float floor() const {
     return full() ? heap_.front().score : -std::numeric_limits<float>::infinity();
   }
@@ -50,7 +52,7 @@ class TopK {
 
  private:
   size_t k_;
-  std::vector<Ranked> heap_;  // The last of them is on top.
+  std::vector<Ranked> heap_;  // The worst item is on top.
 };
 
 }  // namespace factord::engine

@@ -21,15 +21,15 @@ absl::Status CheckAls(const v1::Als& als, v1::Task task) {
   }
   if (als.has_regularization()) {
     RETURN_IF_ERROR(
-        CheckBetween("regularization", als.regularization(), kLeastAlsSetting, kMostAlsSetting));
+        CheckBetween("regularization", als.regularization(), kMinAlsSetting, kMaxAlsSetting));
   }
   if (als.has_unseen_weight()) {
     RETURN_IF_ERROR(
-        CheckBetween("unseen_weight", als.unseen_weight(), kLeastAlsSetting, kMostAlsSetting));
+        CheckBetween("unseen_weight", als.unseen_weight(), kMinAlsSetting, kMaxAlsSetting));
   }
-  RETURN_IF_ERROR(CheckBetween("strength_weight", als.strength_weight(), 0, kMostStrengthWeight));
+  RETURN_IF_ERROR(CheckBetween("strength_weight", als.strength_weight(), 0, kMaxStrengthWeight));
   return als.noise() == 0 ? absl::OkStatus()
-                          : CheckBetween("noise", als.noise(), kLeastAlsSetting, kMostAlsSetting);
+                          : CheckBetween("noise", als.noise(), kMinAlsSetting, kMaxAlsSetting);
 }
 
 // Only Push uses its optimizer, so the default one will do.

@@ -56,10 +56,10 @@ absl::Status AssignSide(const SideNames& names, std::span<const kvstore::Id> ids
   return absl::OkStatus();
 }
 
-// Judges solvers that have learned from the training part of a split.
-class Referee {
+// Validates solvers that were trained on the training part of a split.
+class AlsValidator {
  public:
-  Referee(v1::Task task, size_t threads, const PairRows& rows, Split split)
+  AlsValidator(v1::Task task, size_t threads, const PairRows& rows, Split split)
       : held_out_(split.held_out), labels_(SummaryOf(LabelsOf(split.training))) {
     if (task == v1::TASK_RANK) {
       ranks_ =
@@ -136,54 +136,54 @@ class AlsFit {
     return absl::OkStatus();
   }
 
-  // Returns the sweeps. If it has searched, the progress has the settings.
+  // Returns the number of sweeps. If it searches, it leaves the chosen settings in the progress.
   absl::StatusOr<int> Choose(std::span<const Example> pairs) {
     const bool ranks = spec_.task() == v1::TASK_RANK;
     const bool strengths_vary = std::ranges::any_of(
         pairs, [&](const Example& pair) { return pair.label != pairs[0].label; });
-    const bool searches = LeavesChoices(spec_, strengths_vary);
+    const bool searches = HasSettingsToTune(spec_, strengths_vary);
     const int fixed = spec_.epochs() > 0 ? spec_.epochs() : kSweepsWithoutSplit;
     const bool settled = spec_.epochs() > 0 && !searches;
-    if (pairs.size() < kFewestRowsToSplit || (settled && !context_.validates)) return fixed;
+    if (pairs.size() < kMinRowsToSplit || (settled && !context_.validates)) return fixed;
     Split split = ranks ? SplitForRanking(pairs, rows_.items().size(), spec_.seed())
                         : SplitForRating(pairs, spec_.seed());
     if (split.held_out.empty()) return fixed;
 
-    const Referee referee(spec_.task(), context_.threads, rows_, std::move(split));
-    v1::Als best = FirstGuess(spec_, referee.data(), /*searched=*/true);
+    const AlsValidator validator(spec_.task(), context_.threads, rows_, std::move(split));
+    v1::Als best = FirstGuess(spec_, validator.data(), /*searched=*/true);
     if (searches) {
       ASSIGN_OR_RETURN(best, TuneAls(spec_, strengths_vary, best,
-                                     [&](const v1::Als& als) { return Try(referee, als); }));
+                                     [&](const v1::Als& als) { return Try(validator, als); }));
     }
-    if (settled) RETURN_IF_ERROR(Try(referee, best).status());
+    if (settled) RETURN_IF_ERROR(Try(validator, best).status());
     *progress_.mutable_als() = best;
-    ASSIGN_OR_RETURN(const int sweeps, spec_.epochs() > 0 ? fixed : ChooseSweeps(referee));
+    ASSIGN_OR_RETURN(const int sweeps, spec_.epochs() > 0 ? fixed : ChooseSweeps(validator));
     progress_.set_fraction(kShareOfSearch);
     return sweeps;
   }
 
-  absl::StatusOr<double> Try(const Referee& referee, const v1::Als& als) {
-    AlsSolver solver(referee.data(), spec_, als, context_.threads);
+  absl::StatusOr<double> Try(const AlsValidator& validator, const v1::Als& als) {
+    AlsSolver solver(validator.data(), spec_, als, context_.threads);
     RETURN_IF_ERROR(
         Sweep(solver, spec_.epochs() > 0 ? std::min(spec_.epochs(), kSweeps[0]) : kSweeps[0]));
-    const v1::Validation result = referee.Judge(solver);
+    const v1::Validation result = validator.Judge(solver);
     if (!progress_.has_validation() || ErrorOf(result) < ErrorOf(progress_.validation())) {
       *progress_.mutable_validation() = result;
       *progress_.mutable_als() = als;
     }
     progress_.set_trials(progress_.trials() + 1);
-    progress_.set_fraction(kShareOfSearch * progress_.trials() / kMostTrials);
+    progress_.set_fraction(kShareOfSearch * progress_.trials() / kMaxTrials);
     return ErrorOf(result);
   }
 
-  absl::StatusOr<int> ChooseSweeps(const Referee& referee) {
-    AlsSolver solver(referee.data(), spec_, progress_.als(), context_.threads);
+  absl::StatusOr<int> ChooseSweeps(const AlsValidator& validator) {
+    AlsSolver solver(validator.data(), spec_, progress_.als(), context_.threads);
     int best = 0;
     int done = 0;
     for (const int sweeps : kSweeps) {
       if (best > 0 && sweeps > 3 * best) break;  // Two stages have brought no gain.
       RETURN_IF_ERROR(Sweep(solver, sweeps - std::exchange(done, sweeps)));
-      const v1::Validation result = referee.Judge(solver);
+      const v1::Validation result = validator.Judge(solver);
       if (best == 0 ||
           ErrorOf(result) < ErrorOf(progress_.validation()) * (1 - kLeastGainOfSweeps)) {
         *progress_.mutable_validation() = result;

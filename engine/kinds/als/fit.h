@@ -1,3 +1,5 @@
+// A Fit by alternating least squares (ALS).
+
 #ifndef FACTORD_ENGINE_KINDS_ALS_FIT_H_
 #define FACTORD_ENGINE_KINDS_ALS_FIT_H_
 
@@ -9,11 +11,11 @@
 
 namespace factord::engine {
 
-// About the most memory that FitByAls takes, with the model that it returns.
+// Estimates the peak memory of FitByAls, including the model that it returns.
 size_t BytesToFitByAls(const v1::ModelSpec& spec, size_t pairs, size_t ids);
 
-// Short runs without some of the rows choose the settings and the sweeps that the spec leaves open.
-// A last run then takes all rows. One seed always gives one result.
+// Fits an mf by ALS. Short runs on a training split choose the settings and the number of sweeps
+// that the spec leaves open. A last run then uses all rows. One seed always gives one result.
 absl::StatusOr<kvstore::Contents> FitByAls(const Learner& learner, const FitContext& context,
                                            const PairRows& rows);
 

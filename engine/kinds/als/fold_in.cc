@@ -49,13 +49,13 @@ std::vector<Link> Flatten(const Changes& changes) {
   return links;
 }
 
-// The pairs of one source as they are after its changes.
+// Returns the pairs of one source as they are after its changes.
 Pairs PairsAfter(const kvstore::PairTable* links, Id source, const std::map<Id, Link>& changes) {
   Pairs pairs;
   const kvstore::Slot slot = links == nullptr ? kvstore::kNoSlot : links->sources().Find(source);
   if (slot != kvstore::kNoSlot) {
     const kvstore::PairTable::Edges& edges = links->EdgesFrom(slot);
-    const double count = std::max(static_cast<double>(edges.size()) / kMostPairsOfUser, 1.0);
+    const double count = std::max(static_cast<double>(edges.size()) / kMaxPairsOfUser, 1.0);
     for (const auto& [target, label] : edges) {
       if (static_cast<double>(kvstore::Mix(target) >> 11) * 0x1p-53 * count >= 1) continue;
       const Id other = links->targets().IdAt(target);
@@ -88,7 +88,7 @@ absl::Status WriteRows(const ReadView& view, const SideNames& side, const RowFol
   return absl::OkStatus();
 }
 
-// Empty if the id is absent.
+// Returns the id's row, which is empty if the id is absent.
 absl::StatusOr<RowFolder::Row> ReadRow(const ReadView& view, const SideNames& side, Id id,
                                        size_t width) {
   RowFolder::Row row(width + 1);
@@ -100,13 +100,13 @@ absl::StatusOr<RowFolder::Row> ReadRow(const ReadView& view, const SideNames& si
 }
 
 // Says whether a row's weights, which come before its bias, are all 0.
-bool IsZero(std::span<const float> row) { return SaysNothing(row.first(row.size() - 1)); }
+bool IsZero(std::span<const float> row) { return IsZeroVector(row.first(row.size() - 1)); }
 
 bool HistoryExplainsRows(const v1::ModelSpec& spec, const Statistics& statistics) {
   return spec.keep_history() && !statistics.foreign_rows();
 }
 
-// Whether each event's user must be solved right after it: if it is the user's last, or if the
+// Says whether each event's user must be solved right after it: if it is the user's last, or if the
 // next one is judged.
 std::vector<bool> SolvesAfter(std::span<const Link> events, const EventJudge& judge) {
   std::vector<bool> solves(events.size());
@@ -136,7 +136,7 @@ class Folding {
 
   const PendingRows& rows() const { return rows_; }
 
-  // Without `solve`, the user may be left to a later event.
+  // Learns one event. Without `solve`, solving the user may be left to a later event.
   absl::Status Learn(const Link& event, bool solve) {
     const Link pair = AddPair(event);
     ASSIGN_OR_RETURN(const bool new_item, IsNewItem(pair));
@@ -145,14 +145,14 @@ class Folding {
     return new_item ? SolveItem(pair) : absl::OkStatus();
   }
 
-  // An event of negative strength. Its item's row stays as it is until a refit.
+  // Applies an event of negative strength. Its item's row stays as it is until a refit.
   absl::Status Subtract(const Link& event) {
     if (history_ == nullptr || !ValueOf(event)) return absl::OkStatus();
     const Link pair = AddPair(event);
     return HistoryExplainsRows(product_.spec(), statistics_) ? SolveUser(pair) : absl::OkStatus();
   }
 
-  // Returns the number of new pairs.
+  // Adds the changes to `batch`, and returns the number of new pairs.
   absl::StatusOr<size_t> Write(WriteBatch& batch) {
     for (const Id user : emptied_users_) rows_.users.erase(user);
     if (!emptied_users_.empty()) {
@@ -170,7 +170,7 @@ class Folding {
   }
 
  private:
-  // That of the event's pair so far, if there is such a pair.
+  // Returns the current value of the event's pair, if that pair exists.
   std::optional<float> ValueOf(const Link& event) const {
     const auto own = pairs_.find(event.source);
     if (own == pairs_.end() || !own->second.contains(event.target))
@@ -193,7 +193,7 @@ class Folding {
     return ReadRow(view_, side, id, product_.spec().factors());
   }
 
-  // Those that the item has been solved from.
+  // Returns the number of users that the item has been solved from.
   size_t UsersOf(Id item) const {
     const auto added = added_users_.find(item);
     return backlinks_->CountFrom(item) + (added == added_users_.end() ? 0 : added->second);
@@ -207,7 +207,7 @@ class Folding {
 
   absl::StatusOr<bool> IsNewItem(const Link& pair) const {
     if (const size_t users = UsersOf(pair.target); users > 0)
-      return users < 2 * kMostPairsOfNewItem || HasBacklink(pair);
+      return users < 2 * kMaxPairsOfNewItem || HasBacklink(pair);
     ASSIGN_OR_RETURN(const RowFolder::Row row, RowOf(kItemSide, rows_.items, pair.target));
     return row.empty() || (history_ == nullptr && IsZero(row));
   }
@@ -242,7 +242,7 @@ class Folding {
     Pairs pairs = {{pair.source, pair.value}};
     if (history_ != nullptr) {
       if (!HasBacklink(pair)) {
-        if (UsersOf(item) >= kMostPairsOfNewItem && !SaysWhatItemsAreLike(pair.source))
+        if (UsersOf(item) >= kMaxPairsOfNewItem && !SaysWhatItemsAreLike(pair.source))
           return absl::OkStatus();
         ++added_users_[item];
       }
@@ -273,7 +273,7 @@ class Folding {
   std::set<Id> emptied_users_;  // They have lost their last pair, and so lose their rows.
 };
 
-// An item that is in use must not expire, though its row stays as it is.
+// Renews the events' items, so that an item in use does not expire while its row stays unchanged.
 absl::Status RenewItems(const ReadView& view, std::span<const Link> events,
                         const RowFolder::Rows& solved, WriteBatch& batch) {
   for (const char* name : {kItemWeight, kItemBias}) {
@@ -309,7 +309,7 @@ absl::Status SolveWithout(const ReadView& view, const SideNames& side, const Row
 
 }  // namespace
 
-size_t MostEventsToFoldIn(const v1::ModelSpec& spec) {
+size_t MaxEventsToFoldIn(const v1::ModelSpec& spec) {
   const size_t width = std::max(spec.factors(), 64);
   return (size_t{1} << 28) / (width * width);
 }

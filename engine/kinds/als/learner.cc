@@ -10,8 +10,8 @@
 namespace factord::engine {
 namespace {
 
-// Says why a model never refits itself. That is empty if it does.
-std::string_view WhyNever(const v1::ModelSpec& spec, const Statistics& statistics) {
+// Returns why a model never refits itself, or an empty string if it does.
+std::string_view WhyNoRefits(const v1::ModelSpec& spec, const Statistics& statistics) {
   if (spec.refit_growth() == 0) return "off, as refit_growth is 0";
   if (!spec.keep_history()) return "off, as keep_history is false";
   if (statistics.foreign_rows())
@@ -46,7 +46,7 @@ size_t AlsLearner::BytesToFit(size_t pairs, size_t ids) const {
 std::optional<v1::Refits> AlsLearner::PlanRefits(const Statistics& statistics) const {
   v1::Refits plan;
   plan.set_new_pairs(statistics.new_pairs());
-  plan.set_notice(std::string(WhyNever(spec(), statistics)));
+  plan.set_notice(std::string(WhyNoRefits(spec(), statistics)));
   if (plan.notice().empty()) plan.set_due_at(DueAt(spec(), statistics));
   return plan;
 }
@@ -67,7 +67,7 @@ absl::StatusOr<Learned> AlsLearner::Learn(const kvstore::ReadView& view, EventBa
 }
 
 absl::Status AlsLearner::CheckEventCount(size_t events) const {
-  const size_t most = MostEventsToFoldIn(spec());
+  const size_t most = MaxEventsToFoldIn(spec());
   if (events <= most) return absl::OkStatus();
   return ResourceExhausted(
       "the batch has {} events, and this model folds in {} at once; split it, or use Fit", events,

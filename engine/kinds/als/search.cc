@@ -29,7 +29,8 @@ constexpr std::array<Line, 4> kRateLines = {{{.regularization = 1.4, .noise = 1.
                                              {.noise = 1.2},
                                              {.regularization = 1.25}}};
 
-// Without their fixed parts. A line whose own setting is fixed is left out.
+// Returns the search directions without their fixed settings. A direction whose own setting is
+// fixed is left out.
 std::vector<Line> OpenLines(const v1::ModelSpec& spec, bool strengths_vary) {
   const v1::Als& fixed = spec.als();
   std::vector<Line> lines;
@@ -46,7 +47,7 @@ std::vector<Line> OpenLines(const v1::ModelSpec& spec, bool strengths_vary) {
 
 v1::Als Moved(v1::Als als, const Line& line, double steps) {
   const auto scaled = [&](double value, double factor) {
-    return std::clamp(value * std::pow(factor, steps), kLeastAlsSetting, kMostAlsSetting);
+    return std::clamp(value * std::pow(factor, steps), kMinAlsSetting, kMaxAlsSetting);
   };
   als.set_regularization(scaled(als.regularization(), line.regularization));
   if (line.unseen_weight != 1)
@@ -55,7 +56,7 @@ v1::Als Moved(v1::Als als, const Line& line, double steps) {
   if (line.strength_weight != 0) {
     // Never 0, so that a repeated event always counts for something.
     als.set_strength_weight(
-        std::clamp(als.strength_weight() + steps * line.strength_weight, 0.1, kMostStrengthWeight));
+        std::clamp(als.strength_weight() + steps * line.strength_weight, 0.1, kMaxStrengthWeight));
   }
   return als;
 }
@@ -66,8 +67,8 @@ double SumOfSquaredCounts(const PairMatrix& pairs) {
   return sum;
 }
 
-// A pattern survives if its singular value in the matrix of seen pairs exceeds the regularization.
-// So that should lie near what chance alone would give, and well below the largest one.
+// Guesses the regularization. A pattern survives if its singular value in the matrix of seen pairs
+// exceeds it, so it should lie near what chance alone would give, and well below the largest one.
 double GuessRankRegularization(const AlsData& data) {
   const auto pairs = static_cast<double>(data.by_user.size());
   const double by_chance =
@@ -94,7 +95,7 @@ v1::Als FirstGuess(const v1::ModelSpec& spec, const AlsData& data, bool searched
   return als;
 }
 
-bool LeavesChoices(const v1::ModelSpec& spec, bool strengths_vary) {
+bool HasSettingsToTune(const v1::ModelSpec& spec, bool strengths_vary) {
   return !OpenLines(spec, strengths_vary).empty();
 }
 
@@ -107,7 +108,7 @@ absl::StatusOr<v1::Als> TuneAls(
   for (const Line& line : OpenLines(spec, strengths_vary)) {
     for (const double sign : {1.0, -1.0}) {
       int gains = 0;
-      for (; trials < kMostTrials; ++gains) {
+      for (; trials < kMaxTrials; ++gains) {
         const v1::Als next = Moved(best, line, gains < 2 ? sign : 2 * sign);
         if (next.SerializeAsString() == best.SerializeAsString()) break;
         ++trials;

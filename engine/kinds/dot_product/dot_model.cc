@@ -123,18 +123,18 @@ Query DotModel::QueryOfRow(std::span<const float> user) const {
 }
 
 float DotModel::ScoreOfRow(const Query& query, std::span<const float> item,
-                           std::vector<float>& room) const {
-  room.assign(item.begin(), item.end() - 1);
-  if (is_neural()) Rectify(room);
+                           std::vector<float>& scratch) const {
+  scratch.assign(item.begin(), item.end() - 1);
+  if (is_neural()) Rectify(scratch);
   float score = query.offset + item.back();
-  AddRowDots(width_, query.vector, room, {&score, 1});
+  AddRowDots(width_, query.vector, scratch, {&score, 1});
   return score;
 }
 
-std::span<const float> DotModel::FeaturesAt(Slot slot, std::vector<float>& room) const {
-  Retriever::FeaturesAt(slot, room);
-  if (is_neural()) Rectify(room);
-  return room;
+std::span<const float> DotModel::FeaturesAt(Slot slot, std::vector<float>& scratch) const {
+  Retriever::FeaturesAt(slot, scratch);
+  if (is_neural()) Rectify(scratch);
+  return scratch;
 }
 
 float DotModel::BiasAt(Slot slot) const {

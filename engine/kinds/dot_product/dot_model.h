@@ -23,27 +23,27 @@ class DotModel final : public Retriever {
 
   size_t width() const override { return width_; }
   const kvstore::Table& items() const override { return *item_weights_; }
-  const kvstore::Table* item_biases() const override {
-    return item_biases_;
-  }  // Null for neural_mf.
-  std::span<const float> FeaturesAt(kvstore::Slot slot, std::vector<float>& room) const override;
+  // Returns null for neural_mf.
+  const kvstore::Table* item_biases() const override { return item_biases_; }
+  std::span<const float> FeaturesAt(kvstore::Slot slot, std::vector<float>& scratch) const override;
   float BiasAt(kvstore::Slot slot) const override;
 
   absl::StatusOr<std::vector<Query>> QueriesOf(std::span<const kvstore::Id> users) const override;
-  Query QueryOfStranger() const override { return Finish({std::vector<float>(width_), mean_}); }
+  Query QueryOfUnknownUser() const override { return Finish({std::vector<float>(width_), mean_}); }
 
-  // The user has had one event with each of the items, or has given each the best rating.
+  // Treats the visitor as having one event with each item, or as giving each the best rating.
   absl::StatusOr<std::optional<Query>> QueryOfVisitor(
       std::span<const kvstore::Id> recent) const override;
 
   bool IsExact() const override { return product_->learner().IsFused(*view_); }
 
-  // Takes the rows of a dense layer that its table lacks so far. It ignores any others.
+  // Takes a dense layer's rows that are newer than its table. It ignores rows of other tables.
   void UpdateLayer(const kvstore::RowUpdate& rows);
 
-  // For rows that the tables lack so far. Each is the weights and then the bias.
+  // These work on rows that are not in the tables yet. A row is the weights and then the bias.
   Query QueryOfRow(std::span<const float> user) const;
-  float ScoreOfRow(const Query& query, std::span<const float> item, std::vector<float>& room) const;
+  float ScoreOfRow(const Query& query, std::span<const float> item,
+                   std::vector<float>& scratch) const;
 
  private:
   struct Side {
@@ -56,7 +56,7 @@ class DotModel final : public Retriever {
 
   bool is_neural() const { return item_biases_ == nullptr; }
 
-  // From a query that holds the user's rows.
+  // Completes a query that so far holds only the user's rows.
   Query Finish(Query query) const;
 
   const DotProduct* product_ = nullptr;
@@ -69,7 +69,7 @@ class DotModel final : public Retriever {
   Side items_;
 };
 
-// ReLU, in place.
+// Applies ReLU in place.
 void Rectify(std::span<float> values);
 
 }  // namespace factord::engine

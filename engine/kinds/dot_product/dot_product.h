@@ -1,3 +1,5 @@
+// The code that mf and neural_mf share: both score by a dot product.
+
 #ifndef FACTORD_ENGINE_KINDS_DOT_PRODUCT_DOT_PRODUCT_H_
 #define FACTORD_ENGINE_KINDS_DOT_PRODUCT_DOT_PRODUCT_H_
 
@@ -21,7 +23,7 @@ class DotProduct {
  public:
   enum class Shape { kPlain, kNeural };
 
-  // It is a member of that learner.
+  // `learner` must own this object.
   DotProduct(const Learner& learner, Shape shape) : learner_(learner), shape_(shape) {}
 
   const Learner& learner() const { return learner_; }
@@ -32,7 +34,7 @@ class DotProduct {
 
   absl::StatusOr<std::unique_ptr<Retriever>> OpenRetriever(const kvstore::ReadView& view) const;
 
-  // Returns a judge of gradient steps that goes by hit rate, or by RMSE. It borrows both.
+  // Returns callbacks that measure gradient steps by hit rate or RMSE. They borrow both arguments.
   absl::StatusOr<StepJudge> OpenJudge(const kvstore::ReadView& view, EventBatch& batch) const;
 
  private:

@@ -14,9 +14,9 @@ namespace {
 
 using kvstore::Id;
 
-// Until the window is full, every event is judged. A hit takes a hundred scores, which is much
-// beside a plain step on a batch.
-size_t MostToJudge(const Learner& learner, const Statistics& statistics) {
+// Returns how many events of a batch to evaluate. Until the window is full, that is all of them. A
+// hit takes a hundred scores, which is costly beside a plain step on a batch.
+size_t MaxEventsToJudge(const Learner& learner, const Statistics& statistics) {
   const size_t usual = learner.weighs_events_alike() ? 256 : (learner.ranks() ? 4 : 32);
   return std::max(usual,
                   kQualityWindow - std::min<size_t>(kQualityWindow, statistics.quality().events()));
@@ -36,7 +36,7 @@ absl::StatusOr<EventJudge> EventJudge::Open(const DotProduct& product,
   judge.items_ = events.ids(kItems);
   judge.labels_ = labels;
   judge.judged_.resize(labels.size());
-  const size_t count = std::min(labels.size(), MostToJudge(learner, statistics));
+  const size_t count = std::min(labels.size(), MaxEventsToJudge(learner, statistics));
   for (size_t n = 0; n < count; ++n)
     judge.judged_[(2 * n + 1) * labels.size() / (2 * count)] = true;
   if (learner.spec().task() == v1::TASK_RATE) {
@@ -78,10 +78,10 @@ absl::StatusOr<Query> EventJudge::QueryOf(Id user, const PendingRows& pending) c
 
 float EventJudge::ScoreOf(const Query& query, Id item, const PendingRows& pending) {
   if (const auto row = pending.items.find(item); row != pending.items.end())
-    return model_.ScoreOfRow(query, row->second, room_);
+    return model_.ScoreOfRow(query, row->second, scratch_);
   if (const auto row = new_items_.find(item); row != new_items_.end())
-    return model_.ScoreOfRow(query, row->second, room_);
-  return model_.ScoreAt(query, model_.items().index().Find(item), room_);
+    return model_.ScoreOfRow(query, row->second, scratch_);
+  return model_.ScoreAt(query, model_.items().index().Find(item), scratch_);
 }
 
 void EventJudge::JudgeRating(const Query& query, size_t event, const PendingRows& pending) {
@@ -92,8 +92,8 @@ void EventJudge::JudgeRating(const Query& query, size_t event, const PendingRows
   if (std::isfinite(error)) RecordQuality(1, {error * error, naive * naive}, *statistics_);
 }
 
-// Whether the item beats all but 9 of 99 drawn ones. A tie counts as half a defeat. As in
-// Recommend, what the user has seen is no rival, and an unknown user gets the popular items.
+// Records whether the item beats all but 9 of 99 sampled items. A tie counts as half a defeat. As
+// in Recommend, what the user has seen is no rival, and an unknown user gets the popular items.
 void EventJudge::JudgeHit(const Query& query, size_t event, const PendingRows& pending) {
   constexpr int kRivals = 99;
   constexpr double kMostDefeats = 9;
@@ -103,24 +103,24 @@ void EventJudge::JudgeHit(const Query& query, size_t event, const PendingRows& p
   if (items.Find(item) == kvstore::kNoSlot && !new_items_.contains(item))
     return RecordQuality(1, {}, *statistics_);
 
-  const auto marks_of = [&](Id id) {
+  const auto metrics_of = [&](Id id) {
     const auto added = new_counts_.find(id);
     const size_t count =
         popularity_->CountTo(id) + (added == new_counts_.end() ? 0 : added->second);
-    return Marks{ScoreOf(query, id, pending), static_cast<double>(count)};
+    return MetricPair{ScoreOf(query, id, pending), static_cast<double>(count)};
   };
   const auto defeat = [](double ours, double theirs) {
     return ours == theirs ? 0.5 : static_cast<double>(ours < theirs);
   };
   const std::set<Id>& just_seen = new_pairs_.at(user);
-  const Marks ours = marks_of(item);
-  Marks defeats;
-  ItemDraw draw(items, statistics_->quality().events());
+  const MetricPair ours = metrics_of(item);
+  MetricPair defeats;
+  ItemSampler draw(items, statistics_->quality().events());
   for (int i = 0; i < kRivals; ++i) {
     const Id rival = draw.Next(arrivals_).value_or(item);
     if (rival == item || history_->Find(user, rival)) continue;
     if (keeps_history_ && just_seen.contains(rival)) continue;
-    const Marks theirs = marks_of(rival);
+    const MetricPair theirs = metrics_of(rival);
     defeats.model += defeat(ours.model, theirs.model);
     defeats.baseline += defeat(ours.baseline, theirs.baseline);
   }
@@ -131,7 +131,8 @@ void EventJudge::JudgeHit(const Query& query, size_t event, const PendingRows& p
                 *statistics_);
 }
 
-// Of a user who is never judged the history is not at hand, so every pair counts as new.
+// Records a pair. The history of a user who is never evaluated is not loaded, so all of their pairs
+// count as new.
 absl::Status EventJudge::NotePair(Id user, Id item) {
   const auto own = new_pairs_.find(user);
   const bool is_new =

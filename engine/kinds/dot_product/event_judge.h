@@ -31,14 +31,14 @@ class EventJudge {
   static absl::StatusOr<EventJudge> Open(const DotProduct& product, const kvstore::ReadView& view,
                                          EventBatch& batch);
 
-  // A large batch is judged by an even sample.
+  // Says whether the event is evaluated. Of a large batch, only an even sample is.
   bool Judges(size_t event) const { return judged_[event]; }
 
-  // For each event in turn, before it is learned.
+  // Evaluates an event. Call it for each event in turn, before that is learned.
   absl::Status Observe(size_t event, const PendingRows& pending);
 
-  // For the gradient solver: the events up to `end` that are left, and rows that a step has
-  // changed.
+  // The gradient solver calls these. ObserveUpTo evaluates the remaining events before `end`, and
+  // NoteRows takes the rows that a step has changed.
   absl::Status ObserveUpTo(size_t end);
   absl::Status NoteRows(const kvstore::RowUpdate& rows);
 
@@ -46,7 +46,7 @@ class EventJudge {
   EventJudge(DotModel model, const kvstore::ReadView& view, Statistics& statistics)
       : model_(std::move(model)), view_(&view), statistics_(&statistics) {}
 
-  // An absent id has its initial row.
+  // Reads a row. An absent id gets its initial row.
   absl::StatusOr<std::vector<float>> ReadRow(const SideNames& side, kvstore::Id id) const;
   absl::StatusOr<Query> QueryOf(kvstore::Id user, const PendingRows& pending) const;
   float ScoreOf(const Query& query, kvstore::Id item, const PendingRows& pending);
@@ -61,7 +61,7 @@ class EventJudge {
   std::span<const kvstore::Id> items_;
   std::span<const float> labels_;
   std::vector<bool> judged_;
-  std::vector<float> room_;
+  std::vector<float> scratch_;
   size_t observed_ = 0;
   PendingRows stepped_;
 

@@ -9,14 +9,14 @@
 
 namespace factord::engine {
 
-// The Gram matrix of a table's weights. It is summed again once a sixteenth of the rows have
-// changed, and of a huge table from a sample.
+// A cache of the Gram matrix of a table's weights. It is recomputed once a sixteenth of the rows
+// have changed. For a huge table it is computed from a sample.
 //
 // Thread-safe.
 class GramCache {
  public:
-  // The table may be a sample that stands for so many `rows`. With `rectified`, negative weights
-  // count as 0.
+  // Returns the Gram matrix. `table` may be a sample of a table that has `rows` rows. With
+  // `rectified`, negative weights count as 0.
   std::shared_ptr<const Gram> Of(const kvstore::Table& table, size_t rows, bool rectified);
 
  private:

@@ -19,11 +19,11 @@ absl::StatusOr<float> ReadMean(const kvstore::ReadView& view);
 // Says whether an mf's mean follows its labels. It does not if it is learned, held or frozen.
 absl::StatusOr<bool> CountsMean(const v1::ModelSpec& spec, const kvstore::ReadView& view);
 
-// Keeps labels from moving the mean, if the table is that. This is for factors that were learned
-// elsewhere, whose every score the first label would shift.
+// If `table` is the mean's, keeps labels from moving it. This is for factors that were learned
+// elsewhere, where the first label would shift every score.
 void HoldMean(kvstore::TableUpdate& table);
 
-// Does Learner::CountLabels for an mf.
+// Implements Learner::CountLabels for an mf.
 absl::StatusOr<float> CountLabelsInMean(const v1::ModelSpec& spec, const kvstore::ReadView& view,
                                         std::span<const float> labels, Statistics& statistics,
                                         kvstore::WriteBatch& batch);

@@ -10,12 +10,12 @@
 namespace factord::engine {
 namespace {
 
-// A row that the history does not explain rests on pairs all the same. So many like each new one
-// are taken to agree with it, and so many with its bias.
+// A row that the history does not explain still came from pairs. These say how many pairs like each
+// new one are assumed to agree with the row, and how many with its bias.
 constexpr double kPairsBehindRow = 2;
 constexpr double kPairsBehindBias = 20;
 
-// Light penalties, with which a few events already shape a row.
+// Returns light penalties, with which a few events already shape a row.
 storage::v1::FoldIn StandardProblem(const v1::ModelSpec& spec) {
   const v1::Als& als = spec.als();
   storage::v1::FoldIn problem;
@@ -108,7 +108,7 @@ absl::StatusOr<std::vector<float>> RowFolder::ReadOthers(std::span<const Pair> p
   return rows;
 }
 
-// With a start, it solves for the step from there.
+// Solves a row. With `start`, it solves for the step from there.
 absl::StatusOr<RowFolder::Row> RowFolder::SolveFrom(const Row* start,
                                                     std::span<const Pair> pairs) const {
   ASSIGN_OR_RETURN(std::vector<float> others, ReadOthers(pairs));

@@ -16,11 +16,12 @@
 
 namespace factord::engine {
 
-// Solves single rows of users, or of items, while the other side stays as it is. The problem is
-// the one that the last Fit by ALS solved, or else a standard one. It borrows the view.
+// The fold-in solver, which solves single rows of users, or of items, while the other side stays
+// fixed. The problem is the one that the last Fit by ALS solved, or else a standard one. It borrows
+// the view.
 class RowFolder {
  public:
-  // What is known of a row.
+  // One observation of the row that is solved.
   struct Pair {
     kvstore::Id other;
     float label = 0;
@@ -43,10 +44,10 @@ class RowFolder {
                                             const Statistics& statistics, float mean,
                                             const Rows& users);
 
-  // The row that explains these pairs, which are all that it has.
+  // Returns the row that best fits `pairs`, which must be all of that row's pairs.
   absl::StatusOr<Row> Solve(std::span<const Pair> pairs) const;
 
-  // Moves a row, whose own pairs are unknown, towards some more.
+  // Moves a row whose earlier pairs are unknown towards some new pairs.
   absl::StatusOr<Row> Nudge(Row row, std::span<const Pair> pairs) const;
 
  private:
@@ -55,7 +56,7 @@ class RowFolder {
 
   absl::Status SumGram(absl::StatusOr<const kvstore::Table*> others, GramCache& cache);
 
-  // A Row for each pair, one after another.
+  // Returns the other side's Row for each pair, concatenated.
   absl::StatusOr<std::vector<float>> ReadOthers(std::span<const Pair> pairs) const;
   absl::StatusOr<Row> SolveFrom(const Row* start, std::span<const Pair> pairs) const;
 

@@ -169,7 +169,7 @@ absl::Status AlsSolver::Solve(const PairMatrix& pairs, Side& side, Side& other) 
   return absl::OkStatus();
 }
 
-// The biases' prior variance becomes the mean of their expected squares.
+// Sets the biases' prior variance to the mean of their expected squares.
 void AlsSolver::LearnBiasPenalty(const PairMatrix& pairs, Side& side) const {
   double squares = 0;
   for (size_t row = 0; row < pairs.rows(); ++row) {

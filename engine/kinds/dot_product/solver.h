@@ -22,7 +22,7 @@
 
 namespace factord::engine {
 
-// What a seen pair weighs. It is 1 at the typical strength.
+// Returns the weight of a seen pair. It is 1 at the typical strength.
 inline float WeightOfStrength(float strength, float typical, float strength_weight) {
   return std::lerp(1.0F, std::log2(1 + strength / typical), strength_weight);
 }
@@ -45,8 +45,8 @@ struct AlsData {
   std::span<const Example> Rescale(std::span<Example> pairs);
 };
 
-// One run, from a random start. It borrows the data. One seed gives one result, on any number of
-// threads.
+// One run of ALS from a random start. It borrows the data. One seed gives one result, on any number
+// of threads.
 class AlsSolver {
  public:
   struct Side {
@@ -61,17 +61,17 @@ class AlsSolver {
   // Each of the task's settings must be present.
   AlsSolver(const AlsData& data, const v1::ModelSpec& spec, v1::Als settings, size_t threads);
 
-  // About what a solver and its data take.
+  // Estimates the memory that a solver and its data take.
   static size_t BytesOf(size_t pairs, size_t ids, size_t factors);
 
-  // Solves the items and then the users. The first one solves the users before that too.
+  // Solves the items and then the users. The first sweep also solves the users beforehand.
   absl::Status Sweep();
 
-  // In the data's scale: to rate, a label is mean + scale * (biases + dot product).
+  // These are in the data's scale: to rate, a label is mean + scale * (biases + dot product).
   const Side& users() const { return users_; }
   const Side& items() const { return items_; }
 
-  // For solving a single row in the labels' own scale.
+  // Returns the settings for solving a single row later, in the labels' own scale.
   storage::v1::FoldIn FoldIn() const;
 
  private:

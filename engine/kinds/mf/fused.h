@@ -1,5 +1,5 @@
-// Plain mf on one CPU device, without the executor's matrix for every node. The
-// results are the executor's, but for rounding.
+// Fused kernels that score and step a plain mf on one CPU device, without the executor's matrix for
+// every node. The results equal the executor's, except for rounding.
 
 #ifndef FACTORD_ENGINE_KINDS_MF_FUSED_H_
 #define FACTORD_ENGINE_KINDS_MF_FUSED_H_

@@ -10,7 +10,8 @@
 
 namespace factord::engine {
 
-// How an mf keeps its mean, scores and finds items, whichever solver `Base` stands for.
+// The part of an mf's learner that both solvers share: the mean, scoring and retrieval. `Base` is
+// the solver's base class.
 template <typename Base>
 class MfLearner : public Base {
  public:

@@ -21,7 +21,7 @@ class NeuralMfLearner final : public GradientLearner {
     return product_.OpenRetriever(view);
   }
 
-  // The two dense biases have the mean as their dot product.
+  // Returns two dense biases whose dot product is the mean.
   std::map<std::string, std::vector<float>> RowsForMean(double mean) const override {
     const size_t factors = spec().factors();
     const double size = std::sqrt(std::abs(mean) / static_cast<double>(factors));

@@ -44,7 +44,7 @@ class ToyRetriever final : public Retriever {
   absl::StatusOr<std::vector<Query>> QueriesOf(std::span<const kvstore::Id> users) const override {
     std::vector<Query> queries;
     for (const kvstore::Id user : users) {
-      Query& query = queries.emplace_back(QueryOfStranger());
+      Query& query = queries.emplace_back(QueryOfUnknownUser());
       ASSIGN_OR_RETURN(const auto absent, view_.ReadWeights(kActivity, {&user, 1}, query.vector));
       query.known = absent.empty();
     }

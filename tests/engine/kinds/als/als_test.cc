@@ -125,13 +125,13 @@ TEST_F(AlsTest, NewItemsAreSolvedAndEstablishedOnesWait) {
   EXPECT_THAT(Best(22, 4), Contains(102));
   EXPECT_THAT(Best(23, 3), AllInClub(3));
 
-  for (size_t n = 0; n < kMostPairsOfNewItem; ++n)
+  for (size_t n = 0; n < kMaxPairsOfNewItem; ++n)
     Must(Train({Event(static_cast<int64_t>(100 + n), 102)}));
   // From here on, only users who have other items count.
   const Values crowded = Row(kItemWeight, 102);
   Must(Train({Event(999, 102)}));
   EXPECT_EQ(Row(kItemWeight, 102), crowded);
-  for (int64_t user = 1000; user < 1000 + int64_t{kMostPairsOfNewItem}; ++user)
+  for (int64_t user = 1000; user < 1000 + int64_t{kMaxPairsOfNewItem}; ++user)
     Must(Train({Event(user, 2), Event(user, 102)}));
   const Values settled = Row(kItemWeight, 102);
   EXPECT_NE(settled, crowded);
@@ -162,7 +162,7 @@ TEST_F(AlsTest, AStrongerEventCountsForMoreAndANegativeOneTakesItBack) {
 
 TEST_F(AlsTest, AHugeHistoryIsSampledWithoutChangingItsMeaning) {
   Events events;
-  for (int64_t item = 0; item < 4 * static_cast<int64_t>(kMostPairsOfUser); ++item) {
+  for (int64_t item = 0; item < 4 * static_cast<int64_t>(kMaxPairsOfUser); ++item) {
     events.push_back(Event(0, item));
     events.push_back(Event(1 + item % 2, item));
   }
