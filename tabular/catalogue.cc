@@ -11,7 +11,7 @@
 namespace factord::tabular {
 namespace {
 
-// How well a header names a part: the lower the better, and nothing if it does not.
+// Ranks how well a header names a part; lower is better. Returns nullopt if it does not name it.
 std::optional<size_t> RankAs(size_t part, std::string_view header) {
   constexpr std::array<std::string_view, 4> kNames = {
       "itemid item id sku",

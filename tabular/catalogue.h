@@ -1,4 +1,4 @@
-// Which column of a table of items is which.
+// Column detection for a table of items.
 
 #ifndef FACTORD_TABULAR_CATALOGUE_H_
 #define FACTORD_TABULAR_CATALOGUE_H_
@@ -18,19 +18,19 @@ enum ItemPart : size_t { kIdPart, kTitlePart, kTagsPart, kAvailablePart };
 // The position of each part, from 0.
 using ItemColumns = std::array<std::optional<size_t>, 4>;
 
-// By well-known names. With no header, the columns are id, title and tags.
+// Chooses the columns by well-known names. With no header, the columns are id, title and tags.
 absl::StatusOr<ItemColumns> ChooseItemColumns(const Preview& table);
 
-// Gives `part` the column that is best named for it, unless it has one, or that is taken.
+// Gives `part` the free column whose name fits it best, unless `part` already has a column.
 void ChooseByName(const Fields& header, size_t part, ItemColumns& columns);
 
-// Whether a row is a header that names an id and a detail.
+// Returns whether a row is a header that names an id and a detail.
 bool NamesItemColumns(const Fields& row);
 
-// Whether a header is that of availability or of a count of stock.
+// Returns whether a header names availability or a count of stock.
 bool NamesStock(std::string_view header);
 
-// From a word or a count. Nothing if the field is missing.
+// Parses availability from a word or a count. Returns nullopt if the field is missing.
 absl::StatusOr<std::optional<bool>> ParseAvailable(std::string_view field);
 
 }  // namespace factord::tabular

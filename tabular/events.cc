@@ -26,15 +26,15 @@ constexpr std::string_view kItemNames =
     "i item movie film product artist track song book article sku isbn asin stockcode business "
     "game video recipe anime";
 
-// In these, the likeliest come first.
+// In these lists, the likeliest names come first.
 constexpr std::string_view kLabelNames = "rating label score stars overall count plays playcount";
 constexpr std::array<std::string_view, 3> kQuantityWords = {"quantity", "qty", "units"};
 constexpr std::string_view kOutcomeNames =
     "clicked click clicks liked like watched purchased purchase bought converted conversion";
-constexpr std::string_view kVagueLabelNames = "value weight";  // They may be a parcel's.
+constexpr std::string_view kVagueLabelNames = "value weight";  // They may describe a parcel.
 constexpr std::string_view kTimeNames = "timestamp datetime updatedat createdat ts time date";
 
-// The name without an ending that makes it an id, if it has one.
+// Returns the name without an ending that marks an id, if it has one.
 std::string_view WithoutIdEnding(std::string_view name) {
   for (const std::string_view ending :
        {"uuid", "id", "no", "number", "code", "key", "idx", "index"}) {
@@ -45,7 +45,7 @@ std::string_view WithoutIdEnding(std::string_view name) {
   return name;
 }
 
-// Such as "clicked" or "isclicked".
+// Returns whether the name is that of an outcome, such as "clicked" or "isclicked".
 bool NamesOutcome(std::string_view name) {
   for (const std::string_view verb : {"is", "was", "has", "did"}) {
     if (name.starts_with(verb))
@@ -66,8 +66,8 @@ Role RoleOfName(const std::string& name) {
   return unused ? Role::kUnused : Role::kUnknown;
 }
 
-// The plain name, less a table's before it, as in "ratings.user_id". "user.id" and "item.rating"
-// are kept whole.
+// Returns the plain name without a table's prefix, such as that of "ratings.user_id". It keeps
+// "user.id" and "item.rating" whole.
 std::string NameInTable(std::string_view header) {
   const size_t dot = header.find('.');
   if (dot == std::string_view::npos) return PlainName(header);
@@ -80,7 +80,7 @@ std::string NameInTable(std::string_view header) {
 
 Role RoleOf(std::string_view header) { return RoleOfName(NameInTable(header)); }
 
-// Whether any of `words` is part of the name. Single letters do not count.
+// Returns whether any of `words` is part of the name. Single letters do not count.
 bool HasAnyOf(std::string_view words, const std::string& name) {
   const std::vector<std::string> all = absl::StrSplit(std::string(words), ' ');
   return std::ranges::any_of(all, [&](const std::string& word) {
@@ -88,9 +88,9 @@ bool HasAnyOf(std::string_view words, const std::string& name) {
   });
 }
 
-// The column for a user or an item that has no id of its own, as in a shop's export: an email
+// Finds a substitute column for a user or an item that has no id, as in a shop's export: an email
 // address or a "Lineitem sku", or else a "Customer Name" or a "Product Title".
-std::optional<size_t> StandIn(Role role, const Fields& header) {
+std::optional<size_t> FindSubstituteId(Role role, const Fields& header) {
   for (const std::string_view ending : {"email", "emailaddress", "sku", "name", "title"}) {
     for (size_t column = 0; column < header.size(); ++column) {
       const std::string name = PlainName(header[column]);
@@ -105,7 +105,8 @@ std::optional<size_t> StandIn(Role role, const Fields& header) {
   return std::nullopt;
 }
 
-// An order may stand for its buyer, but none of these is what was bought.
+// Returns whether a column of this name could be the item. An order may stand for its buyer, but
+// never for what was bought.
 bool MayBeItem(const std::string& name) {
   return !name.starts_with("order") && !name.starts_with("invoice") &&
          !name.ends_with("quantity") && !name.ends_with("qty") && !name.ends_with("price") &&
@@ -124,7 +125,8 @@ bool HoldsSpreadsheetDays(const Preview& table, size_t column) {
   return !values.empty() && std::ranges::all_of(values, IsSpreadsheetDay);
 }
 
-// "yes" and "f" may be anything, unless the column's name says what they answer.
+// Returns whether a value is a label in any column. "yes" and "f" are not, since they need a column
+// name that says what they answer.
 bool IsLabel(std::string_view value) {
   return IsNumber(value) || PlaceAmong("true false", PlainWord(value));
 }
@@ -136,7 +138,7 @@ bool IsZeroOrOne(std::string_view value) {
 
 bool HasParts(std::string_view id) { return id.find_first_of(",;|") < id.size() && !IsNumber(id); }
 
-// A title may have a comma.
+// Works like HasParts, but passes over text with a space, since a title may have a comma.
 bool HasPartsAndNoSpace(std::string_view id) { return HasParts(id) && id.find(' ') >= id.size(); }
 
 // Fills in the columns, from the surest to the least sure.
@@ -191,12 +193,12 @@ class Chooser {
                         HasAnyOf("idx index", name));
     };
     if (named > 0) return std::ranges::min_element(header, {}, doubts) - header.begin();
-    const std::optional<size_t> column = StandIn(role, header);
+    const std::optional<size_t> column = FindSubstituteId(role, header);
     return column && std::erase(unknown_, *column) > 0 ? column : std::nullopt;
   }
 
-  // With the other columns in order, but only where that leaves no doubt: after the ids, at most
-  // one may be left that could be either an id or the label.
+  // Fills a missing user or item from the unknown columns in order, but only where that leaves no
+  // doubt: after the ids, at most one may be left that could be either an id or the label.
   void FillGaps(std::optional<size_t>& user, std::optional<size_t>& item) {
     std::erase_if(unknown_, [&](size_t column) { return table_.Mostly(column, IsDate); });
     const size_t gaps = (user ? 0 : 1) + (item ? 0 : 1);
@@ -232,7 +234,7 @@ class Chooser {
            !HoldsSpreadsheetDays(table_, column);
   }
 
-  // In the rows that have a user and an item.
+  // Returns whether the column lacks a value in a row that has a user and an item.
   bool HasGaps(size_t column) const {
     return std::ranges::any_of(table_.rows, [&](const Fields& row) {
       return IsMissing(row[column]) && !IsMissing(row[chosen_.user]) &&
@@ -241,7 +243,7 @@ class Chooser {
     });
   }
 
-  // The lower the likelier, and kNoRank if the name says nothing.
+  // RankAsLabel returns a lower rank for a likelier label, and kNoRank if the name says nothing.
   static constexpr size_t kFirstGuess = 100;
   static constexpr size_t kNoRank = 200;
   size_t RankAsLabel(size_t column) const {
@@ -281,11 +283,11 @@ class Chooser {
 
   const Preview& table_;
   EventColumns chosen_;
-  std::vector<size_t> labels_;   // Those with the name of one.
-  std::vector<size_t> unknown_;  // Those whose names say nothing, and that are not taken.
+  std::vector<size_t> labels_;   // The columns that are named like a label.
+  std::vector<size_t> unknown_;  // The free columns whose names say nothing.
 };
 
-// How likely a column is to be the time: the lower the likelier, and nothing if it is not.
+// Ranks a column as the time; lower is likelier. Returns nullopt if it cannot be the time.
 std::optional<size_t> RankAsTime(const Preview& table, size_t column) {
   constexpr size_t kByEnding = 100;
   if (table.Mostly(column, IsTimeOfDay)) return std::nullopt;
@@ -301,7 +303,7 @@ std::optional<size_t> RankAsTime(const Preview& table, size_t column) {
   return std::nullopt;
 }
 
-// Whether some id has several rows, and none has two values in the column.
+// Returns whether some id has several rows, and none has two values in the column.
 bool IsConstantFor(const Preview& table, size_t ids, size_t column) {
   std::map<std::string_view, std::string_view> values;
   for (const Fields& row : table.rows) {
@@ -314,7 +316,7 @@ bool IsDay(std::string_view text) {
   return IsDate(text) && text.find(':') == std::string_view::npos;
 }
 
-// What speaks against a column as the time of the event, the weightiest first.
+// Returns the evidence against a column as the time of the event, the strongest first.
 auto DoubtsAsTime(const Preview& table, const EventColumns& chosen, size_t column) {
   const std::vector<std::string_view> values = table.ValuesOf(column);
   const std::string name = table.header.empty() ? "" : PlainName(table.header[column]);
@@ -362,7 +364,7 @@ absl::StatusOr<EventColumns> GivenEventColumns(const Preview& table,
 
 bool NamesUserAndItem(const Fields& row) {
   const auto names = [&](Role role) {
-    return std::ranges::count(row, role, RoleOf) > 0 || StandIn(role, row);
+    return std::ranges::count(row, role, RoleOf) > 0 || FindSubstituteId(role, row);
   };
   return names(Role::kUser) && names(Role::kItem) && std::ranges::none_of(row, IsNumber);
 }

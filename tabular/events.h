@@ -1,4 +1,4 @@
-// Which column of a table of events is which.
+// Column detection for a table of events.
 
 #ifndef FACTORD_TABULAR_EVENTS_H_
 #define FACTORD_TABULAR_EVENTS_H_
@@ -14,7 +14,7 @@
 
 namespace factord::tabular {
 
-// Positions from 0.
+// The positions of an event's columns, from 0.
 struct EventColumns {
   size_t user = 0;
   size_t item = 0;
@@ -22,25 +22,26 @@ struct EventColumns {
   std::vector<size_t> time;  // Empty, or one column, or a date and then a time of day.
 
   bool guessed = false;            // The names left room for another choice.
-  bool user_by_place = false;      // So a UserGuess should watch it.
-  bool label_by_name = false;      // Its name says that it is one, whatever it holds.
-  std::optional<size_t> no_label;  // In the label's place, but its values are none, or have gaps.
+  bool user_by_place = false;      // The user was chosen by position, so a UserGuess checks it.
+  bool label_by_name = false;      // The label was chosen by its name, whatever it holds.
+  std::optional<size_t> no_label;  // A column rejected as the label for wrong or missing values.
 };
 
-// By well-known names, and after them by the order. A guess is checked against the values.
+// Chooses the columns by well-known names, and failing that by their order. It checks a guess
+// against the values.
 absl::StatusOr<EventColumns> ChooseEventColumns(const Preview& table);
 
-// From the positions of the user, the item and any label. Only the time is chosen.
+// Uses the `given` positions of the user, the item and any label, and chooses only the time.
 absl::StatusOr<EventColumns> GivenEventColumns(const Preview& table,
                                                const std::vector<size_t>& given);
 
-// Whether a row is a header that names both.
+// Returns whether a row is a header that names both a user and an item.
 bool NamesUserAndItem(const Fields& row);
 
-// Whether a header names the item, as "movieId" and "SKU" do.
+// Returns whether a header names the item, as "movieId" and "SKU" do.
 bool NamesItem(std::string_view header);
 
-// Whether a header names a time or an index, which says nothing about a row's label.
+// Returns whether a header names a time or an index, which says nothing about a row's label.
 bool IsBookkeeping(std::string_view header);
 
 }  // namespace factord::tabular

@@ -17,7 +17,7 @@ namespace {
 
 using Values = std::vector<std::string_view>;
 
-// How many of the columns have the median of them all within their range.
+// Counts the columns whose range includes the median of all the columns' values.
 size_t CountAroundMedian(const std::vector<Values>& columns) {
   const auto number = [](std::string_view value) {
     return ParseFinite("", value, DecimalMark::kPoint).value_or(0);
@@ -33,7 +33,7 @@ size_t CountAroundMedian(const std::vector<Values>& columns) {
   });
 }
 
-// How many of the columns share a value with the first.
+// Counts the columns that share a value with the first.
 size_t CountSharingValues(const std::vector<Values>& columns) {
   const std::set<std::string_view> first(columns[0].begin(), columns[0].end());
   return std::ranges::count_if(columns, [&](const Values& column) {
@@ -47,7 +47,7 @@ bool IsFraction(std::string_view value) {
   return number != std::floor(number);
 }
 
-// How many columns are left for ids, once a time and a rating are taken off the end.
+// Returns how many columns are left for ids, once a time and a rating are taken off the end.
 size_t WidthOfIds(const Preview& table) {
   size_t width = table.width;
   const auto ends_with = [&](bool (*test)(std::string_view)) {
@@ -63,7 +63,7 @@ size_t WidthOfIds(const Preview& table) {
   return std::ranges::all_of(table.ValuesOf(2), is_rating) ? 2 : 3;
 }
 
-// By its check digit, which one in eleven other numbers has too.
+// Recognizes an ISBN by its check digit. One in eleven other numbers passes too.
 bool IsIsbn(std::string_view value) {
   if (value.size() != 10) return false;
   int sum = 0;
@@ -137,9 +137,9 @@ UserGuess::UserGuess(const Preview& table, size_t column)
 void UserGuess::Add(std::string_view value) {
   if (IsMissing(value)) return;
   ++rows_;
-  constexpr size_t kMostRemembered = 1000;
+  constexpr size_t kMaxRemembered = 1000;
   const bool repeats = value == last_ || distinct_.contains(value);
-  if (distinct_.size() < kMostRemembered) distinct_.emplace(value);
+  if (distinct_.size() < kMaxRemembered) distinct_.emplace(value);
   double number = 0;
   may_count_ = may_count_ && !repeats && absl::SimpleAtod(std::string(value), &number);
   rises_ += rows_ > 1 && number > last_number_ ? 1 : 0;

@@ -1,4 +1,4 @@
-// Checks a guess about a table's columns against its values.
+// Checks of a guess about a table's columns against its values.
 
 #ifndef FACTORD_TABULAR_GUESSES_H_
 #define FACTORD_TABULAR_GUESSES_H_
@@ -13,30 +13,31 @@
 
 namespace factord::tabular {
 
-// An error if each user has one row, and the further columns all hold the same sort of values. Then
-// there is one for each item, or each row lists a user's items.
+// Fails if each user has one row, and the later columns all hold the same sort of values. Such a
+// table has a column for each item, or lists a user's items in each row.
 absl::Status CheckOneEventARow(const Preview& table, size_t user);
 
-// An error if a table with no header has rows of many lengths, which empty fields pad.
+// Fails if a table with no header has rows of many lengths, padded with empty fields.
 absl::Status CheckNoBaskets(const Preview& table);
 
-// An error if a column that was taken for ids by its place holds times, fractions or little at all.
-// `what` is for the error.
+// Fails if a column that was taken for ids by its position holds times or fractions, or is mostly
+// empty. The error names the ids as `what`.
 absl::Status CheckHoldsIds(const Preview& table, size_t column, std::string_view what);
 
-// Watches a column that was taken for the user by its place. A file that is sorted by user begins
-// with few of them, so only all its rows can show that the guess is wrong.
+// Checks a column that was taken for the user by its position. A file that is sorted by user begins
+// with few users, so only all its rows can show that the guess is wrong.
 class UserGuess {
  public:
   UserGuess(const Preview& table, size_t column);
 
-  // Whether no further value can speak against it.
+  // Returns whether no further value can disprove the guess.
   bool is_confirmed() const { return distinct_.size() > 2 && !may_count_; }
 
   void Add(std::string_view value);
 
-  // An error if the values are two, as a label's are, or count the rows in any order. If `more` are
-  // to come, two values have to take turns, since they may be the first of many users.
+  // Fails if the column has only two values, as a label does, or numbers the rows in any order. If
+  // `more` rows follow, two values fail only if they alternate, since they may be the first of many
+  // users.
   absl::Status Check(bool more = false) const;
 
  private:

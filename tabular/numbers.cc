@@ -14,9 +14,7 @@
 namespace factord::tabular {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
-
-// Whether it is digits in groups of three, with one kind of mark between them.
+// Returns whether `text` is digits in groups of three, with one kind of mark between them.
 bool IsGrouped(std::string_view text) {
   if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
   const size_t first = text.find_first_of("., ");
@@ -27,14 +25,14 @@ bool IsGrouped(std::string_view text) {
   return true;
 }
 
-// A number with this decimal mark, and perhaps other marks between its thousands.
+// Parses a number with this decimal mark, and perhaps other marks between its thousands.
 std::optional<float> ParseWithMark(std::string_view text, char mark) {
   std::string plain(text);
   if (!std::ranges::all_of(text, absl::ascii_isascii)) {
     plain = absl::StrReplaceAll(plain, {{"\u00a0", " "}, {"\u202f", " "}, {"\u2212", "-"}});
   }
   const size_t point = std::min(plain.find(mark), plain.size());
-  if (plain.find_first_of("., ", point + 1) != kNone) return std::nullopt;
+  if (plain.find_first_of("., ", point + 1) != std::string_view::npos) return std::nullopt;
   const bool grouped = plain.find_first_of("., ") < point;
   if (grouped && !IsGrouped(std::string_view(plain).substr(0, point))) return std::nullopt;
   if (grouped)
@@ -43,7 +41,8 @@ std::optional<float> ParseWithMark(std::string_view text, char mark) {
   return ParseNumber(plain);
 }
 
-// Nothing if it is no number, or only `mark` could tell which.
+// Parses a number in a local format, or a word for yes or no. Returns nullopt if `text` is neither,
+// or is ambiguous and `mark` does not settle it.
 std::optional<float> ParseLocal(std::string_view text, DecimalMark mark) {
   const std::optional<float> comma = ParseWithMark(text, ',');
   if (comma && mark == DecimalMark::kComma) return comma;
@@ -96,7 +95,7 @@ DecimalMark MarkOf(std::span<const std::string_view> values, bool semicolons) {
     const bool comma = ParseWithMark(value, ',').has_value();
     points = points || (point && !comma);
     commas = commas || (comma && !point);
-    integers = integers || (point && value.find_first_of(".,") == kNone);
+    integers = integers || (point && value.find_first_of(".,") == std::string_view::npos);
   }
   if (points != commas) return points ? DecimalMark::kPoint : DecimalMark::kComma;
   // Beside "3" and "17", or where commas are kept for decimals, "1.250" may well be a count.

@@ -1,4 +1,4 @@
-// Numbers, as fields spell them.
+// The parsing of numbers in a table's fields.
 
 #ifndef FACTORD_TABULAR_NUMBERS_H_
 #define FACTORD_TABULAR_NUMBERS_H_
@@ -20,17 +20,18 @@ enum class DecimalMark : uint8_t {
   kComma,
 };
 
-// Nothing unless all of `text` is one number as programs write them. That can be NaN or infinite.
+// Parses `text` if all of it is one number as programs write them, including NaN and infinity.
 std::optional<float> ParseNumber(std::string_view text);
 
-// Also takes "4,5", "1,234.5", "1.234,5", "1 234", and "true", "false", "yes" and "no" or their
-// first letters. `what` is for the error.
+// Parses a finite number. Unlike ParseNumber, it also accepts "4,5", "1,234.5", "1.234,5", "1 234",
+// and "true", "false", "yes" and "no" or their first letters. An error names the field as `what`.
 absl::StatusOr<float> ParseFinite(std::string_view what, std::string_view text, DecimalMark mark);
 
-// Whether it is a number under either mark.
+// Returns whether `text` is a number with a decimal point or a decimal comma.
 bool IsNumber(std::string_view text);
 
-// The mark that a column's values show. `semicolons` says that those part its table's fields.
+// Infers the decimal mark from a column's values. `semicolons` says that semicolons separate the
+// table's fields.
 DecimalMark MarkOf(std::span<const std::string_view> values, bool semicolons = false);
 
 }  // namespace factord::tabular

@@ -1,3 +1,5 @@
+// A table's header and a sample of its rows.
+
 #ifndef FACTORD_TABULAR_PREVIEW_H_
 #define FACTORD_TABULAR_PREVIEW_H_
 
@@ -13,17 +15,17 @@ using Fields = std::vector<std::string>;
 
 // As much of a table as it takes to tell what its columns are.
 struct Preview {
-  // The column's values, without the missing ones.
+  // Returns the column's values, without the missing ones.
   std::vector<std::string_view> ValuesOf(size_t column) const;
 
-  // Whether the column has values, and over half of them pass the test.
+  // Returns whether the column has values, and over half of them pass the test.
   bool Mostly(size_t column, bool (*test)(std::string_view)) const;
 
-  // Its header in quotes, or else such as "column 2".
+  // Returns the column's header in quotes, or else a name such as "column 2".
   std::string NameOf(size_t column) const;
 
-  // By a header, in any case and with or without its type, or by a position from 1. `flag` is for
-  // the error.
+  // Finds a column by its header, in any letter case and with or without its type, or by its
+  // position from 1. An error names `flag`.
   absl::StatusOr<size_t> Find(std::string_view flag, const std::string& wanted) const;
 
   size_t width = 0;
@@ -31,7 +33,7 @@ struct Preview {
   std::vector<Fields> rows;  // Some of them, in order. Each has `width` fields.
 };
 
-// Whether a user who writes `wanted` means this header.
+// Returns whether a user who writes `wanted` means this header.
 bool IsCalled(std::string_view header, const std::string& wanted);
 
 }  // namespace factord::tabular

@@ -13,27 +13,25 @@
 namespace factord::tabular {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
-
 bool IsQuote(char c) { return c == '\'' || c == '"'; }
 
-// Without the letter that Python may put before a quote.
+// Returns `text` without the letter that Python may put before a quote.
 std::string_view WithoutQuotePrefix(std::string_view text) {
   const bool has_one = text.size() > 1 && (text[0] == 'u' || text[0] == 'b') && text[1] == '\'';
   return text.substr(has_one ? 1 : 0);
 }
 
-// The length of an opening such as R's "c(", Spark's "WrappedArray(" or "np.str_(". 0 if none.
+// Returns the length of an opening such as R's "c(", Spark's "WrappedArray(" or "np.str_(", or 0.
 size_t CallLength(std::string_view text) {
   constexpr size_t kLongestName = 16;
   const size_t bracket = text.substr(0, kLongestName).find('(');
-  if (bracket == kNowhere) return 0;
+  if (bracket == std::string_view::npos) return 0;
   constexpr std::string_view kNames =
       "c set list array Array ArrayBuffer ArraySeq WrappedArray List Seq Set Vector";
   return text.starts_with("np.") || PlaceAmong(kNames, text.substr(0, bracket)) ? bracket + 1 : 0;
 }
 
-// What has to be parsed, if the field is a list as a program writes it.
+// Returns the text to parse, if the field is a list as a program writes it.
 std::optional<std::string_view> InsideList(std::string_view field) {
   if (CallLength(field) > 0 && field.ends_with(')')) return field;
   if (field.size() < 2) return std::nullopt;
@@ -51,7 +49,7 @@ void AddSplit(std::string_view text, const std::string& separator, Fields& tags)
     tags.emplace_back(absl::StripAsciiWhitespace(part));
 }
 
-// `rest` begins with a quote.
+// Removes the quoted string that `rest` begins with, and returns it unescaped.
 std::string TakeQuoted(std::string_view& rest) {
   size_t end = 1;
   while (end < rest.size() && rest[end] != rest[0]) end += rest[end] == '\\' ? 2 : 1;
@@ -61,9 +59,10 @@ std::string TakeQuoted(std::string_view& rest) {
   return absl::CUnescape(raw, &unescaped) && IsUtf8(unescaped) ? unescaped : raw;
 }
 
-// Lists within it are flattened.
+// Parses the elements of a list, and flattens nested lists.
 absl::StatusOr<Fields> ParseList(std::string_view rest) {
-  const bool numbers = rest.find_first_not_of("0123456789 ") == kNowhere;  // NumPy has no commas.
+  // NumPy writes a list of numbers without commas.
+  const bool numbers = rest.find_first_not_of("0123456789 ") == std::string_view::npos;
   Fields tags;
   size_t open_calls = 0;
   while (true) {
@@ -95,7 +94,7 @@ std::string TagSeparatorOf(std::string_view header, std::span<const std::string_
   const bool is_sequence = WithoutType(header) != header && PlainWord(header).ends_with("seq");
   const auto values_with = [&](char separator) {
     return std::ranges::count_if(values, [&](std::string_view value) {
-      return value.find(separator) != kNowhere && !InsideList(value);
+      return value.find(separator) != std::string_view::npos && !InsideList(value);
     });
   };
   return {std::ranges::max(std::string_view(is_sequence ? "|;, " : "|;,"), {}, values_with)};
@@ -115,9 +114,9 @@ absl::Status TagsAreRecords() {
 
 bool IsListOfIds(std::string_view field) {
   if (field.starts_with('[') && field.ends_with(']')) return true;
-  const bool numbers = field.find_first_not_of("0123456789 ,;|") == kNowhere;
+  const bool numbers = field.find_first_not_of("0123456789 ,;|") == std::string_view::npos;
   const bool float_id = field.ends_with(",0") && field.find(',') == field.size() - 2;
-  return numbers && !float_id && field.find_first_of(" ,;|") != kNowhere;
+  return numbers && !float_id && field.find_first_of(" ,;|") != std::string_view::npos;
 }
 
 }  // namespace factord::tabular

@@ -1,4 +1,4 @@
-// Lists in one field.
+// The parsing of a list of tags in one field.
 
 #ifndef FACTORD_TABULAR_TAGS_H_
 #define FACTORD_TABULAR_TAGS_H_
@@ -13,19 +13,19 @@
 
 namespace factord::tabular {
 
-// What parts the tags in a column: whichever of "|", ";" and "," most of its values have outside
-// brackets, and at a tie the first. A space comes last, if the header has a type such as
+// Returns the separator of a column's tags: whichever of "|", ";" and "," most of its values have
+// outside brackets, and at a tie the first. A space comes last, if the header has a type such as
 // "token_seq".
 std::string TagSeparatorOf(std::string_view header, std::span<const std::string_view> values);
 
-// Also takes lists as programs write them: ['a', 'b'], ["a","b"], ['a' 'b'], ('a',), {a,b} and
-// List(a, b).
+// Splits a field at `separator`. It also accepts lists as programs write them: ['a', 'b'],
+// ["a","b"], ['a' 'b'], ('a',), {a,b} and List(a, b).
 absl::StatusOr<Fields> ParseTags(std::string_view field, const std::string& separator);
 
-// The error for a list of objects.
+// Returns the error for a list of objects.
 absl::Status TagsAreRecords();
 
-// Whether a field that should be one id is a list of them.
+// Returns whether a field that should be one id is a list of them.
 bool IsListOfIds(std::string_view field);
 
 }  // namespace factord::tabular

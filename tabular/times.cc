@@ -31,7 +31,7 @@ std::optional<double> AsDouble(std::string_view text) {
   return value;
 }
 
-// Takes the longest start of `rest` whose characters pass the test.
+// Removes and returns the longest prefix of `rest` whose characters pass the test.
 std::string_view TakeWhile(std::string_view& rest, bool (*test)(unsigned char)) {
   const std::string_view run = rest.substr(0, std::ranges::find_if_not(rest, test) - rest.begin());
   rest.remove_prefix(run.size());
@@ -44,7 +44,7 @@ bool TakeOneOf(std::string_view& rest, std::string_view characters) {
   return true;
 }
 
-// Large if there are no digits or too many, so that it fails any check of a range.
+// Returns the digits' value. If there are none or too many, the value fails any range check.
 int IntegerOf(std::string_view digits) {
   constexpr int kTooLarge = 99'999;
   if (digits.empty() || digits.size() > 4) return kTooLarge;
@@ -70,7 +70,7 @@ class Stamp {
 
   bool is_time_of_day() const { return hour_ && numbers_.empty() && month_ == 0; }
 
-  // Nothing if it is no such date. Dates with dots have the day first, unless they show otherwise.
+  // Returns the Unix time, or nullopt if the parts are not a valid date in this order.
   std::optional<double> Seconds(DateOrder order) const {
     if (numbers_.size() != (month_ == 0 ? 3 : 2)) return std::nullopt;
     const bool year_first = numbers_[0].size() == 4;
@@ -88,6 +88,9 @@ class Stamp {
   }
 
   bool NeedsOrder() const { return numbers_.size() == 3 && numbers_[0].size() != 4; }
+
+  // Returns whether dots separate the parts. Such a date has the day first, unless it shows
+  // otherwise.
   bool has_dots() const { return has_dots_; }
 
  private:
@@ -130,7 +133,7 @@ class Stamp {
     return hour <= 24 && minute < 60 && second < 61;
   }
 
-  // +01, +0100 or +01:00.
+  // Consumes a zone's offset: +01, +0100 or +01:00.
   bool TakeZone(std::string_view& rest) {
     const int sign = rest[0] == '-' ? -1 : 1;
     rest.remove_prefix(1);
@@ -149,7 +152,7 @@ class Stamp {
   bool has_dots_ = false;
 };
 
-// 20240131, or 20240131235959.
+// Parses a time such as 20240131 or 20240131235959.
 std::optional<double> ParseWithoutMarks(std::string_view text) {
   if ((text.size() != 8 && text.size() != 14) ||
       !(text.starts_with("19") || text.starts_with("20")))

@@ -1,4 +1,4 @@
-// Times, as fields spell them.
+// The parsing of dates and times in a table's fields.
 
 #ifndef FACTORD_TABULAR_TIMES_H_
 #define FACTORD_TABULAR_TIMES_H_
@@ -14,20 +14,20 @@ namespace factord::tabular {
 // Settles what 01/02/2024 means.
 enum class DateOrder : uint8_t { kUnknown, kDayFirst, kMonthFirst };
 
-// How one column writes its times.
+// The format of one column's times.
 class TimeFormat {
  public:
-  // `values` are some of the column's, and show what `order` leaves open.
+  // Infers the format from `values`, a sample of the column. They settle `order` if it is unknown.
   explicit TimeFormat(std::span<const std::string_view> values = {},
                       DateOrder order = DateOrder::kUnknown);
 
-  // Whether it has met dates, and none that shows which of day and month comes first.
+  // Returns whether it has seen dates, but none that shows whether day or month comes first.
   bool lacks_order() const { return needs_order_ && order_ == DateOrder::kUnknown; }
 
-  // Takes what one more value shows of that.
+  // Learns the order of day and month from `value`, if that shows it.
   void LearnOrder(std::string_view value);
 
-  // In Unix seconds, from ISO 8601, a spreadsheet's date, or Unix seconds, milli-, micro- or
+  // Returns Unix seconds, given ISO 8601, a spreadsheet's date, or Unix seconds, milli-, micro- or
   // nanoseconds. A time with no zone is taken as UTC. A missing one is minus infinity.
   absl::StatusOr<double> Parse(std::string_view text) const;
 
@@ -40,19 +40,21 @@ class TimeFormat {
   Numbers numbers_ = Numbers::kUnixTime;
 };
 
-// Whether it is a date in words or with marks between its parts, perhaps with a time of day.
+// Returns whether `text` is a date in words or with marks between its parts, perhaps with a time of
+// day.
 bool IsDate(std::string_view text);
 
-// Whether it is the number that a spreadsheet gives a day from 1954 to 2119.
+// Returns whether `text` is the number that a spreadsheet gives a day from 1954 to 2119.
 bool IsSpreadsheetDay(std::string_view text);
 
-// Whether it is in seconds or milliseconds, from 2001 to 2033.
+// Returns whether `text` is a Unix time in seconds or milliseconds, from 2001 to 2033.
 bool IsUnixTime(std::string_view text);
 
-// Whether it is a time of day alone.
+// Returns whether `text` is a time of day alone.
 bool IsTimeOfDay(std::string_view text);
 
-// Whether it is a date, even such as 20240131, a time of day, or a number as large as a Unix time.
+// Returns whether `text` is a date, even such as 20240131, a time of day, or a number as large as a
+// Unix time.
 bool IsTime(std::string_view text);
 
 }  // namespace factord::tabular

@@ -41,8 +41,8 @@ std::optional<size_t> PlaceAmong(std::string_view words, std::string_view word) 
 }
 
 bool IsMissing(std::string_view field) {
-  // Those of databases, spreadsheets, pandas and web analytics. python/factord/_ids.py has them
-  // too.
+  // These words come from databases, spreadsheets, pandas and web analytics. python/factord/_ids.py
+  // has them too.
   static constexpr auto kWords = std::to_array<std::string_view>(
       {"null",    "none",    "nil",    "nan",     "-nan",      "na",        "n/a",
        "<na>",    "#na",     "#n/a",   "\\n",     "?",         "undefined", "unknown",

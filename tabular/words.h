@@ -1,4 +1,4 @@
-// The words of headers and fields, however they are spelled.
+// The matching of words in headers and fields, however they are spelled.
 
 #ifndef FACTORD_TABULAR_WORDS_H_
 #define FACTORD_TABULAR_WORDS_H_
@@ -9,22 +9,22 @@
 
 namespace factord::tabular {
 
-// In lower case, without spaces and punctuation.
+// Returns `text` in lower case, without spaces and punctuation.
 std::string PlainWord(std::string_view text);
 
-// A header without the type that may follow it, as in "user_id:token" or "user_id (int)".
+// Returns a header without the type that may follow it, as in "user_id:token" or "user_id (int)".
 std::string_view WithoutType(std::string_view header);
 
-// What a header is matched by.
+// Returns the form in which a header is compared with well-known names.
 inline std::string PlainName(std::string_view header) { return PlainWord(WithoutType(header)); }
 
-// The place of `word` among `words`, which spaces part.
+// Returns the index of `word` in the space-separated list `words`.
 std::optional<size_t> PlaceAmong(std::string_view words, std::string_view word);
 
-// Whether a field is empty, or a usual word for "missing" in any case, such as NULL or N/A.
+// Returns whether a field is empty, or a usual word for "missing" in any case, such as NULL or N/A.
 bool IsMissing(std::string_view field);
 
-// Whether a field says that its row sums the others.
+// Returns whether a field says that its row sums the others.
 bool IsTotal(std::string_view field);
 
 }  // namespace factord::tabular

@@ -22,12 +22,12 @@ class Report {
   Report(bool json, const char* bad) : json_(json), bad_(bad) {}
 
   void Add(const Finding& finding) {
-    faults_ += finding.whole ? 0 : 1;
+    faults_ += finding.intact ? 0 : 1;
     objects_.push_back(fmt::format(R"({{"subject": {}, "whole": {}, "text": {}}})",
-                                   proto::JsonString(finding.subject), finding.whole,
+                                   proto::JsonString(finding.subject), finding.intact,
                                    proto::JsonString(finding.text)));
     if (json_) return;
-    fmt::print("{:8} {}: {}\n", finding.whole ? "ok" : bad_, finding.subject, finding.text);
+    fmt::print("{:8} {}: {}\n", finding.intact ? "ok" : bad_, finding.subject, finding.text);
     std::fflush(stdout);
   }
 
@@ -61,11 +61,11 @@ void TestDevices(Report& report) {
 absl::Status Doctor(const std::string& data, const std::string& cut_log, bool json) {
   std::optional<kvstore::DataDirectory> directory;
   if (!data.empty()) {
-    auto visited = kvstore::DataDirectory::Visit(kvstore::RealFileSystem(), data);
+    auto opened = kvstore::DataDirectory::OpenExisting(kvstore::RealFileSystem(), data);
     const bool optional = data == kDefaultDataDirectory && cut_log.empty();
-    if (!optional || !absl::IsNotFound(visited.status())) RETURN_IF_ERROR(visited.status());
-    if (visited.ok()) {
-      directory.emplace(*std::move(visited));
+    if (!optional || !absl::IsNotFound(opened.status())) RETURN_IF_ERROR(opened.status());
+    if (opened.ok()) {
+      directory.emplace(*std::move(opened));
     } else {
       fmt::print(stderr, "factord: there is no {} here; --data names a directory to check\n", data);
     }

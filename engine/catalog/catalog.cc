@@ -175,7 +175,7 @@ absl::Status Catalog::Remove(const NameLocks::Lock& name, const kvstore::Request
 
 absl::Status Catalog::RemovePath(const kvstore::Path& path, const kvstore::RequestKey& key) {
   ASSIGN_OR_RETURN(const kvstore::Tombstone tombstone,
-                   kvstore::Bury(directory_.files(), path, kvstore::Applied(key, 0)));
+                   kvstore::RenameToTombstone(directory_.files(), path, kvstore::Applied(key, 0)));
   Clear(tombstone);
   return absl::OkStatus();
 }

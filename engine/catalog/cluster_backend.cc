@@ -51,7 +51,7 @@ std::string ClusterBackend::NewJobIdSuffix() const {
 }
 
 std::optional<storage::v1::Ledger> ClusterBackend::TakeLedgerChange() {
-  const auto page = node_->registry().page();
+  const auto page = node_->registry().snapshot();
   if (std::exchange(ledger_stamp_, page->ledger_stamp) == page->ledger_stamp) return std::nullopt;
   return page->ledger;
 }

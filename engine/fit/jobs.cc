@@ -210,7 +210,7 @@ std::shared_ptr<Jobs::Entry> Jobs::NextQueued() const {
 }
 
 void Jobs::Work() {
-  YieldToRequests();
+  LowerThreadPriority();
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [this] { return stopped_ || NextQueued() != nullptr; });

@@ -9,7 +9,7 @@
 namespace factord::engine {
 
 // Permanently lowers the calling thread's priority. On Linux each thread has its own.
-inline void YieldToRequests() {
+inline void LowerThreadPriority() {
   setpriority(PRIO_PROCESS, gettid(), std::min(getpriority(PRIO_PROCESS, getpid()) + 10, 19));
 }
 

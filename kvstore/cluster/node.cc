@@ -38,17 +38,17 @@ Clock::duration Node::lag() const {
 }
 
 absl::Status Node::Refresh(const std::string& name) {
-  if (!registry_.page()->names.contains(name)) return absl::OkStatus();
+  if (!registry_.snapshot()->names.contains(name)) return absl::OkStatus();
   return Open(name)->follower().Refresh();
 }
 
 absl::Status Node::Follow() {
   const std::lock_guard following(follow_mutex_);
   const Clock::time_point asked = Clock::now();
-  const auto page = registry_.Refresh();
-  if (page.ok()) {
+  const auto snapshot = registry_.Refresh();
+  if (snapshot.ok()) {
     const std::lock_guard lock(mutex_);
-    for (const auto& [name, stamp] : (*page)->names) Add(name);
+    for (const auto& [name, stamp] : (*snapshot)->names) Add(name);
     followed_at_ = asked;
   }
   const std::map<std::string, Known> stores = Copy();
@@ -58,7 +58,7 @@ absl::Status Node::Follow() {
     commands.push_back(known.store->head().LeaseCommand());
   }
   const std::vector<absl::StatusOr<Answer>> answers = context_.valkey.TryAll(commands);
-  absl::Status status = page.status();
+  absl::Status status = snapshot.status();
   auto answer = answers.begin();
   for (const auto& [name, known] : stores) {
     const absl::StatusOr<Answer>& summary = *answer++;
@@ -72,15 +72,15 @@ absl::Status Node::Follow() {
 }
 
 void Node::Maintain() {
-  const auto page = registry_.page();
+  const auto snapshot = registry_.snapshot();
   const Clock::time_point long_ago = Clock::now() - context_.settings.lease;
   for (const auto& [name, known] : Copy()) {
     ClusterStore& store = *known.store;
     store.writer_lease().RenewIfDue();
     const bool unused =
         !store.follower().exists() && known.opened < long_ago && !store.IsWrittenElsewhere();
-    const auto registered = page->names.find(name);
-    if (registered != page->names.end()) {
+    const auto registered = snapshot->names.find(name);
+    if (registered != snapshot->names.end()) {
       store.QueueUpkeep(unused ? std::optional(registered->second) : std::nullopt);
     } else if (unused) {
       std::unique_lock lock(mutex_);

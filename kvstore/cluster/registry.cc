@@ -20,30 +20,31 @@ return 1)";
 
 }  // namespace
 
-std::shared_ptr<const Registry::Page> Registry::page() const {
+std::shared_ptr<const Registry::Snapshot> Registry::snapshot() const {
   const std::lock_guard lock(mutex_);
-  return page_;
+  return snapshot_;
 }
 
-absl::StatusOr<std::shared_ptr<const Registry::Page>> Registry::Refresh() {
+absl::StatusOr<std::shared_ptr<const Registry::Snapshot>> Registry::Refresh() {
   ASSIGN_OR_RETURN(const Answer stamp, valkey_.Run({{"HGET", key_, "stamp"}}));
-  if (auto known = page(); known->stamp == stamp.text()) return known;
+  if (auto known = snapshot(); known->stamp == stamp.text()) return known;
 
   const std::lock_guard refreshing(refresh_mutex_);
   ASSIGN_OR_RETURN(const Answer fields, valkey_.Run({{"HGETALL", key_}}));
-  auto page = std::make_shared<Page>();
+  auto snapshot = std::make_shared<Snapshot>();
   for (size_t i = 0; i + 1 < fields.size(); i += 2) {
     const std::string_view field = fields[i].text();
     const std::string value(fields[i + 1].text());
-    if (field.starts_with(kNameField)) page->names.emplace(field.substr(kNameField.size()), value);
-    if (field == "stamp") page->stamp = value;
-    if (field == "ledger_stamp") page->ledger_stamp = value;
-    if (field == "ledger" && !page->ledger.ParseFromString(value)) {
+    if (field.starts_with(kNameField))
+      snapshot->names.emplace(field.substr(kNameField.size()), value);
+    if (field == "stamp") snapshot->stamp = value;
+    if (field == "ledger_stamp") snapshot->ledger_stamp = value;
+    if (field == "ledger" && !snapshot->ledger.ParseFromString(value)) {
       return DataLoss("the ledger in Valkey's key {} is malformed", key_);
     }
   }
   const std::lock_guard lock(mutex_);
-  return page_ = page;
+  return snapshot_ = snapshot;
 }
 
 absl::Status Registry::Enter(const std::string& name) {

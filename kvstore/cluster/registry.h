@@ -19,7 +19,7 @@ namespace factord::kvstore::cluster {
 // Thread-safe.
 class Registry {
  public:
-  struct Page {
+  struct Snapshot {
     std::string stamp;                         // Changes with all the rest.
     std::map<std::string, std::string> names;  // With the stamp at which each was last entered.
     std::string ledger_stamp;
@@ -29,8 +29,8 @@ class Registry {
   explicit Registry(Valkey& valkey) : valkey_(valkey), key_(valkey.prefix() + ":registry") {}
 
   // Returns the registry as Refresh last read it.
-  std::shared_ptr<const Page> page() const;
-  absl::StatusOr<std::shared_ptr<const Page>> Refresh();
+  std::shared_ptr<const Snapshot> snapshot() const;
+  absl::StatusOr<std::shared_ptr<const Snapshot>> Refresh();
 
   absl::Status Enter(const std::string& name);
 
@@ -43,9 +43,9 @@ class Registry {
  private:
   Valkey& valkey_;
   const std::string key_;
-  std::mutex refresh_mutex_;  // So that no page replaces a later one.
+  std::mutex refresh_mutex_;  // So that no snapshot replaces a later one.
   mutable std::mutex mutex_;
-  std::shared_ptr<const Page> page_ = std::make_shared<Page>();  // Guarded by mutex_.
+  std::shared_ptr<const Snapshot> snapshot_ = std::make_shared<Snapshot>();  // Guarded by mutex_.
 };
 
 }  // namespace factord::kvstore::cluster

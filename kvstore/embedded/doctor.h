@@ -14,7 +14,7 @@ namespace factord::kvstore {
 
 struct Finding {
   std::string subject;  // Such as `model films`.
-  bool whole = true;
+  bool intact = true;
   std::string text;  // What it holds, or what is wrong and what can be done.
 };
 

@@ -157,7 +157,7 @@ absl::StatusOr<Tombstone> EmbeddedStore::Destroy(const RequestKey& key) {
   const std::lock_guard upkeep(upkeep_mutex_);
   const WriteTurn turn(*queue_);
   absl::StatusOr<Tombstone> tombstone =
-      Bury(options_.files, journal_.directory().path, Applied(key, version_));
+      RenameToTombstone(options_.files, journal_.directory().path, Applied(key, version_));
   if (!tombstone.ok()) {
     stopping_ = false;
     return journal_.Guard(tombstone.status());

@@ -62,7 +62,7 @@ absl::StatusOr<DataDirectory> DataDirectory::Open(FileSystem& files, const Path&
   return directory;
 }
 
-absl::StatusOr<DataDirectory> DataDirectory::Visit(FileSystem& files, const Path& root) {
+absl::StatusOr<DataDirectory> DataDirectory::OpenExisting(FileSystem& files, const Path& root) {
   ASSIGN_OR_RETURN(const bool exists, files.Exists(root / kModels));
   if (exists) return Lock(files, root);
   return NotFound("{} is no data directory of factord; name one with --data",

@@ -27,7 +27,7 @@ class DataDirectory {
   static absl::StatusOr<DataDirectory> Open(FileSystem& files, const Path& root);
 
   // Locks a directory that exists, and does none of Open's other work.
-  static absl::StatusOr<DataDirectory> Visit(FileSystem& files, const Path& root);
+  static absl::StatusOr<DataDirectory> OpenExisting(FileSystem& files, const Path& root);
 
   // Returns the directory that holds all models' named checkpoints.
   static Path CheckpointsIn(const Path& root);

@@ -38,8 +38,8 @@ std::optional<Tombstone> Tombstone::At(const Path& draft) {
   return tombstone;
 }
 
-absl::StatusOr<Tombstone> Bury(FileSystem& files, const Path& doomed,
-                               const storage::v1::Request& request) {
+absl::StatusOr<Tombstone> RenameToTombstone(FileSystem& files, const Path& doomed,
+                                            const storage::v1::Request& request) {
   Tombstone tombstone{DraftPath(doomed.parent_path()), request};
   tombstone.path += fmt::format("_{}_{}_{}_{}", request.id(), request.fingerprint(),
                                 request.version(), request.time());

@@ -33,8 +33,8 @@ struct Tombstone {
 
 // Renames `doomed` to a tombstone, durably. After a failed sync it is back in its place,
 // unless a power cut says otherwise.
-absl::StatusOr<Tombstone> Bury(FileSystem& files, const Path& doomed,
-                               const storage::v1::Request& request);
+absl::StatusOr<Tombstone> RenameToTombstone(FileSystem& files, const Path& doomed,
+                                            const storage::v1::Request& request);
 
 // A new file, which is removed unless it is published.
 class Draft {

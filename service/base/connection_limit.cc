@@ -19,7 +19,7 @@ size_t MaxDescriptors() {
 size_t ConnectionLimit::limit() const {
   const size_t affordable = std::min(MaxDescriptors(), budget_.capacity() / options_.bytes_each);
   const auto part = static_cast<size_t>(options_.part * static_cast<double>(affordable));
-  return std::clamp<size_t>(part, 1, options_.most);
+  return std::clamp<size_t>(part, 1, options_.max_connections);
 }
 
 size_t ConnectionLimit::grace() const { return std::clamp<size_t>(limit() / 16, 2, 32); }

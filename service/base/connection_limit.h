@@ -22,7 +22,7 @@ struct ConnectionState {
 class ConnectionLimit {
  public:
   struct Options {
-    size_t most = 0;
+    size_t max_connections = 0;
     size_t bytes_each = 0;
     double part = 0;  // The largest fraction of the budget, and of the process's descriptors.
   };

@@ -37,7 +37,7 @@ void Pools::Run(Pool pool, std::function<void()> work) {
 
 void Pools::Post(Pool pool, std::function<void()> work) {
   boost::asio::post(threads_->Of(pool), [pool, work = std::move(work)] {
-    if (pool == Pool::kBulk || pool == Pool::kUpkeep) engine::YieldToRequests();
+    if (pool == Pool::kBulk || pool == Pool::kUpkeep) engine::LowerThreadPriority();
     work();
   });
 }

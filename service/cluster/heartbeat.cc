@@ -11,8 +11,8 @@
 namespace factord::service {
 namespace {
 
-constexpr std::chrono::milliseconds kFollowPause{20};
-constexpr std::chrono::milliseconds kBeat{200};
+constexpr std::chrono::milliseconds kFollowInterval{20};
+constexpr std::chrono::milliseconds kHeartbeatInterval{200};
 
 // Logs a failure when it begins, and `recovery` when it ends.
 void LogChange(absl::Status& last, const absl::Status& status, std::string_view recovery) {
@@ -22,18 +22,18 @@ void LogChange(absl::Status& last, const absl::Status& status, std::string_view 
 
 }  // namespace
 
-// Each is tried again at the next beat, and a lasting failure shows as lag.
+// A task that fails is tried again at its next tick, and a lasting failure shows as lag.
 Heartbeat::Heartbeat(engine::ClusterBackend& cluster, Router& router)
-    : survey_(kBeat, [this, &cluster] { Survey(cluster); }),
-      follow_(kFollowPause, [&cluster] { cluster.Follow().IgnoreError(); }),
-      leases_(kBeat, [&cluster] { cluster.node().Maintain(); }),
-      jobs_(kBeat, [&router] { router.board().Post().IgnoreError(); }),
-      forwards_(kBeat, [&router] { router.Tick(); }) {}
+    : survey_(kHeartbeatInterval, [this, &cluster] { Survey(cluster); }),
+      follow_(kFollowInterval, [&cluster] { cluster.Follow().IgnoreError(); }),
+      leases_(kHeartbeatInterval, [&cluster] { cluster.node().Maintain(); }),
+      jobs_(kHeartbeatInterval, [&router] { router.board().Post().IgnoreError(); }),
+      forwards_(kHeartbeatInterval, [&router] { router.Tick(); }) {}
 
 void Heartbeat::Survey(engine::ClusterBackend& cluster) {
   kvstore::Valkey& valkey = cluster.node().valkey();
-  LogChange(trouble_, valkey.Survey(), "all of Valkey's primaries answer again");
-  if (trouble_.ok()) LogChange(refusal_, valkey.CheckWritable(), "Valkey takes writes again");
+  LogChange(reachable_, valkey.Survey(), "all of Valkey's primaries answer again");
+  if (reachable_.ok()) LogChange(writable_, valkey.CheckWritable(), "Valkey takes writes again");
 }
 
 }  // namespace factord::service

@@ -8,8 +8,8 @@
 
 namespace factord::service {
 
-// What a node of a cluster does by the clock, until this is destroyed. Each job has a thread, so
-// that one which waits for a failing Valkey server holds up no other.
+// Runs a cluster node's periodic tasks until it is destroyed. Each task has its own thread, so that
+// one which waits for a failing Valkey server delays no other.
 class Heartbeat {
  public:
   Heartbeat(engine::ClusterBackend& cluster, Router& router);
@@ -17,9 +17,9 @@ class Heartbeat {
  private:
   void Survey(engine::ClusterBackend& cluster);
 
-  // As they were last logged.
-  absl::Status trouble_;  // In reaching Valkey.
-  absl::Status refusal_;  // Of writes.
+  // The results that were last logged.
+  absl::Status reachable_;
+  absl::Status writable_;
 
   Ticker survey_;
   Ticker follow_;

@@ -10,7 +10,7 @@
 namespace factord::service {
 namespace {
 
-// Returns the post instead, if its node has changed it meanwhile.
+// Replaces a job's post. If its node has changed the post meanwhile, returns that post instead.
 constexpr std::string_view kAmendScript = R"(
 local post = redis.call('HGET', KEYS[1], ARGV[1])
 if post ~= ARGV[2] then return post end
@@ -56,7 +56,8 @@ absl::Status JobBoard::ForgetOldJobs() const {
   return node_.valkey().Run(remove).status();
 }
 
-absl::StatusOr<bool> JobBoard::Writes(const std::string& address, const std::string& model) const {
+absl::StatusOr<bool> JobBoard::IsWriter(const std::string& address,
+                                        const std::string& model) const {
   ASSIGN_OR_RETURN(const kvstore::Answer lease,
                    node_.valkey().Run(node_.Open(model)->head().LeaseCommand()));
   return kvstore::cluster::Lease{std::string(lease.text())}.address() == address;
@@ -72,8 +73,8 @@ absl::StatusOr<v1::Job> JobBoard::Read(std::string_view posted) const {
     return own.value_or(job);
   }
   // After an outage of Valkey, a live node needs a moment to take its lease back.
-  for (int looks = 0; looks < 10 && address != node_.settings().address; ++looks) {
-    ASSIGN_OR_RETURN(const bool alive, Writes(address, job.model()));
+  for (int attempts = 0; attempts < 10 && address != node_.settings().address; ++attempts) {
+    ASSIGN_OR_RETURN(const bool alive, IsWriter(address, job.model()));
     if (alive) return job;
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
@@ -95,7 +96,7 @@ absl::StatusOr<v1::Job> JobBoard::Get(const std::string& id) const {
                     engine::Jobs::kMaxFinished);
   }
   ASSIGN_OR_RETURN(v1::Job job, Read(posted.text()));
-  // Whoever hears of a success here is to find its model here.
+  // A client that learns of the success from this node must find the model on this node too.
   if (job.state() == v1::JOB_STATE_SUCCEEDED) RETURN_IF_ERROR(cluster_.Refresh(job.model()));
   return job;
 }

@@ -13,23 +13,23 @@
 
 namespace factord::service {
 
-// The jobs of all the nodes of a cluster, which each posts in Valkey. A job runs on the node that
-// writes its model, so one whose node no longer does has failed.
+// The list of a cluster's jobs, which each node posts in Valkey. A job runs on the node that writes
+// its model, so it has failed if that node is no longer the writer.
 //
 // Thread-safe.
 class JobBoard {
  public:
   JobBoard(engine::ClusterBackend& cluster, const engine::Jobs& jobs);
 
-  // Posts what has changed of this node's jobs, and keeps the leases of their models.
+  // Posts this node's jobs that have changed, and keeps the leases of their models.
   absl::Status Post();
 
-  // As Jobs'.
+  // These work like those of engine::Jobs, but cover every node.
   absl::StatusOr<v1::Job> Get(const std::string& id) const;
   absl::StatusOr<std::vector<v1::Job>> List() const;
 
  private:
-  absl::StatusOr<bool> Writes(const std::string& address, const std::string& model) const;
+  absl::StatusOr<bool> IsWriter(const std::string& address, const std::string& model) const;
   absl::StatusOr<v1::Job> Read(std::string_view posted) const;
   absl::Status ForgetOldJobs() const;
 

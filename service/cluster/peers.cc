@@ -17,27 +17,27 @@ absl::Status FromGrpc(const grpc::Status& status) {
 
 }  // namespace
 
-struct Peers::Flight {
-  Errand errand;
+struct Peers::ActiveCall {
+  CallOptions options;
   std::shared_ptr<grpc::Channel> channel;
   grpc::ClientContext context;
-  absl::Status why_ended;  // Guarded by the peers' mutex.
+  absl::Status cancel_reason;  // Guarded by the peers' mutex.
 };
 
 class Peers::RemoteUpload final : public Upload {
  public:
-  RemoteUpload(Peers& peers, Errand errand, const Method& method)
-      : peers_(peers), flight_(peers.Begin(std::move(errand))), response_(method.response->New()) {
-    // As generated code does it.
+  RemoteUpload(Peers& peers, CallOptions options, const Method& method)
+      : peers_(peers), call_(peers.Begin(std::move(options))), response_(method.response->New()) {
+    // This opens the stream the way gRPC's generated stubs do.
     const grpc::internal::RpcMethod rpc(method.path.c_str(),
                                         grpc::internal::RpcMethod::CLIENT_STREAMING);
     writer_.reset(grpc::internal::ClientWriterFactory<Message>::Create(
-        flight_->channel.get(), rpc, &flight_->context, response_.get()));
+        call_->channel.get(), rpc, &call_->context, response_.get()));
   }
 
   ~RemoteUpload() override {
     if (writer_ == nullptr) return;
-    flight_->context.TryCancel();
+    call_->context.TryCancel();
     End().IgnoreError();
   }
 
@@ -56,11 +56,11 @@ class Peers::RemoteUpload final : public Upload {
 
  private:
   absl::Status End() {
-    return peers_.End(flight_, FromGrpc(std::exchange(writer_, nullptr)->Finish()));
+    return peers_.End(call_, FromGrpc(std::exchange(writer_, nullptr)->Finish()));
   }
 
   Peers& peers_;
-  const std::shared_ptr<Flight> flight_;
+  const std::shared_ptr<ActiveCall> call_;
   const std::unique_ptr<Message> response_;
   std::unique_ptr<grpc::ClientWriter<Message>> writer_;
 };
@@ -82,35 +82,35 @@ std::shared_ptr<grpc::Channel> Peers::Dial(const std::string& address) const {
       "dns:///" + address, grpc::SslCredentials({own.authorities, own.key, own.chain}), arguments);
 }
 
-std::shared_ptr<Peers::Flight> Peers::Begin(Errand errand) {
-  auto flight = std::make_shared<Flight>();
-  flight->context.AddMetadata(kForwardedHeader, "1");
+std::shared_ptr<Peers::ActiveCall> Peers::Begin(CallOptions options) {
+  auto call = std::make_shared<ActiveCall>();
+  call->context.AddMetadata(kForwardedHeader, "1");
   // Only a token that has been accepted matters, and gRPC takes no other bytes in a header.
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
-  if (!errand.authorization.empty() && std::ranges::all_of(errand.authorization, is_plain)) {
-    flight->context.AddMetadata("authorization", errand.authorization);
+  if (!options.authorization.empty() && std::ranges::all_of(options.authorization, is_plain)) {
+    call->context.AddMetadata("authorization", options.authorization);
   }
-  flight->errand = std::move(errand);
+  call->options = std::move(options);
 
   const std::lock_guard lock(mutex_);
-  Line& line = lines_[flight->errand.address];
-  if (line.channel == nullptr) line.channel = Dial(flight->errand.address);
-  line.used = std::chrono::steady_clock::now();
-  flight->channel = line.channel;
-  flights_.insert(flight);
-  return flight;
+  Connection& connection = connections_[call->options.address];
+  if (connection.channel == nullptr) connection.channel = Dial(call->options.address);
+  connection.last_used = std::chrono::steady_clock::now();
+  call->channel = connection.channel;
+  calls_.insert(call);
+  return call;
 }
 
-absl::Status Peers::End(const std::shared_ptr<Flight>& flight, const absl::Status& status) {
+absl::Status Peers::End(const std::shared_ptr<ActiveCall>& call, const absl::Status& status) {
   const std::lock_guard lock(mutex_);
-  flights_.erase(flight);
-  if (absl::IsCancelled(status) && !flight->why_ended.ok()) return flight->why_ended;
+  calls_.erase(call);
+  if (absl::IsCancelled(status) && !call->cancel_reason.ok()) return call->cancel_reason;
   if (!absl::IsUnavailable(status) && !absl::IsCancelled(status)) return status;
-  const std::string& address = flight->errand.address;
-  const auto line = lines_.find(address);
-  if (line != lines_.end() && line->second.channel == flight->channel &&
-      flight->channel->GetState(/*try_to_connect=*/false) != GRPC_CHANNEL_READY) {
-    lines_.erase(line);
+  const std::string& address = call->options.address;
+  const auto connection = connections_.find(address);
+  if (connection != connections_.end() && connection->second.channel == call->channel &&
+      call->channel->GetState(/*try_to_connect=*/false) != GRPC_CHANNEL_READY) {
+    connections_.erase(connection);
   }
   return Unavailable(
       "the call went to node {}, which writes the model; if that has died, another takes over when "
@@ -118,32 +118,33 @@ absl::Status Peers::End(const std::shared_ptr<Flight>& flight, const absl::Statu
       Printable(address), MessageOf(status));
 }
 
-void Peers::Call(Errand errand, const Method& method, const Message& request, Message& response,
-                 std::function<void(const absl::Status&)> done) {
-  const std::shared_ptr<Flight> flight = Begin(std::move(errand));
-  grpc::TemplatedGenericStub<Message, Message>(flight->channel)
-      .UnaryCall(&flight->context, method.path, grpc::StubOptions(), &request, &response,
-                 [this, flight, done = std::move(done)](const grpc::Status& status) {
-                   done(End(flight, FromGrpc(status)));
+void Peers::Call(CallOptions options, const Method& method, const Message& request,
+                 Message& response, std::function<void(const absl::Status&)> done) {
+  const std::shared_ptr<ActiveCall> call = Begin(std::move(options));
+  grpc::TemplatedGenericStub<Message, Message>(call->channel)
+      .UnaryCall(&call->context, method.path, grpc::StubOptions(), &request, &response,
+                 [this, call, done = std::move(done)](const grpc::Status& status) {
+                   done(End(call, FromGrpc(status)));
                  });
 }
 
-std::unique_ptr<Upload> Peers::OpenUpload(Errand errand, const Method& method) {
-  return std::make_unique<RemoteUpload>(*this, std::move(errand), method);
+std::unique_ptr<Upload> Peers::OpenUpload(CallOptions options, const Method& method) {
+  return std::make_unique<RemoteUpload>(*this, std::move(options), method);
 }
 
 void Peers::Tick() {
-  std::vector<std::shared_ptr<Flight>> ended;
+  std::vector<std::shared_ptr<ActiveCall>> ended;
   {
     const std::lock_guard lock(mutex_);
     const auto long_ago = std::chrono::steady_clock::now() - std::chrono::minutes(1);
-    std::erase_if(lines_, [&](const auto& line) { return line.second.used < long_ago; });
-    for (const std::shared_ptr<Flight>& flight : flights_) {
-      flight->why_ended.Update(flight->errand.check());
-      if (!flight->why_ended.ok()) ended.push_back(flight);
+    std::erase_if(connections_,
+                  [&](const auto& connection) { return connection.second.last_used < long_ago; });
+    for (const std::shared_ptr<ActiveCall>& call : calls_) {
+      call->cancel_reason.Update(call->options.check());
+      if (!call->cancel_reason.ok()) ended.push_back(call);
     }
   }
-  for (const std::shared_ptr<Flight>& flight : ended) flight->context.TryCancel();
+  for (const std::shared_ptr<ActiveCall>& call : ended) call->context.TryCancel();
 }
 
 }  // namespace factord::service

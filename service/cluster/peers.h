@@ -1,3 +1,5 @@
+// The gRPC client that forwards calls to the other nodes of a cluster.
+
 #ifndef FACTORD_SERVICE_CLUSTER_PEERS_H_
 #define FACTORD_SERVICE_CLUSTER_PEERS_H_
 
@@ -22,49 +24,49 @@ namespace factord::service {
 
 inline constexpr const char* kForwardedHeader = "factord-forwarded";
 
-// Makes calls to the other nodes of a cluster, in the name of their callers.
+// Calls other nodes with the original caller's credentials.
 //
 // Thread-safe.
 class Peers {
  public:
-  struct Errand {
+  struct CallOptions {
     std::string address;
     std::string authorization;
 
-    // An error ends the call, which may have been applied. It is not called after the end.
+    // Tick polls this until the call ends. An error cancels the call, which may have been applied.
     std::function<absl::Status()> check;
   };
 
   // `tls` is null for plain connections.
   explicit Peers(const Tls* tls) : tls_(tls) {}
 
-  // The messages must last until `done`, which runs on a thread of gRPC's.
-  void Call(Errand errand, const Method& method, const Message& request, Message& response,
+  // Starts a unary call. The messages must live until `done`, which runs on a gRPC thread.
+  void Call(CallOptions options, const Method& method, const Message& request, Message& response,
             std::function<void(const absl::Status&)> done);
 
-  // Its methods block.
-  std::unique_ptr<Upload> OpenUpload(Errand errand, const Method& method);
+  // Starts a client stream. The methods of the result block.
+  std::unique_ptr<Upload> OpenUpload(CallOptions options, const Method& method);
 
-  // Ends the calls whose check fails, and closes idle connections. One thread calls it, often.
+  // Cancels the calls whose check fails, and closes idle connections. One thread calls it often.
   void Tick();
 
  private:
-  struct Flight;
+  struct ActiveCall;
   class RemoteUpload;
 
-  struct Line {
+  struct Connection {
     std::shared_ptr<grpc::Channel> channel;
-    std::chrono::steady_clock::time_point used;
+    std::chrono::steady_clock::time_point last_used;
   };
 
   std::shared_ptr<grpc::Channel> Dial(const std::string& address) const;
-  std::shared_ptr<Flight> Begin(Errand errand);
-  absl::Status End(const std::shared_ptr<Flight>& flight, const absl::Status& status);
+  std::shared_ptr<ActiveCall> Begin(CallOptions options);
+  absl::Status End(const std::shared_ptr<ActiveCall>& call, const absl::Status& status);
 
   const Tls* const tls_;
   std::mutex mutex_;  // Guards the rest.
-  std::map<std::string, Line> lines_;
-  std::set<std::shared_ptr<Flight>> flights_;
+  std::map<std::string, Connection> connections_;
+  std::set<std::shared_ptr<ActiveCall>> calls_;
 };
 
 }  // namespace factord::service

@@ -45,18 +45,19 @@ class Router::RoutedUpload final : public Upload {
       : router_(router), method_(method), origin_(std::move(origin)), upload_(std::move(local)) {}
 
   absl::Status Add(const Message& request) override {
-    if (!place_) {
+    if (!destination_) {
       // A Fit that could not be published is refused before it has run.
       if (writes()) RETURN_IF_ERROR(router_.cluster_.node().valkey().CheckWritable());
-      ASSIGN_OR_RETURN(place_, router_.Find(method_, request, origin_));
-      if (!place_->is_here()) {
-        upload_ = router_.peers_.OpenUpload({place_->address, origin_.authorization,
+      ASSIGN_OR_RETURN(destination_, router_.Find(method_, request, origin_));
+      if (!destination_->is_here()) {
+        upload_ = router_.peers_.OpenUpload({destination_->address, origin_.authorization,
                                              std::bind_front(&Router::CheckRunning, &router_)},
                                             method_);
       }
     }
-    // So that the lease of a model that does not exist yet is kept.
-    if (place_->is_here() && !place_->model.empty()) router_.cluster_.node().Open(place_->model);
+    // Opening the store keeps the lease of a model that does not exist yet.
+    if (destination_->is_here() && !destination_->model.empty())
+      router_.cluster_.node().Open(destination_->model);
     return upload_->Add(request);
   }
 
@@ -68,7 +69,7 @@ class Router::RoutedUpload final : public Upload {
   }
 
   std::string lane() const override { return upload_->lane(); }
-  bool is_forwarded() const override { return place_ && !place_->is_here(); }
+  bool is_forwarded() const override { return destination_ && !destination_->is_here(); }
 
  private:
   bool writes() const { return method_.site == Site::kWriter; }
@@ -77,7 +78,7 @@ class Router::RoutedUpload final : public Upload {
   const Method& method_;
   const Origin origin_;
   std::unique_ptr<Upload> upload_;
-  std::optional<Place> place_;
+  std::optional<Destination> destination_;
 };
 
 absl::Status Router::CheckLag() const {
@@ -109,8 +110,8 @@ absl::StatusOr<std::string> Router::ModelToWrite(const Message& request) const {
   return ModelNamedBy(request);
 }
 
-absl::StatusOr<Router::Place> Router::Find(const Method& method, const Message& request,
-                                           const Origin& origin) {
+absl::StatusOr<Router::Destination> Router::Find(const Method& method, const Message& request,
+                                                 const Origin& origin) {
   // A repeat is acknowledged if it finds what its first try left, such as an alias or a checkpoint,
   // and that try may have fallen short. A model's stream needs no such care: a write stays pending
   // there until it is durable.
@@ -118,43 +119,44 @@ absl::StatusOr<Router::Place> Router::Find(const Method& method, const Message& 
     RETURN_IF_ERROR(cluster_.node().valkey().ConfirmEarlierWrites());
   if (method.site != Site::kWriter) {
     RETURN_IF_ERROR(CatchUp(request));
-    return Place();
+    return Destination();
   }
-  // What has no writer is answered here, as a rule with an error.
+  // A request that has no writer is answered here, usually with an error.
   ASSIGN_OR_RETURN(const std::string model, ModelToWrite(request));
-  if (!kvstore::CheckName("model", model).ok()) return Place();
+  if (!kvstore::CheckName("model", model).ok()) return Destination();
   const bool may_create = method.role == Role::kAdmin;
   if (may_create || !catalog_.Find(model).ok()) RETURN_IF_ERROR(cluster_.Refresh(model));
-  if (!may_create && !catalog_.Find(model).ok()) return Place();
+  if (!may_create && !catalog_.Find(model).ok()) return Destination();
 
   kvstore::cluster::Node& node = cluster_.node();
   const std::shared_ptr<kvstore::cluster::ClusterStore> store = node.Open(model);
   if (origin.forwarded && store->IsWrittenElsewhere())
     store->writer_lease().Observe({});  // The sender may know better.
   ASSIGN_OR_RETURN(const std::string writer, store->Claim());
-  if (writer == node.settings().address) return Place{model};
-  if (!origin.forwarded && !writer.empty()) return Place{model, writer};
+  if (writer == node.settings().address) return Destination{model};
+  if (!origin.forwarded && !writer.empty()) return Destination{model, writer};
   return Unavailable("model {} is changing its writer; send the call again", Quoted(model));
 }
 
-void Router::Forward(const Place& place, const Method& method, const Origin& origin,
+void Router::Forward(const Destination& destination, const Method& method, const Origin& origin,
                      const Message& request, Message& response, const PendingCall& call) {
-  auto check = [this, place, &pending = *call, doubts = 0]() mutable {
+  auto check = [this, destination, &pending = *call, mismatches = 0]() mutable {
     if (const absl::Status wanted = pending.CheckWanted(); !wanted.ok()) {
       return absl::Status(
           wanted.code(),
           fmt::format("the caller stopped waiting for the writer; {}", kMayBeApplied));
     }
-    // One look is not enough, since it may be older than what the call was routed by.
-    doubts = cluster_.node().WriterOf(place.model) == place.address ? 0 : doubts + 1;
-    if (doubts < 2) return CheckRunning();
+    // One mismatch is not enough, since it may be older than the lease that routed the call.
+    mismatches =
+        cluster_.node().WriterOf(destination.model) == destination.address ? 0 : mismatches + 1;
+    if (mismatches < 2) return CheckRunning();
     return Unavailable(
         "node {} lost its lease to write model {} during the call; {}, so send it again with the "
         "same request_id",
-        Printable(place.address), Quoted(place.model), kMayBeApplied);
+        Printable(destination.address), Quoted(destination.model), kMayBeApplied);
   };
-  peers_.Call({place.address, origin.authorization, std::move(check)}, method, request, response,
-              [call](const absl::Status& status) { call->End(status); });
+  peers_.Call({destination.address, origin.authorization, std::move(check)}, method, request,
+              response, [call](const absl::Status& status) { call->End(status); });
 }
 
 std::unique_ptr<Upload> Router::Route(const Method& method, const Origin& origin,

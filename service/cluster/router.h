@@ -1,3 +1,5 @@
+// The routing of calls between the nodes of a cluster.
+
 #ifndef FACTORD_SERVICE_CLUSTER_ROUTER_H_
 #define FACTORD_SERVICE_CLUSTER_ROUTER_H_
 
@@ -17,16 +19,16 @@ namespace factord::service {
 // Where a call came from.
 struct Origin {
   std::string authorization;
-  bool forwarded = false;  // Then it goes no further.
+  bool forwarded = false;  // A forwarded call is not forwarded again.
 };
 
-// Gets a call to the node of a cluster that has to answer it. Its methods may wait for Valkey,
-// but for CheckLag.
+// Routes a call to the node that has to answer it. Every method except CheckLag may wait for
+// Valkey.
 //
 // Thread-safe.
 class Router {
  public:
-  struct Place {
+  struct Destination {
     bool is_here() const { return address.empty(); }
 
     std::string model;
@@ -43,28 +45,30 @@ class Router {
             std::bind_front(&JobBoard::List, &board_)};
   }
 
-  // UNAVAILABLE if the node is too far behind to be ready.
+  // Returns UNAVAILABLE if the node is too far behind to be ready.
   absl::Status CheckLag() const;
 
-  // With what other nodes have done to the request's model, or to all if it names none.
+  // Loads other nodes' changes to the request's model, or to all models if the request names none.
   absl::Status CatchUp(const Message& request);
 
-  // The node that has to answer. If that is this one, it is then fit to do so.
-  absl::StatusOr<Place> Find(const Method& method, const Message& request, const Origin& origin);
+  // Returns the node that has to answer. If that is this node, first catches up or claims the
+  // model's lease, as the method requires.
+  absl::StatusOr<Destination> Find(const Method& method, const Message& request,
+                                   const Origin& origin);
 
-  void Forward(const Place& place, const Method& method, const Origin& origin,
+  void Forward(const Destination& destination, const Method& method, const Origin& origin,
                const Message& request, Message& response, const PendingCall& call);
 
-  // An upload finds its place with its first message. A download is served here, once the node has
-  // caught up.
+  // These wrap a local stream. An upload is routed by its first message. A download is served here,
+  // once the node has caught up.
   std::unique_ptr<Upload> Route(const Method& method, const Origin& origin,
                                 std::unique_ptr<Upload> local);
   std::unique_ptr<Download> Route(const Message& request, std::unique_ptr<Download> local);
 
-  // One thread calls it, a few times a second.
+  // Checks the forwarded calls. One thread calls it a few times a second.
   void Tick() { peers_.Tick(); }
 
-  // Gives the forwarded calls this long to end.
+  // Gives the forwarded calls `grace` to end, and cancels those that take longer.
   void Stop(std::chrono::milliseconds grace) { give_up_at_ = Clock::now() + grace; }
 
  private:

@@ -14,7 +14,7 @@ namespace factord::service {
 namespace {
 
 // Room for the largest request, and for small ones beside it.
-constexpr size_t kLeastQueueBytes = proto::kMaxMessageBytes + (size_t{8} << 20);
+constexpr size_t kMinQueueBytes = proto::kMaxMessageBytes + (size_t{8} << 20);
 
 template <typename Work>
 absl::Status UnlessOutOfMemory(const Work& work) try {
@@ -56,8 +56,8 @@ class Dispatcher::Call final : public Pending, public std::enable_shared_from_th
       dispatcher.Finish(*this, status);
   }
 
-  // This thread has the model's write turn, or syncs its log. Sending the reply from
-  // another one lets it go on.
+  // The calling thread has the model's write turn, or syncs its log. Another thread sends the
+  // reply, so that this one can go on.
   void EndAfter(std::function<absl::Status()> work) override {
     dispatcher.pools_.Post(Pool::kCompute, [self = shared_from_this(), work = std::move(work)] {
       self->dispatcher.Finish(*self, UnlessOutOfMemory(work));
@@ -74,7 +74,7 @@ class Dispatcher::Call final : public Pending, public std::enable_shared_from_th
                         : method.pool;
   bool may_block = pool != Pool::kInline;
   bool fresh = routed;    // Its handler runs only once the node has caught up.
-  Load* queue = nullptr;  // That it counts in. Guarded by the dispatcher's mutex.
+  Load* queue = nullptr;  // The queue that it counts in. Guarded by the dispatcher's mutex.
   const size_t bytes = exchange->request_bytes();
   const std::unique_ptr<Message> request{method.request->New()};
   const std::unique_ptr<Message> response{method.response->New()};
@@ -113,14 +113,14 @@ absl::Status Dispatcher::Enter(Call& call, Wait wait) {
   call.queue = &queue;
   ++queue.calls;
   queue.bytes += call.bytes;
-  const size_t most_bytes = std::clamp(budget_.limit() / 2, kLeastQueueBytes, kMaxRequestBytes);
-  if (queue.calls <= kMaxCalls && queue.bytes <= most_bytes) return absl::OkStatus();
+  const size_t max_bytes = std::clamp(budget_.limit() / 2, kMinQueueBytes, kMaxRequestBytes);
+  if (queue.calls <= kMaxCalls && queue.bytes <= max_bytes) return absl::OkStatus();
   if (wait == Wait::kForWorkers) {
     return Overload(
         ResourceExhausted("{} pushes and barriers of {} would be waiting for other workers; the "
                           "limits are {} and {}, "
                           "which follows --max-memory",
-                          queue.calls, SizeText(queue.bytes), kMaxCalls, SizeText(most_bytes)));
+                          queue.calls, SizeText(queue.bytes), kMaxCalls, SizeText(max_bytes)));
   }
   return Overload(ResourceExhausted(
       "the server is overloaded, with {} such calls waiting; slow down, and send it again",
@@ -186,14 +186,15 @@ void Dispatcher::Run(const std::shared_ptr<Call>& call) {
 
 void Dispatcher::Route(const std::shared_ptr<Call>& call) {
   const Origin& origin = call->ticket.origin_;
-  const absl::StatusOr<Router::Place> place = router_->Find(call->method, *call->request, origin);
-  if (!place.ok()) return Finish(*call, place.status());
-  if (place->is_here()) return Start(call);
-  router_->Forward(*place, call->method, origin, *call->request, *call->response, call);
+  const absl::StatusOr<Router::Destination> destination =
+      router_->Find(call->method, *call->request, origin);
+  if (!destination.ok()) return Finish(*call, destination.status());
+  if (destination->is_here()) return Start(call);
+  router_->Forward(*destination, call->method, origin, *call->request, *call->response, call);
 }
 
-// Whether the call is handled anew, on the compute pool. It may have had to wait for Valkey on the
-// transport's thread, or have lacked what another node made a moment ago.
+// Runs the handler again on the compute pool, and returns true, if it failed because it could not
+// wait for Valkey on the transport's thread, or may have missed another node's recent write.
 bool Dispatcher::TryAgain(const std::shared_ptr<Call>& call, const absl::Status& status) {
   const bool catch_up = router_ != nullptr && !call->fresh && absl::IsNotFound(status);
   if (!catch_up && !kvstore::IsWouldBlock(status)) return false;

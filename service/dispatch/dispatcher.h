@@ -1,3 +1,5 @@
+// The dispatcher, which takes every call from a transport to its handler.
+
 #ifndef FACTORD_SERVICE_DISPATCH_DISPATCHER_H_
 #define FACTORD_SERVICE_DISPATCH_DISPATCHER_H_
 
@@ -26,23 +28,23 @@ class Exchange {
  public:
   virtual ~Exchange() = default;
 
-  // Whether the transport's thread can spare the time for a small read.
+  // Returns whether the transport's thread can spare the time for a small read.
   virtual bool may_run_inline() const = 0;
   virtual size_t request_bytes() const = 0;
 
-  // An error if the client has stopped waiting, or its deadline has passed.
+  // Fails if the client has stopped waiting, or its deadline has passed.
   virtual absl::Status CheckWanted() const = 0;
 
   virtual absl::Status Decode(Message& request) = 0;
 
-  // Called once, last. `response` counts only if the status is OK.
+  // Sends the reply, with `response` only if the status is OK. It is called once, and last.
   virtual void Reply(const absl::Status& status, const Message& response) = 0;
 
  protected:
   static absl::Status WhyUnwanted(bool deadline_passed, bool client_gone);
 };
 
-// Leave to make one call. Only the dispatcher gives it.
+// The permission to make one call. Only the dispatcher creates it.
 class Ticket {
  public:
   const Method& method() const { return *method_; }
@@ -55,15 +57,14 @@ class Ticket {
   const Method* method_;
   std::chrono::steady_clock::time_point start_;
 
-  // For the log, which has the calls that need the role admin.
+  // These are set only for calls that need the admin role, which are logged.
   std::string caller_;
   std::string model_;
 
   Origin origin_;  // Only in a cluster, for a call that may be forwarded.
 };
 
-// The one way from a transport to a handler: it checks who calls, admits calls, picks
-// their thread and counts them. It starts closed.
+// Authorizes calls, admits them, picks their thread and counts them. It starts closed.
 //
 // Thread-safe.
 class Dispatcher {
@@ -94,27 +95,27 @@ class Dispatcher {
 
   void Open();
 
-  // Goes on answering, but is no longer ready.
+  // Reports the server as not ready from now on, but keeps answering calls.
   void Drain() { draining_ = true; }
 
   // Refuses new calls, and waits for the unary ones that it has admitted.
   void Close();
 
-  // UNAVAILABLE, with the reason, unless it is open.
+  // Returns UNAVAILABLE, with the reason, unless the dispatcher is open.
   absl::Status CheckOpen() const;
 
-  // The same, and if calls had better go to another node.
+  // Fails as CheckOpen does, and also if the server is draining or lags behind its cluster.
   absl::Status CheckReady() const;
 
-  // An error ends the call. `peer` gives the caller's address.
+  // Checks that the caller may call `method`. An error ends the call. `peer` returns the caller's
+  // address.
   absl::StatusOr<Ticket> Authorize(const Method& method, const Credentials& credentials,
                                    absl::FunctionRef<std::string()> peer);
 
   void Dispatch(Ticket ticket, std::unique_ptr<Exchange> exchange);
 
-  // A stream is driven by its transport, with these. Every BeginStream needs its
-  // EndStream, even one that fails. Step runs `step` on the pool, if the
-  // dispatcher is still open, and then `done`.
+  // A transport drives a stream with these. Every BeginStream needs an EndStream, even if it fails.
+  // Step runs `step` on the pool if the dispatcher is still open, and then runs `done`.
   absl::Status BeginStream(Ticket& ticket);
   std::unique_ptr<Upload> OpenUpload(const Ticket& ticket) const;
   std::unique_ptr<Download> OpenDownload(const Ticket& ticket, const Message& request) const;
@@ -135,11 +136,12 @@ class Dispatcher {
   absl::Status Admit(Call& call);
   absl::Status Park(Call& call);
 
-  // These need mutex_. Even a call that is refused enters, since it ends like any other.
+  // These add a call to a queue and remove it, and need mutex_. A refused call is added too, since
+  // it ends like any other.
   absl::Status Enter(Call& call, Wait wait);
   static void Leave(const Call& call);
 
-  // The stages of a unary call, in order. It may go to Finish from any of them.
+  // A unary call passes through these stages in order, and may skip to Finish from any of them.
   void Run(const std::shared_ptr<Call>& call);
   void Route(const std::shared_ptr<Call>& call);
   void Start(const std::shared_ptr<Call>& call);

@@ -1,3 +1,5 @@
+// The gRPC and HTTP listeners, which hand calls to the dispatcher.
+
 #ifndef FACTORD_SERVICE_DISPATCH_TRANSPORT_H_
 #define FACTORD_SERVICE_DISPATCH_TRANSPORT_H_
 
@@ -20,20 +22,20 @@ class Transport {
  public:
   virtual ~Transport() = default;
 
-  // With the port that was bound.
+  // Returns the address, with the port that was bound.
   virtual const Address& address() const = 0;
 
-  // For health checks that do not ask the dispatcher. At first it is not ready.
+  // Sets the answer of health checks that do not ask the dispatcher. It is false at first.
   virtual void SetReady(bool /*ready*/) {}
 };
 
 // Both take a null `tls` for plain connections.
 
-// Every method, and the standard health and reflection services.
+// Serves every method, and the standard health and reflection services.
 absl::StatusOr<std::unique_ptr<Transport>> ServeGrpc(const Address& address, const Tls* tls,
                                                      Dispatcher& dispatcher);
 
-// The API's unary methods as JSON, the status page, probes and metrics.
+// Serves the API's unary methods as JSON, the status page, probes and metrics.
 absl::StatusOr<std::unique_ptr<Transport>> ServeHttp(const Address& address, const Tls* tls,
                                                      Dispatcher& dispatcher);
 

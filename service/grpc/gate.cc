@@ -39,7 +39,8 @@ std::string PeerFromUri(const std::string& uri) {
 GrpcGate::GrpcGate(RequestBudget& budget, Metrics& metrics, bool tls)
     : budget_(budget),
       metrics_(metrics),
-      limit_(budget, {.most = 4096, .bytes_each = size_t{tls ? 128U : 32U} << 10, .part = 0.5}) {
+      limit_(budget,
+             {.max_connections = 4096, .bytes_each = size_t{tls ? 128U : 32U} << 10, .part = 0.5}) {
   quota_.Resize(QuotaFor(budget_));
 }
 

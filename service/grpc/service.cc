@@ -67,8 +67,9 @@ class UnaryCall final : public ApiCall {
 
     absl::Status Decode(Message& request) override {
       ASSIGN_OR_RETURN(const size_t parsed, call_.Parse(request));
-      const auto& weigh = call_.method().weigh;
-      return weigh ? call_.claim().ResizeForRequest(parsed + weigh(request)) : absl::OkStatus();
+      const auto& estimate_bytes = call_.method().estimate_bytes;
+      return estimate_bytes ? call_.claim().ResizeForRequest(parsed + estimate_bytes(request))
+                            : absl::OkStatus();
     }
 
     void Reply(const absl::Status& status, const Message& response) override {

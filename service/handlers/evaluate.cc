@@ -29,7 +29,8 @@ class EvaluateUpload final : public Upload {
     return absl::OkStatus();
   }
 
-  // All of them share one, so that they cannot take every thread that checkpoints need.
+  // Returns one lane for all evaluations, so that they cannot take every thread that checkpoints
+  // need.
   std::string lane() const override { return "(evaluations)"; }
 
  private:

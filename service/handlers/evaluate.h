@@ -1,3 +1,5 @@
+// The handler of Evaluate.
+
 #ifndef FACTORD_SERVICE_HANDLERS_EVALUATE_H_
 #define FACTORD_SERVICE_HANDLERS_EVALUATE_H_
 

@@ -51,7 +51,7 @@ class FitUpload final : public Upload {
     return task_->CheckSettings(context_.catalog);
   }
 
-  // The first rows are checked against the model, so that a wrong stream ends early.
+  // Adds a chunk. It checks the first rows against the model, so that a wrong stream ends early.
   absl::Status AddChunk(const v1::FitChunk& chunk) {
     ASSIGN_OR_RETURN(const engine::Inputs inputs, DecodeInputs(chunk));
     RETURN_IF_ERROR(task_->Add(inputs));

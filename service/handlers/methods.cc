@@ -16,7 +16,7 @@ namespace factord::service {
 namespace {
 
 template <typename Request>
-Method Taking(Role role, Pool pool) {
+Method MethodFor(Role role, Pool pool) {
   const proto::Rpc& rpc = proto::RpcTaking(*Request::descriptor());
   return {&rpc,
           proto::PathOf(rpc),
@@ -33,24 +33,25 @@ Method Fresh(Method method) {
 }
 
 template <typename Request>
-Method Weighed(size_t (*weigh)(const Request&), Method method) {
-  method.weigh = [weigh](const Message& request) {
-    return weigh(static_cast<const Request&>(request));
+Method WithEstimate(size_t (*estimate_bytes)(const Request&), Method method) {
+  method.estimate_bytes = [estimate_bytes](const Message& request) {
+    return estimate_bytes(static_cast<const Request&>(request));
   };
   return method;
 }
 
-// Until its round ends, a push is also held as decoded, and as summed.
+// Estimates the extra memory of a push. Until its round ends, the server also holds a decoded and a
+// summed copy.
 template <typename Request>
-size_t WeighPush(const Request& request) {
+size_t EstimatePushBytes(const Request& request) {
   return request.has_round() ? 2 * request.ByteSizeLong() : 0;
 }
 
-// A handler that answers at once.
+// Wraps a handler that answers at once.
 template <typename Request, typename Response>
 Method Unary(absl::Status (*handler)(const Context&, const Request&, Response&), Role role,
              Pool pool) {
-  Method method = Taking<Request>(role, pool);
+  Method method = MethodFor<Request>(role, pool);
   method.handle = [handler](const Context& context, const Message& request, Message& response,
                             const PendingCall& call) {
     call->End(
@@ -59,7 +60,7 @@ Method Unary(absl::Status (*handler)(const Context&, const Request&, Response&),
   return method;
 }
 
-// A handler that holds its thread while other long work on its model goes on.
+// Wraps a handler that blocks its thread while other long work on its model goes on.
 template <typename Request, typename Response>
 Method InLane(absl::Status (*handler)(const Context&, const Request&, Response&), Role role,
               Pool pool) {
@@ -68,11 +69,12 @@ Method InLane(absl::Status (*handler)(const Context&, const Request&, Response&)
   return method;
 }
 
-// A handler that may wait, without holding its thread. Unless it fails, it sees to the call's end.
+// Wraps a handler that may wait without blocking its thread. If it returns OK, it must end the call
+// itself.
 template <typename Request, typename Response>
 Method Unary(absl::Status (*handler)(const Context&, const Request&, Response&, const PendingCall&),
              Role role, Pool pool) {
-  Method method = Taking<Request>(role, pool);
+  Method method = MethodFor<Request>(role, pool);
   method.waits = true;
   method.handle = [handler](const Context& context, const Message& request, Message& response,
                             const PendingCall& call) {
@@ -85,7 +87,7 @@ Method Unary(absl::Status (*handler)(const Context&, const Request&, Response&, 
 
 template <typename Request>
 Method ClientStream(std::unique_ptr<Upload> (*open)(const Context&), Role role, Pool pool) {
-  Method method = Taking<Request>(role, pool);
+  Method method = MethodFor<Request>(role, pool);
   method.open_upload = open;
   return method;
 }
@@ -93,7 +95,7 @@ Method ClientStream(std::unique_ptr<Upload> (*open)(const Context&), Role role, 
 template <typename Request>
 Method ServerStream(std::unique_ptr<Download> (*open)(const Context&, const Request&), Role role,
                     Pool pool) {
-  Method method = Taking<Request>(role, pool);
+  Method method = MethodFor<Request>(role, pool);
   method.open_download = [open](const Context& context, const Message& request) {
     return open(context, static_cast<const Request&>(request));
   };
@@ -128,8 +130,8 @@ const std::vector<Method>& Methods() {
       Unary(UpdateTable, kAdmin, Pool::kCompute),
       Unary(Assign, kWrite, Pool::kCompute),
       Unary(Pull, kRead, Pool::kCompute),  // A small request can have a large reply.
-      Weighed(WeighPush<v1::PushRequest>, Unary(Push, kWrite, Pool::kCompute)),
-      Weighed(WeighPush<v1::PushPullRequest>, Unary(PushPull, kWrite, Pool::kCompute)),
+      WithEstimate(EstimatePushBytes<v1::PushRequest>, Unary(Push, kWrite, Pool::kCompute)),
+      WithEstimate(EstimatePushBytes<v1::PushPullRequest>, Unary(PushPull, kWrite, Pool::kCompute)),
       Fresh(ServerStream(OpenPullAll, kRead, Pool::kBulk)),
       Unary(DeleteRows, kAdmin, Pool::kCompute),
       Unary(Barrier, kWrite, Pool::kCompute),
@@ -149,7 +151,7 @@ const std::vector<Method>& Methods() {
       Unary(ServerMetadata, kRead, Pool::kInline),
       Fresh(Unary(ModelReady, kRead, Pool::kInline)),
       Unary(ModelMetadata, kRead, Pool::kInline),
-      Weighed(WeighTensors, Unary(ModelInfer, kRead, Pool::kInline)),
+      WithEstimate(EstimateTensorBytes, Unary(ModelInfer, kRead, Pool::kInline)),
   };
   return methods;
 }

@@ -12,8 +12,8 @@ namespace factord::service {
 
 const std::vector<Method>& Methods();
 
-// Returns the model that a request names, or nothing. A stream's first message does so in its
-// header.
+// Returns the model that a request names, or "" if it names none. A stream's first message names it
+// in its header.
 std::string ModelNamedBy(const Message& request);
 
 }  // namespace factord::service

@@ -147,7 +147,7 @@ absl::Status Train(const Context& context, const v1::TrainRequest& request,
 
   inputs.FindRepeats();
   const auto events = std::make_shared<const engine::Inputs>(std::move(inputs));
-  const auto examples = std::make_shared<size_t>();  // None, if the request is a repeat.
+  const auto examples = std::make_shared<size_t>();  // It stays 0 if the request is a repeat.
   auto prepare = [&request, &response, wanted, events, examples](
                      const Learner& learner,
                      const ReadView& view) -> absl::StatusOr<kvstore::WriteBatch> {

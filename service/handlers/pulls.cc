@@ -68,7 +68,8 @@ class TableDownload final : public Download {
     return names;
   }
 
-  // Of the rows whose ids have the one form, if there are any.
+  // Adds an entry for the rows with string ids if `text`, or else for those with integer ids. Adds
+  // none if there are no such rows.
   void AddEntry(const kvstore::RowUpdate& records, bool text, v1::PullAllResponse& response) const {
     const size_t count = std::ranges::count(records.ids, text, &kvstore::Id::is_text);
     if (count == 0) return;
@@ -130,7 +131,7 @@ absl::Status PullRows(const ReadView& view, std::span<const kvstore::TableIds> k
 absl::Status Pull(const Context& context, const v1::PullRequest& request,
                   v1::PullResponse& response) {
   ASSIGN_OR_RETURN(const auto model, context.catalog.Resolve(request.model()));
-  ASSIGN_OR_RETURN(const auto keys, DecodeKeys(request.keys(), kMostPulledIds));
+  ASSIGN_OR_RETURN(const auto keys, DecodeKeys(request.keys(), kMaxPulledIds));
   response.set_model(model->name());
   return model->store().ReadRows(context.ToRead(request.min_version()), [&](const ReadView& view) {
     response.set_version(view.version());

@@ -15,13 +15,13 @@ absl::Status Pull(const Context& context, const v1::PullRequest& request,
                   v1::PullResponse& response);
 std::unique_ptr<Download> OpenPullAll(const Context& context, const v1::PullAllRequest& request);
 
-// More would not fit into a reply, however narrow their rows.
-inline constexpr size_t kMostPulledIds = engine::kMaxReplyFloats / 2;
+// The rows of more ids would not fit into a reply, however narrow they are.
+inline constexpr size_t kMaxPulledIds = engine::kMaxReplyFloats / 2;
 
-// Whether the tables exist, and the rows fit into a reply.
+// Fails unless the tables exist and the rows fit into a reply.
 absl::Status CheckPull(const kvstore::ReadView& view, std::span<const kvstore::TableIds> keys);
 
-// CheckPull, and then an entry for each of `keys`.
+// Runs CheckPull, and then adds an entry of rows for each of `keys`.
 absl::Status PullRows(const kvstore::ReadView& view, std::span<const kvstore::TableIds> keys,
                       bool raw, google::protobuf::RepeatedPtrField<v1::Rows>& entries);
 

@@ -13,7 +13,7 @@ using engine::Caller;
 using engine::Outcome;
 using kvstore::ReadView;
 
-// What a Push or a PushPull has done before its write turn.
+// A Push or a PushPull, decoded ahead of its write turn.
 struct DecodedPush {
   template <typename Request>
   static absl::StatusOr<std::shared_ptr<DecodedPush>> From(const Request& request) {
@@ -41,14 +41,14 @@ struct DecodedPush {
   std::vector<kvstore::TableIds> pull;  // What is read afterwards.
 };
 
-// `done` must keep the call alive.
+// Describes the calling worker to the model's rounds. `done` must keep the call alive.
 template <typename Request>
 Caller CallerOf(const Request& request, const Pending& call, Caller::Done done) {
   return {request.worker(), KeyOf(request), [&call] { return call.CheckMayWait(); },
           std::move(done)};
 }
 
-// For a push to no round. `done` must keep the call alive.
+// Applies a push that belongs to no round. `done` must keep the call alive.
 void PushAtOnce(engine::LiveModel& model, const Pending& call,
                 const std::shared_ptr<DecodedPush>& push, kvstore::RequestKey key,
                 Caller::Done done) {
@@ -74,7 +74,7 @@ void PushAtOnce(engine::LiveModel& model, const Pending& call,
               });
 }
 
-// Once the push is applied and its part of the response is filled in, `then` ends the call.
+// Applies the push, fills in its part of the response, and ends the call with the result of `then`.
 template <typename Request, typename Response>
 absl::Status PushAndThen(engine::LiveModel& model, const Request& request, Response& response,
                          const PendingCall& call, const std::shared_ptr<DecodedPush>& push,
@@ -122,9 +122,9 @@ absl::Status PushPull(const Context& context, const v1::PushPullRequest& request
                       v1::PushPullResponse& response, const PendingCall& call) {
   ASSIGN_OR_RETURN(const auto model, context.catalog.Find(request.model()));
   ASSIGN_OR_RETURN(const auto push, DecodedPush::From(request));
-  ASSIGN_OR_RETURN(push->pull, DecodeKeys(request.keys(), kMostPulledIds));
+  ASSIGN_OR_RETURN(push->pull, DecodeKeys(request.keys(), kMaxPulledIds));
   if (push->pull.empty()) push->pull = push->rows.Keys();
-  // Weakly, or the log's own thread could be the one to destroy the model.
+  // The pointer is weak, or else the log's own thread could be the one to destroy the model.
   const auto pull = [&request, &response, push, weak = std::weak_ptr(model)] {
     return Within("the push was applied, but not the pull",
                   PullAfterPush(weak.lock(), *push, request.raw(), response));

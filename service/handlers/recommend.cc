@@ -87,13 +87,13 @@ absl::Status Forget(const Context& context, const v1::ForgetRequest& request,
                     v1::ForgetResponse& response) {
   ASSIGN_OR_RETURN(auto users, DecodeIds("users", request.users()));
   ASSIGN_OR_RETURN(auto items, DecodeIds("items", request.items()));
-  constexpr size_t kMostIds = 4096;
-  if (const size_t count = std::max(users.size(), items.size()); count > kMostIds) {
+  constexpr size_t kMaxIds = 4096;
+  if (const size_t count = std::max(users.size(), items.size()); count > kMaxIds) {
     return ResourceExhausted("there are {} ids to forget, and the limit is {}; send fewer", count,
-                             kMostIds);
+                             kMaxIds);
   }
-  // Else a caller whose list of pairs came out empty on one side would erase far more than it
-  // meant.
+  // Without this check, a caller whose list of pairs came out empty on one side would erase far
+  // more than it meant.
   if (request.has_users() && request.has_items() && users.empty() != items.empty()) {
     return InvalidArgument(
         "one of users and items is empty; leave it out to erase the others whole");

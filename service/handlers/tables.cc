@@ -50,8 +50,8 @@ absl::Status DeleteRows(const Context& context, const v1::DeleteRowsRequest& req
   if (request.keys().empty()) {
     return InvalidArgument("keys is empty; give at least one entry");
   }
-  constexpr size_t kMostIds = size_t{1} << 20;  // Readers wait while they are removed.
-  ASSIGN_OR_RETURN(auto keys, DecodeKeys(request.keys(), kMostIds));
+  constexpr size_t kMaxIds = size_t{1} << 20;  // Readers wait while they are removed.
+  ASSIGN_OR_RETURN(auto keys, DecodeKeys(request.keys(), kMaxIds));
   auto prepare = [keys = std::move(keys)](const Learner& /*learner*/, const ReadView& /*view*/) {
     return WriteBatch{.deletions = keys};
   };

@@ -1,4 +1,4 @@
-// The handlers of KvStoreService that change tables and rows, but for the pushes.
+// The handlers of KvStoreService that change tables and rows, except for the pushes.
 
 #ifndef FACTORD_SERVICE_HANDLERS_TABLES_H_
 #define FACTORD_SERVICE_HANDLERS_TABLES_H_

@@ -14,17 +14,17 @@
 namespace factord::service {
 namespace {
 
-constexpr size_t kMostTextBytes = 4 << 20;
+constexpr size_t kMaxTextBytes = 4 << 20;
 
 absl::StatusOr<tabular::Preview> DecodePreview(const v1::ChooseColumnsRequest& request) {
-  constexpr int kMostRows = 1000;
-  constexpr size_t kMostColumns = 10'000;
+  constexpr int kMaxRows = 1000;
+  constexpr size_t kMaxColumns = 10'000;
   tabular::Preview table;
   table.width = request.rows().empty() ? request.header_size() : request.rows(0).fields_size();
-  if (request.rows_size() > kMostRows || table.width > kMostColumns ||
-      request.ByteSizeLong() > kMostTextBytes) {
-    return ResourceExhausted("the limits are {} rows, {} columns and 4 MiB; send fewer", kMostRows,
-                             kMostColumns);
+  if (request.rows_size() > kMaxRows || table.width > kMaxColumns ||
+      request.ByteSizeLong() > kMaxTextBytes) {
+    return ResourceExhausted("the limits are {} rows, {} columns and 4 MiB; send fewer", kMaxRows,
+                             kMaxColumns);
   }
   table.header.assign(request.header().begin(), request.header().end());
   bool even = table.header.empty() || table.header.size() == table.width;
@@ -106,9 +106,9 @@ absl::Status ChooseColumns(const Context& /*context*/, const v1::ChooseColumnsRe
 
 absl::Status ParseColumn(const Context& /*context*/, const v1::ParseColumnRequest& request,
                          v1::ParseColumnResponse& response) {
-  constexpr int kMostValues = 65536;
-  if (request.values_size() > kMostValues || request.ByteSizeLong() > kMostTextBytes)
-    return ResourceExhausted("the limits are {} values and 4 MiB; send fewer", kMostValues);
+  constexpr int kMaxValues = 65536;
+  if (request.values_size() > kMaxValues || request.ByteSizeLong() > kMaxTextBytes)
+    return ResourceExhausted("the limits are {} values and 4 MiB; send fewer", kMaxValues);
   const std::vector<std::string_view> values(request.values().begin(), request.values().end());
   std::vector<std::string_view> present = values;
   std::erase_if(present, tabular::IsMissing);

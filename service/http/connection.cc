@@ -317,8 +317,9 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
 HttpServerState::HttpServerState(Dispatcher& dispatcher, const Tls* tls)
     : dispatcher(dispatcher),
       tls(tls),
-      limit(dispatcher.budget(),
-            {.most = 512, .bytes_each = size_t{tls != nullptr ? 128U : 32U} << 10, .part = 0.25}) {}
+      limit(dispatcher.budget(), {.max_connections = 512,
+                                  .bytes_each = size_t{tls != nullptr ? 128U : 32U} << 10,
+                                  .part = 0.25}) {}
 
 void HttpServerState::Admit(Listener::Socket socket) {
   if (const size_t excess = limit.Excess(connections.size(), socket.native_handle()); excess > 0) {

@@ -51,8 +51,8 @@ class JsonExchange final : public Exchange {
     ASSIGN_OR_RETURN(const proto::Weight weight, proto::WeighJson(body, *request.GetDescriptor()));
     RETURN_IF_ERROR(caller_->claim().ResizeForRequest(body.size() + weight.parsing));
     RETURN_IF_ERROR(proto::ParseJson(body, request));
-    return caller_->claim().ResizeForRequest(weight.parsed +
-                                             (method_.weigh ? method_.weigh(request) : 0));
+    return caller_->claim().ResizeForRequest(
+        weight.parsed + (method_.estimate_bytes ? method_.estimate_bytes(request) : 0));
   }
 
   void Reply(const absl::Status& status, const Message& response) override {

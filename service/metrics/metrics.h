@@ -19,12 +19,12 @@
 
 namespace factord::service {
 
-// What the server tells Prometheus. docs/metrics.md lists it all. Thread-safe.
+// The server's Prometheus metrics, which docs/metrics.md lists. Thread-safe.
 class Metrics {
  public:
   using Seconds = std::chrono::duration<double>;
 
-  // Every series of these methods is there from the start.
+  // Creates the series of `methods`, so that they exist before the first call.
   explicit Metrics(std::span<const Method> methods);
 
   void CountStarted(const Method& method) { calls_.at(&method).started.Increment(); }
@@ -32,7 +32,7 @@ class Metrics {
   void CountSent(const Method& method) { calls_.at(&method).sent.Increment(); }
   void CountHandled(const Method& method, const absl::Status& status, Seconds took);
 
-  // For what is no call. A status that is no refusal does not count.
+  // Counts a refusal outside a call. Ignores a status that is not a refusal.
   void CountRefusal(const absl::Status& status);
   void CountRefusal(Refusal reason) { refusals_.at(static_cast<size_t>(reason))->Increment(); }
 
@@ -43,7 +43,8 @@ class Metrics {
   void SetReloadFailing(const std::string& files, bool failing);
   void SetCertificateExpiry(std::chrono::sys_seconds time);
 
-  // In the text format. Models are measured now, so a deleted one leaves no series.
+  // Returns all metrics in Prometheus's text format. It measures the models now, so a deleted one
+  // leaves no series.
   std::string Render(const Context& context) const;
 
  private:

@@ -7,7 +7,7 @@
 namespace factord::service {
 namespace {
 
-struct Measured {
+struct ModelStats {
   Labels With(const char* name, const std::string& value) const {
     return {{"model", state.name()}, {name, value}};
   }
@@ -28,7 +28,7 @@ std::optional<engine::CpuFallback> CpuFallbackOf(const engine::Model& model) {
   return (*learner)->buckets()->cpu_fallback();
 }
 
-void ReadSizes(const std::vector<Measured>& models, Readings& out) {
+void ReadSizes(const std::vector<ModelStats>& models, Readings& out) {
   const auto version =
       out.Gauge("factord_model_version", "The model's version, which each write raises.");
   const auto bytes =
@@ -36,7 +36,7 @@ void ReadSizes(const std::vector<Measured>& models, Readings& out) {
   const auto history =
       out.Gauge("factord_model_history_pairs", "The (user, item) pairs in its history.");
   const auto rows = out.Gauge("factord_table_rows", "The rows of a model's table.");
-  for (const Measured& model : models) {
+  for (const ModelStats& model : models) {
     version.Add(model.labels, model.state.version());
     bytes.Add(model.labels, model.state.memory_bytes());
     history.Add(model.labels, model.state.history_pairs());
@@ -46,13 +46,13 @@ void ReadSizes(const std::vector<Measured>& models, Readings& out) {
   }
 }
 
-void ReadDiskUse(const std::vector<Measured>& models, Readings& out) {
+void ReadDiskUse(const std::vector<ModelStats>& models, Readings& out) {
   const auto log = out.Gauge("factord_model_log_bytes", "The log that a restart would replay.");
   const auto written =
       out.Counter("factord_model_log_written_bytes_total", "The writes that went to its log.");
   const auto age = out.Gauge("factord_model_checkpoint_age_seconds",
                              "The age of the checkpoint that a restart would begin with.");
-  for (const Measured& model : models) {
+  for (const ModelStats& model : models) {
     if (!model.disk) continue;
     log.Add(model.labels, model.disk->log_bytes);
     written.Add(model.labels, model.disk->appended_bytes);
@@ -60,14 +60,14 @@ void ReadDiskUse(const std::vector<Measured>& models, Readings& out) {
   }
 }
 
-void ReadUse(const std::vector<Measured>& models, Readings& out) {
+void ReadUse(const std::vector<ModelStats>& models, Readings& out) {
   const auto examples = out.Counter("factord_model_examples_total", "What Train has learned from.");
   const auto loss = out.Counter("factord_model_loss_total", "The sum of those examples' losses.");
   const auto answers =
       out.Counter("factord_model_answers_total", "Scores and lists, by what they rest on.");
   const auto rejections =
       out.Counter("factord_model_rejections_total", "Gradients that a merger left out.");
-  for (const Measured& model : models) {
+  for (const ModelStats& model : models) {
     examples.Add(model.labels, model.activity.learned.examples);
     loss.Add(model.labels, model.activity.learned.sum);
     rejections.Add(model.labels, model.activity.rejections);
@@ -78,7 +78,7 @@ void ReadUse(const std::vector<Measured>& models, Readings& out) {
   }
 }
 
-void ReadLearning(const std::vector<Measured>& models, Readings& out) {
+void ReadLearning(const std::vector<ModelStats>& models, Readings& out) {
   const auto value =
       out.Gauge("factord_model_quality",
                 "How the model scored its latest events before it learned from them.");
@@ -88,7 +88,7 @@ void ReadLearning(const std::vector<Measured>& models, Readings& out) {
       out.Gauge("factord_model_new_pairs", "The pairs that events have added since the last Fit.");
   const auto skipped = out.Counter("factord_model_refits_skipped_total",
                                    "Automatic refits that were due and did not happen.");
-  for (const Measured& model : models) {
+  for (const ModelStats& model : models) {
     if (model.state.has_quality()) {
       const v1::Quality& quality = model.state.quality();
       const Labels labels =
@@ -103,22 +103,22 @@ void ReadLearning(const std::vector<Measured>& models, Readings& out) {
   }
 }
 
-void ReadCpuFallbacks(const std::vector<Measured>& models, Readings& out) {
+void ReadCpuFallbacks(const std::vector<ModelStats>& models, Readings& out) {
   const auto fallbacks = out.Gauge("factord_model_cpu_fallback",
                                    "1 while the CPU does work that was meant for a GPU.");
-  for (const Measured& model : models) {
+  for (const ModelStats& model : models) {
     fallbacks.Add(model.With("reason", model.cpu_fallback ? model.cpu_fallback->reason : "none"),
                   model.cpu_fallback.has_value());
   }
 }
 
-void ReadRounds(const std::vector<Measured>& models, Readings& out) {
+void ReadRounds(const std::vector<ModelStats>& models, Readings& out) {
   const auto rounds = out.Counter("factord_model_rounds_total", "Rounds that have ended.");
   const auto stragglers = out.Counter("factord_model_absent_workers_total",
                                       "The stragglers that rounds ended without.");
   const auto waiting =
       out.Gauge("factord_model_waiting_workers", "Workers that wait in a round or at the barrier.");
-  for (const Measured& model : models) {
+  for (const ModelStats& model : models) {
     if (model.state.spec().sync().workers() == 0) continue;
     rounds.Add(model.With("outcome", "applied"), model.activity.rounds);
     rounds.Add(model.With("outcome", "failed"), model.activity.failed_rounds);
@@ -133,7 +133,7 @@ void ReadModels(const engine::Catalog& catalog, Readings& readings) {
   const auto models = catalog.List();
   readings.Gauge("factord_models", "The number of models.").Add({}, models.size());
   const auto states = readings.Gauge("factord_model_state", "1 for the state that a model is in.");
-  std::vector<Measured> readable;
+  std::vector<ModelStats> readable;
   for (const auto& model : models) {
     absl::StatusOr<v1::Model> state = engine::Describe(catalog, *model, /*with_plans=*/false);
     if (absl::IsNotFound(state.status())) continue;  // It has just been deleted.
@@ -141,8 +141,8 @@ void ReadModels(const engine::Catalog& catalog, Readings& readings) {
       state.emplace().set_name(model->name());
       state->set_state(v1::MODEL_STATE_DAMAGED);
     }
-    Measured measured{*std::move(state), model->activity()->totals(), model->store().disk_use(),
-                      model->rounds().waiting(), CpuFallbackOf(*model)};
+    ModelStats measured{*std::move(state), model->activity()->totals(), model->store().disk_use(),
+                        model->rounds().waiting(), CpuFallbackOf(*model)};
     for (int each = v1::ModelState_MIN + 1; each <= v1::ModelState_MAX; ++each) {
       states.Add(measured.With("state", LastWords(v1::ModelState_Name(each), 2)),
                  each == measured.state.state());

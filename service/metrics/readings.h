@@ -44,7 +44,8 @@ class Readings {
   std::vector<prometheus::MetricFamily> families_;
 };
 
-// A label from the name of an enum's value: "MODEL_STATE_READ_ONLY" past 2 words is "read_only".
+// Makes a label from an enum value's name, without its first `skipped` words. For example,
+// ("MODEL_STATE_READ_ONLY", 2) gives "read_only".
 std::string LastWords(const std::string& name, int skipped);
 
 void ReadServer(const Context& context, Readings& readings);

@@ -8,7 +8,7 @@
 namespace factord::service {
 namespace {
 
-// Only of the devices that have been used.
+// Reads the metrics of the devices that have been used.
 void ReadDevices(Readings& out) {
   const auto copied =
       out.Counter("factord_device_copied_bytes_total",

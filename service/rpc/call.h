@@ -1,5 +1,5 @@
-// What handlers are written against. They decode, call the engine and encode,
-// and know no transport.
+// The interfaces that RPC handlers use. A handler decodes a request, calls the engine and encodes
+// the response. It knows nothing of the transport.
 
 #ifndef FACTORD_SERVICE_RPC_CALL_H_
 #define FACTORD_SERVICE_RPC_CALL_H_
@@ -22,7 +22,7 @@ namespace factord::service {
 
 using google::protobuf::Message;
 
-// What a handler may ask of a cluster. All of it is empty on a lone server.
+// A handler's access to the cluster. Every field is empty on a single server.
 struct ClusterView {
   const kvstore::cluster::Node* node = nullptr;
   std::function<absl::StatusOr<v1::Job>(const std::string& id)> find_job;  // On any node.
@@ -40,22 +40,24 @@ struct Context {
   bool may_block = true;  // Whether the handler's thread may wait for the network.
 };
 
-// For a handler that has to wait. It keeps the request and the response alive.
+// A call whose handler has to wait. It keeps the request and the response alive.
 class Pending {
  public:
   virtual ~Pending() = default;
 
-  // An error if the client has stopped waiting, or its deadline has passed.
+  // Fails if the client has stopped waiting, or its deadline has passed.
   virtual absl::Status CheckWanted() const = 0;
 
-  // The same, and if the server is stopping. For a call that waits for other clients.
+  // Fails as CheckWanted does, and also if the server is stopping. A call that waits for other
+  // clients uses this one.
   virtual absl::Status CheckMayWait() const = 0;
 
-  // Counts it among such calls, so that it takes no room from ordinary writes. An error if they
-  // are too many.
+  // Moves the call to the queue of those that wait for other clients, so that it takes no room from
+  // ordinary writes. Fails if that queue is full.
   virtual absl::Status Park() = 0;
 
-  // One of these is called, once and last. `work` runs where it holds up no write.
+  // These end the call. A handler calls one of them, once and last. EndAfter first runs `work` on a
+  // thread where it delays no write.
   virtual void End(const absl::Status& status) = 0;
   virtual void EndAfter(std::function<absl::Status()> work) = 0;
 };
@@ -68,13 +70,13 @@ class Upload {
 
   virtual absl::Status Add(const Message& request) = 0;
 
-  // Called only if the stream ended cleanly.
+  // Fills in the response. It is called only if the stream ended cleanly.
   virtual absl::Status Finish(Message& response) = 0;
 
-  // The model that Finish may wait long for, if any.
+  // Returns the model that Finish may wait long for, if any.
   virtual std::string lane() const { return {}; }
 
-  // Whether it waits for another node from now on.
+  // Returns whether the rest of the stream goes to another node.
   virtual bool is_forwarded() const { return false; }
 };
 
@@ -86,7 +88,7 @@ class Download {
   // Fills in the next message, or returns false at the end.
   virtual absl::StatusOr<bool> Next(Message& response) = 0;
 
-  // The model that the next message may wait long for, if any.
+  // Returns the model that the next message may wait long for, if any.
   virtual std::string lane() const { return {}; }
 };
 

@@ -13,7 +13,7 @@ std::span<const float> AsSpan(const google::protobuf::RepeatedField<float>& valu
   return {values.data(), static_cast<size_t>(values.size())};
 }
 
-// For v1::Rows and v1::Matrix.
+// Returns the floats of a v1::Rows or a v1::Matrix.
 template <typename Matrix>
 absl::StatusOr<std::span<const float>> DecodeMatrix(std::string_view field, const Matrix& matrix) {
   if (matrix.raw().empty()) return AsSpan(matrix.values());
@@ -109,11 +109,11 @@ absl::StatusOr<engine::Inputs> DecodeInputs(const v1::RecommendRequest& request)
 }
 
 absl::StatusOr<std::vector<kvstore::TableIds>> DecodeKeys(
-    const google::protobuf::RepeatedPtrField<v1::Keys>& keys, size_t most_ids) {
+    const google::protobuf::RepeatedPtrField<v1::Keys>& keys, size_t max_ids) {
   size_t count = 0;
   for (const v1::Keys& entry : keys) count += entry.ids().ints_size() + entry.ids().strings_size();
-  if (count > most_ids) {
-    return ResourceExhausted("keys has {} ids, and the limit is {}; send fewer", count, most_ids);
+  if (count > max_ids) {
+    return ResourceExhausted("keys has {} ids, and the limit is {}; send fewer", count, max_ids);
   }
   std::vector<kvstore::TableIds> decoded;
   for (const v1::Keys& entry : keys) {

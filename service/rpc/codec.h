@@ -1,4 +1,4 @@
-// From a request's bulk data to the engine's. The results borrow from the request.
+// Decoders from a request's bulk data to the engine's types. The results borrow from the request.
 
 #ifndef FACTORD_SERVICE_RPC_CODEC_H_
 #define FACTORD_SERVICE_RPC_CODEC_H_
@@ -18,18 +18,18 @@
 
 namespace factord::service {
 
-// `field` is for the error.
+// Decodes the ids. An error names them as `field`.
 absl::StatusOr<std::vector<kvstore::Id>> DecodeIds(std::string_view field, const v1::Ids& ids);
 
 absl::StatusOr<engine::Inputs> DecodeInputs(const v1::ScoreRequest& request);
 absl::StatusOr<engine::Inputs> DecodeInputs(const v1::TrainRequest& request);
 absl::StatusOr<engine::Inputs> DecodeInputs(const v1::FitChunk& chunk);
 
-// Without its users.
+// Decodes the request's inputs, but not its users.
 absl::StatusOr<engine::Inputs> DecodeInputs(const v1::RecommendRequest& request);
 
 absl::StatusOr<std::vector<kvstore::TableIds>> DecodeKeys(
-    const google::protobuf::RepeatedPtrField<v1::Keys>& keys, size_t most_ids);
+    const google::protobuf::RepeatedPtrField<v1::Keys>& keys, size_t max_ids);
 
 // The entries of an Assign, a Push or an upload.
 class DecodedRows {
@@ -39,14 +39,14 @@ class DecodedRows {
   static absl::StatusOr<DecodedRows> Decode(std::string_view field, const Entries& entries,
                                             bool may_be_empty = false);
 
-  // `field` is for the error.
+  // Decodes and appends one entry. An error names it as `field`.
   absl::Status Add(const std::string& field, const v1::Rows& rows);
 
   std::vector<kvstore::TableIds> Keys() const;
 
   std::vector<kvstore::TableRows> Rows() const;
 
-  // Whether the tables exist, and have the widths that the entries state.
+  // Fails unless the tables exist and have the widths that the entries state.
   absl::Status CheckWidths(const kvstore::ReadView& view) const;
 
  private:

@@ -1,3 +1,5 @@
+// The description of an RPC: who may call it, where it runs, and its handler.
+
 #ifndef FACTORD_SERVICE_RPC_METHOD_H_
 #define FACTORD_SERVICE_RPC_METHOD_H_
 
@@ -12,11 +14,11 @@
 
 namespace factord::service {
 
-// Which node of a cluster answers.
+// The node of a cluster that answers a call.
 enum class Site {
-  kAny,     // The one that is asked, from what it has.
-  kFresh,   // The same, once it has caught up with Valkey.
-  kWriter,  // The one that writes the model.
+  kAny,     // The node that was asked, from the state that it has.
+  kFresh,   // The node that was asked, once it has caught up with Valkey.
+  kWriter,  // The node that writes the model.
 };
 
 // One RPC, as every transport serves it.
@@ -30,11 +32,13 @@ struct Method {
   Site site = Site::kAny;
   bool waits = false;  // Its handler may end the call later, from a write turn.
 
-  // Set for a call that may wait long for its model. It goes in that model's lane.
+  // Returns the model in whose lane the call queues. It is set only if the call may wait long for
+  // that model.
   std::function<std::string(const Message&)> lane;
 
-  // Set where the handler takes far more memory than the parsed request. Estimates those bytes.
-  std::function<size_t(const Message&)> weigh;
+  // Estimates the bytes that the handler takes. It is set only if they far exceed the parsed
+  // request.
+  std::function<size_t(const Message&)> estimate_bytes;
 
   // Exactly one is set: for a unary RPC, a client stream or a server stream.
   std::function<void(const Context&, const Message&, Message&, PendingCall)> handle;

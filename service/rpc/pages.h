@@ -1,3 +1,5 @@
+// Pagination of List requests.
+
 #ifndef FACTORD_SERVICE_RPC_PAGES_H_
 #define FACTORD_SERVICE_RPC_PAGES_H_
 
@@ -10,8 +12,8 @@
 
 namespace factord::service {
 
-// The entries that a List request asks for, of `all` in order of their names.
-// Sets the response's token, which is the last name on the page.
+// Returns the page of `all` that a List request asks for. `all` must be sorted by name. If more
+// entries follow, sets the response's token to the last name on the page.
 template <typename Entry, typename NameOf, typename Request, typename Response>
 absl::StatusOr<std::span<const Entry>> TakePage(const std::vector<Entry>& all, NameOf name_of,
                                                 const Request& request, Response& response) {

@@ -16,7 +16,7 @@ Fingerprint::Fingerprint() : state_(XXH3_createState()) {
 }
 
 void Fingerprint::Add(const Message& message) {
-  // In pieces, so that a large request is not copied whole.
+  // The message is hashed in pieces, so that a large request is not copied whole.
   struct Sink final : google::protobuf::io::CopyingOutputStream {
     explicit Sink(Fingerprint& owner) : fingerprint(owner) {}
     bool Write(const void* bytes, int size) override {

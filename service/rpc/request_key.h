@@ -1,3 +1,5 @@
+// The key by which the server recognizes a repeated request.
+
 #ifndef FACTORD_SERVICE_RPC_REQUEST_KEY_H_
 #define FACTORD_SERVICE_RPC_REQUEST_KEY_H_
 

@@ -1,3 +1,5 @@
+// The common path of the handlers that write to a model.
+
 #ifndef FACTORD_SERVICE_RPC_WRITE_H_
 #define FACTORD_SERVICE_RPC_WRITE_H_
 
@@ -10,8 +12,8 @@
 
 namespace factord::service {
 
-// Queues a write to the request's model, and ends the call with its version. If it has succeeded,
-// `count` runs first.
+// Queues a write to the request's model, and ends the call with the new version. After a successful
+// write, `count` runs before the call ends.
 template <typename Request, typename Response>
 absl::Status Write(const Context& context, const Request& request, Response& response,
                    engine::Model::Prepare prepare, const PendingCall& call,

@@ -19,7 +19,8 @@ int ThreadsOf(const ServerOptions& options) {
   return options.threads > 0 ? options.threads : AvailableCores();
 }
 
-// In a cluster, most of them wait for Valkey.
+// Returns the size of the compute pool. It is larger in a cluster, where most of its threads wait
+// for Valkey.
 int ComputeThreadsOf(const ServerOptions& options) {
   return options.cluster.url.empty() ? ThreadsOf(options) : 2 * ThreadsOf(options) + 8;
 }
@@ -62,7 +63,7 @@ void ReportJob(Metrics& metrics, const v1::Job& job) {
 
 Server::Base::Base(const ServerOptions& options)
     : files(kvstore::TimedFileSystem(std::bind_front(&Metrics::CountSync, &metrics))),
-      keeper(options.access, options.tls, metrics) {}
+      credentials(options.access, options.tls, metrics) {}
 
 absl::Status Server::Base::Connect(const ServerOptions& options) {
   ASSIGN_OR_RETURN(kvstore::ValkeyOptions wanted,
@@ -89,9 +90,9 @@ Server::Server(std::unique_ptr<Base> base, kvstore::DataDirectory directory,
       jobs_(catalog_, ThreadsOf(options), std::bind_front(ReportJob, std::ref(base_->metrics))),
       router_(cluster_ == nullptr
                   ? nullptr
-                  : std::make_unique<Router>(catalog_, *cluster_, jobs_, base_->keeper.tls())),
+                  : std::make_unique<Router>(catalog_, *cluster_, jobs_, base_->credentials.tls())),
       budget_(catalog_.memory(), /*borrows=*/router_ == nullptr),
-      dispatcher_(catalog_, jobs_, base_->keeper.access(), pools_, budget_, base_->metrics,
+      dispatcher_(catalog_, jobs_, base_->credentials.access(), pools_, budget_, base_->metrics,
                   router_.get()) {}
 
 std::unique_ptr<engine::Backend> Server::MakeBackend(const ServerOptions& options) {
@@ -127,8 +128,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   ASSIGN_OR_RETURN(const Address http, Address::Parse(options.http_address));
   RETURN_IF_ERROR(CheckExposure(options, grpc, http));
   auto base = std::make_unique<Base>(options);
-  RETURN_IF_ERROR(base->keeper.Start());
-  const Tls* const tls = base->keeper.tls();
+  RETURN_IF_ERROR(base->credentials.Start());
+  const Tls* const tls = base->credentials.tls();
   for (const std::string& path : options.mergers) {
     ASSIGN_OR_RETURN(const std::string name, kvstore::LoadMerger(path));
     spdlog::info("loaded the merger {}", name);
@@ -163,7 +164,7 @@ void Server::StopWork() {
   if (grpc_ != nullptr) grpc_->SetReady(false);
   if (router_ != nullptr) router_->Stop(kStopGrace);
   dispatcher_.Close();
-  ticker_.reset();  // Only now, since it is what ends the waits of rounds.
+  ticker_.reset();  // It must outlast Close, since its ticks end the calls that wait in rounds.
   jobs_.Stop();
   if (heartbeat_) router_->board().Post().IgnoreError();
   grpc_.reset();

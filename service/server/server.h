@@ -1,3 +1,5 @@
+// The server and its options.
+
 #ifndef FACTORD_SERVICE_SERVER_SERVER_H_
 #define FACTORD_SERVICE_SERVER_SERVER_H_
 
@@ -11,7 +13,7 @@
 #include "engine/catalog/catalog.h"
 #include "engine/fit/jobs.h"
 #include "kvstore/valkey/valkey.h"
-#include "service/access/keeper.h"
+#include "service/access/credential_reloader.h"
 #include "service/base/pools.h"
 #include "service/base/request_budget.h"
 #include "service/base/ticker.h"
@@ -28,7 +30,7 @@ struct ClusterOptions {
   int min_replicas = 0;
   bool allow_no_aof = false;
   bool allow_no_replica = false;
-  kvstore::cluster::NodeSettings node;  // With no address, one is found.
+  kvstore::cluster::NodeSettings node;  // If it has no address, the server finds one.
 };
 
 struct ServerOptions {
@@ -46,10 +48,11 @@ struct ServerOptions {
 // Puts the parts of a server together, and starts and stops them in order.
 class Server {
  public:
-  // Returns once the server is ready. While its models load, it says that it is not.
+  // Starts a server, and returns once it is ready. While its models load, probes report it as not
+  // ready.
   static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options);
 
-  // Without Stop, the next start is as after a crash.
+  // Does not flush the models. Unless Stop was called, the next start recovers as after a crash.
   ~Server();
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
@@ -57,7 +60,8 @@ class Server {
   std::string grpc_address() const { return grpc_->address().ToString(); }
   std::string http_address() const { return http_->address().ToString(); }
 
-  // Stops being ready and goes on answering, so that load balancers have time to notice.
+  // Reports the server as not ready but keeps answering, so that load balancers have time to
+  // notice.
   void Drain() { dispatcher_.Drain(); }
 
   // Stops being ready, finishes the calls in flight, releases waiting rounds, cancels fits, and
@@ -65,7 +69,7 @@ class Server {
   absl::Status Stop();
 
  private:
-  // What there must be before the data directory is opened.
+  // The parts that must exist before the data directory is opened.
   struct Base {
     explicit Base(const ServerOptions& options);
 
@@ -73,7 +77,7 @@ class Server {
 
     Metrics metrics{Methods()};
     const std::unique_ptr<kvstore::FileSystem> files;
-    Keeper keeper;
+    CredentialReloader credentials;
 
     // Only in a cluster.
     std::unique_ptr<kvstore::Valkey> valkey;
@@ -96,7 +100,7 @@ class Server {
   const std::unique_ptr<Router> router_;  // Only in a cluster.
   RequestBudget budget_;
   Dispatcher dispatcher_;
-  bool ready_ = false;  // As gRPC has been told.
+  bool ready_ = false;  // The value last passed to grpc_->SetReady.
   std::optional<Heartbeat> heartbeat_;
   std::optional<Ticker> ticker_;
   std::unique_ptr<Transport> http_;

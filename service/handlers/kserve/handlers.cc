@@ -21,12 +21,13 @@ absl::Status CheckVersion(const std::string& wanted, uint64_t version) {
       version, Quoted(wanted));
 }
 
-// A graph as it is now. It holds no lock.
-struct Served {
-  static absl::StatusOr<Served> Find(const Context& context, const std::string& name,
-                                     const std::string& version, const std::string& bucket = {}) {
+// A model's graph at its current version. It holds no lock.
+struct ServedGraph {
+  static absl::StatusOr<ServedGraph> Find(const Context& context, const std::string& name,
+                                          const std::string& version,
+                                          const std::string& bucket = {}) {
     ASSIGN_OR_RETURN(const auto model, context.catalog.Resolve(name));
-    Served served{model->name()};
+    ServedGraph served{model->name()};
     RETURN_IF_ERROR(model->store().ReadRows(context.ToRead(), [&](const kvstore::ReadView& view) {
       served.version = view.version();
       RETURN_IF_ERROR(CheckVersion(version, served.version));
@@ -44,7 +45,7 @@ struct Served {
   const engine::Graph* graph = nullptr;
 };
 
-// For both kinds of message that describe one.
+// Describes an output tensor, in a metadata response or an inference response.
 template <typename Tensor>
 void DescribeOutput(const std::string& name, int64_t examples, size_t width, Tensor& tensor) {
   tensor.set_name(name);
@@ -111,13 +112,14 @@ absl::Status ServerMetadata(const Context& /*context*/,
 
 absl::Status ModelReady(const Context& context, const inference::ModelReadyRequest& request,
                         inference::ModelReadyResponse& response) {
-  response.set_ready(Served::Find(context, request.name(), request.version()).ok());
+  response.set_ready(ServedGraph::Find(context, request.name(), request.version()).ok());
   return absl::OkStatus();
 }
 
 absl::Status ModelMetadata(const Context& context, const inference::ModelMetadataRequest& request,
                            inference::ModelMetadataResponse& response) {
-  ASSIGN_OR_RETURN(const Served served, Served::Find(context, request.name(), request.version()));
+  ASSIGN_OR_RETURN(const ServedGraph served,
+                   ServedGraph::Find(context, request.name(), request.version()));
   response.set_name(served.model);
   response.add_versions(std::to_string(served.version));
   response.set_platform(kPlatform);
@@ -133,8 +135,9 @@ absl::Status ModelInfer(const Context& context, const inference::ModelInferReque
   v1::ScoreRequest asked;
   ASSIGN_OR_RETURN(*asked.mutable_bucket(), BucketOf(request));
   ASSIGN_OR_RETURN(const std::vector<std::string> outputs, WantedOutputs(request));
-  ASSIGN_OR_RETURN(const Served served, Served::Find(context, request.model_name(),
-                                                     request.model_version(), asked.bucket()));
+  ASSIGN_OR_RETURN(
+      const ServedGraph served,
+      ServedGraph::Find(context, request.model_name(), request.model_version(), asked.bucket()));
   asked.set_model(served.model);
   ASSIGN_OR_RETURN(InferTensors tensors, DecodeTensors(request));
   RETURN_IF_ERROR(TranslateInputs(*served.graph, std::move(tensors), asked));

@@ -1,4 +1,4 @@
-// KServe's protocol, as another way to call Score.
+// The handlers of KServe's inference protocol, which is another way to call Score.
 
 #ifndef FACTORD_SERVICE_HANDLERS_KSERVE_HANDLERS_H_
 #define FACTORD_SERVICE_HANDLERS_KSERVE_HANDLERS_H_

@@ -1,4 +1,4 @@
-// How KServe's tensors correspond to ids, bags and matrices.
+// The mapping from KServe's tensors to ids, bags and matrices.
 
 #ifndef FACTORD_SERVICE_HANDLERS_KSERVE_INPUTS_H_
 #define FACTORD_SERVICE_HANDLERS_KSERVE_INPUTS_H_
@@ -11,7 +11,7 @@
 
 namespace factord::service {
 
-// The tensors that stand for the graph's inputs.
+// Adds to `response` the tensors that stand for the graph's inputs.
 void DescribeInputs(const engine::Graph& graph, inference::ModelMetadataResponse& response);
 
 // Adds the tensors to `request`, each in the form that the graph takes it.

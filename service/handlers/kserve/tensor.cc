@@ -17,7 +17,8 @@ namespace {
 using Contents = inference::InferTensorContents;
 using Elements = decltype(InferTensor::elements);
 
-// In a whole request. As many floats fill a message, but small types would be many more.
+// The limit on the elements in a whole request. This many floats fill a message, but far more
+// elements of a small type would fit.
 constexpr size_t kMaxElements = size_t{1} << 24;
 constexpr int kMaxTensors = 1024;
 constexpr int kMaxDimensions = 8;
@@ -117,9 +118,9 @@ const std::map<std::string, Datatype>& Datatypes() {
   return types;
 }
 
-// Takes the tensor's elements out of `room`.
+// Returns the number of the tensor's elements, and subtracts it from `room`.
 absl::StatusOr<size_t> CountElements(const InferTensor& tensor, size_t& room) {
-  double count = 1;  // Which cannot overflow, and is exact up to the limit.
+  double count = 1;  // A double cannot overflow, and is exact up to the limit.
   for (const int64_t size : tensor.shape) {
     if (size < 0) return InvalidArgument("its shape is {}; give real sizes", tensor.ShapeText());
     count *= static_cast<double>(size);
@@ -161,7 +162,7 @@ absl::StatusOr<InferTensor> DecodeTensor(
 
 std::string InferTensor::ShapeText() const { return "[" + absl::StrJoin(shape, ", ") + "]"; }
 
-size_t WeighTensors(const inference::ModelInferRequest& request) {
+size_t EstimateTensorBytes(const inference::ModelInferRequest& request) {
   size_t bytes = 0;
   size_t room = kMaxElements;
   for (const auto& input : request.inputs()) {

@@ -1,3 +1,5 @@
+// The decoding of KServe's input tensors.
+
 #ifndef FACTORD_SERVICE_HANDLERS_KSERVE_TENSOR_H_
 #define FACTORD_SERVICE_HANDLERS_KSERVE_TENSOR_H_
 
@@ -25,10 +27,10 @@ struct InferTensor {
 
 using InferTensors = std::map<std::string, InferTensor>;
 
-// The bytes that its tensors take on their way to Score, by their shapes.
-size_t WeighTensors(const inference::ModelInferRequest& request);
+// Estimates from their shapes how many bytes the request's tensors take on their way to Score.
+size_t EstimateTensorBytes(const inference::ModelInferRequest& request);
 
-// By name. Sizes are checked before anything is allocated.
+// Returns the request's tensors by name. It checks their sizes before it allocates anything.
 absl::StatusOr<InferTensors> DecodeTensors(const inference::ModelInferRequest& request);
 
 }  // namespace factord::service

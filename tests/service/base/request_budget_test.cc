@@ -62,7 +62,7 @@ TEST_F(RequestBudgetTest, ItBorrowsAThirdOfWhatTheModelsLeave) {
 }
 
 TEST_F(RequestBudgetTest, StrangersConnectionsCloseFirstOnlyWhereTheyAreMany) {
-  const ConnectionLimit limit(budget, {.most = 4, .bytes_each = 1, .part = 1});
+  const ConnectionLimit limit(budget, {.max_connections = 4, .bytes_each = 1, .part = 1});
   const auto at = [](int second) {
     return Progress::Clock::time_point(std::chrono::seconds(second));
   };

@@ -1,5 +1,5 @@
-#ifndef FACTORD_SERVICE_ACCESS_KEEPER_H_
-#define FACTORD_SERVICE_ACCESS_KEEPER_H_
+#ifndef FACTORD_SERVICE_ACCESS_CREDENTIAL_RELOADER_H_
+#define FACTORD_SERVICE_ACCESS_CREDENTIAL_RELOADER_H_
 
 #include <absl/status/status.h>
 
@@ -15,9 +15,9 @@
 namespace factord::service {
 
 // Owns the server's tokens and certificate, and reloads them when their files change.
-class Keeper {
+class CredentialReloader {
  public:
-  Keeper(AccessOptions access, const TlsOptions& tls, Metrics& metrics);
+  CredentialReloader(AccessOptions access, const TlsOptions& tls, Metrics& metrics);
 
   // Loads the files, and fails if anything is wrong with them. From then on they are read every
   // second, and a fault only logs a warning.
@@ -41,4 +41,4 @@ class Keeper {
 
 }  // namespace factord::service
 
-#endif  // FACTORD_SERVICE_ACCESS_KEEPER_H_
+#endif  // FACTORD_SERVICE_ACCESS_CREDENTIAL_RELOADER_H_

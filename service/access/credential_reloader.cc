@@ -1,4 +1,4 @@
-#include "service/access/keeper.h"
+#include "service/access/credential_reloader.h"
 
 #include <spdlog/spdlog.h>
 
@@ -6,12 +6,13 @@
 
 namespace factord::service {
 
-Keeper::Keeper(AccessOptions access, const TlsOptions& tls, Metrics& metrics)
+CredentialReloader::CredentialReloader(AccessOptions access, const TlsOptions& tls,
+                                       Metrics& metrics)
     : metrics_(metrics), has_tokens_(!access.tokens.empty()), access_(std::move(access)) {
   if (!tls.certificate.empty()) tls_.emplace(tls);
 }
 
-absl::Status Keeper::Start() {
+absl::Status CredentialReloader::Start() {
   if (!has_tokens_ && !tls_) return absl::OkStatus();
   RETURN_IF_ERROR(Load());
   started_ = true;
@@ -19,7 +20,7 @@ absl::Status Keeper::Start() {
   return absl::OkStatus();
 }
 
-absl::Status Keeper::Load() {
+absl::Status CredentialReloader::Load() {
   absl::Status status = access_.Load();
   if (has_tokens_) Report("tokens", status);
   if (!tls_) return status;
@@ -30,7 +31,7 @@ absl::Status Keeper::Load() {
   return status;
 }
 
-void Keeper::Report(const std::string& files, const absl::Status& status) {
+void CredentialReloader::Report(const std::string& files, const absl::Status& status) {
   metrics_.SetReloadFailing(files, !status.ok());
   if (std::exchange(reported_[files], status) == status || status.ok() || !started_) return;
   spdlog::warn("reloading {}: {}", files, MessageOf(status));
