@@ -15,4 +15,3 @@ target_link_libraries(factord_service
   PUBLIC factord_engine factord_tabular factord_wire PkgConfig::prometheus
   PRIVATE gRPC::grpc++ Boost::headers OpenSSL::SSL PkgConfig::xxhash spdlog::spdlog
           ZLIB::ZLIB)
-add_dependencies(factord_service factord_generated)  # For the headers of the stubs.

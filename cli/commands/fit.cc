@@ -42,7 +42,9 @@ absl::Status PrepareReader(const Client& client, const ReadOptions& file, RowRea
   *request.mutable_spec() = header.spec();
   request.set_features(reader.is_libsvm());
   ASSIGN_OR_RETURN(const auto plan, client.Call<v1::PlanModelResponse>(request));
-  RETURN_IF_ERROR(ReadForLearning(plan.spec(), plan.row_form(), reader));
+  // A new graph does not take the old one's columns.
+  const v1::ModelSpec& spec = header.spec().has_graph() ? header.spec() : plan.spec();
+  RETURN_IF_ERROR(ReadForLearning(spec, plan.row_form(), reader));
 
   v1::ModelSpec& patch = *header.mutable_spec();
   if (reader.is_libsvm() && plan.spec().kind() != v1::KIND_UNSPECIFIED) {

@@ -102,7 +102,7 @@ absl::StatusOr<Contents> Load(const Source& source, const Restore& restore,
   return contents;
 }
 
-kvstore::Handover::Fill Pouring(const Source& source, const Restore& restore) {
+kvstore::Handover::Fill FillFrom(const Source& source, const Restore& restore) {
   return [&](const kvstore::ReadView& view, const kvstore::Handover::Apply& apply) {
     RETURN_IF_ERROR(source.copy_in(apply));
     ASSIGN_OR_RETURN(const kvstore::WriteBatch last, LastWrite(view, restore));
@@ -128,7 +128,7 @@ absl::StatusOr<uint64_t> RollBack(Catalog& catalog, const NameLocks::Lock& name,
   if (!absl::IsDataLoss(readable)) RETURN_IF_ERROR(readable);
 
   if (source.copy_in)
-    return catalog.CopyIn(name, Pouring(source, restore), std::nullopt, restore.key);
+    return catalog.CopyIn(name, FillFrom(source, restore), std::nullopt, restore.key);
 
   const size_t needed = source.bytes;
   kvstore::MemoryCharge charge(catalog.memory());
@@ -152,7 +152,7 @@ absl::StatusOr<uint64_t> AddNew(Catalog& catalog, const NameLocks::Lock& name, c
   RETURN_IF_ERROR(catalog.CheckNewName(name.name()));
   const uint64_t version = std::max(source.version, catalog.ledger().highest_deleted_version()) + 1;
   if (source.copy_in) {
-    RETURN_IF_ERROR(catalog.CopyIn(name, Pouring(source, restore), version, restore.key).status());
+    RETURN_IF_ERROR(catalog.CopyIn(name, FillFrom(source, restore), version, restore.key).status());
     return version;
   }
   kvstore::MemoryCharge charge(catalog.memory());

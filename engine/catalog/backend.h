@@ -29,6 +29,9 @@ class Backend {
 
     // Lists a model in the catalog, or removes it if the store is null.
     std::function<void(const std::string&, std::shared_ptr<kvstore::Store>)> put;
+
+    // Removes a model at once, for a caller that holds it and ends its waits.
+    std::function<void(const std::string&)> erase;
   };
 
   virtual ~Backend() = default;

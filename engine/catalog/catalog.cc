@@ -27,7 +27,11 @@ Catalog::Catalog(kvstore::DataDirectory directory, const StorageSettings& settin
                .checkpoint_after = settings.checkpoint_after,
                .keep_checkpoints = settings.keep_checkpoints},
       backend_(std::move(backend)) {
-  backend_->Attach({options_, directory_, ledger_, std::bind_front(&Catalog::Put, this)});
+  backend_->Attach({options_, directory_, ledger_, std::bind_front(&Catalog::Put, this),
+                    [this](const std::string& name) {
+                      const std::lock_guard lock(mutex_);
+                      models_.erase(name);
+                    }});
 }
 
 v1::Durability Catalog::DurabilityOf(const v1::ModelSpec& spec) const {

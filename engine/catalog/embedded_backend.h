@@ -16,7 +16,7 @@ class EmbeddedBackend final : public Backend {
   v1::Durability DurabilityOf(v1::Durability asked) const override { return asked; }
   absl::Status Create(const std::string& name, kvstore::Contents contents, uint64_t version,
                       const kvstore::RequestKey& key) override;
-  void Destroyed(const std::string& name) override { host_->put(name, nullptr); }
+  void Destroyed(const std::string& name) override { host_->erase(name); }
   bool holds_more_than_memory() const override { return false; }
   absl::StatusOr<uint64_t> CopyIn(const std::string& name, const kvstore::Handover::Fill& fill,
                                   std::optional<uint64_t> version,

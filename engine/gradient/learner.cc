@@ -19,10 +19,10 @@ namespace {
 using kvstore::ReadView;
 
 // Returns the events of a model that ranks, each followed by its negatives.
-absl::StatusOr<Inputs> RankingExamples(const Learner& learner, const ReadView& view,
+absl::StatusOr<Inputs> RankingExamples(const GradientLearner& learner, const ReadView& view,
                                        const Inputs& events, uint64_t seed) {
-  ASSIGN_OR_RETURN(const auto retriever, learner.OpenRetriever(view));
-  const kvstore::IdIndex& known = retriever->items().index();
+  ASSIGN_OR_RETURN(const kvstore::Table* items, view.BorrowTable(learner.item_table()));
+  const kvstore::IdIndex& known = items->index();
   const std::span<const kvstore::Id> own = events.ids(kItems);
   seed += learner.spec().seed();
   if (learner.spec().step() != v1::STEP_PER_EVENT) {
@@ -61,8 +61,8 @@ struct Examples {
 };
 
 // Returns the batch's examples. It also counts the labels, which may add to `write`.
-absl::StatusOr<Examples> ExamplesOf(const Learner& learner, const ReadView& view, EventBatch& batch,
-                                    kvstore::WriteBatch& write) {
+absl::StatusOr<Examples> ExamplesOf(const GradientLearner& learner, const ReadView& view,
+                                    EventBatch& batch, kvstore::WriteBatch& write) {
   Examples examples{.events = batch.events(), .labels = batch.labels};
   if (learner.ranks()) {
     ASSIGN_OR_RETURN(examples.ranking, RankingExamples(learner, view, batch.events(),

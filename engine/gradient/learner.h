@@ -41,6 +41,9 @@ class GradientLearner : public Learner {
   // Says whether the model gets its mean label by other means than gradient steps.
   virtual bool IsCentred(const Statistics& /*statistics*/) const { return false; }
 
+  // Returns the table that negatives are drawn from, if its kind can rank.
+  virtual std::string_view item_table() const { return {}; }
+
   // Takes one step with a fused kernel. It is called only while IsFused is true.
   virtual absl::StatusOr<Learned> StepFused(const kvstore::ReadView& view, const Inputs& inputs,
                                             std::span<const float> labels) const;

@@ -136,6 +136,7 @@ absl::StatusOr<v1::ModelSpec> ResolveSpec(v1::ModelSpec spec) {
 absl::StatusOr<v1::ModelSpec> PatchSpec(v1::ModelSpec resolved, const v1::ModelSpec& patch) {
   v1::ModelSpec spec = std::move(resolved);
   ClearOutdated(spec, patch);
+  if (patch.optimizer().ByteSizeLong() > 0) FamilyOf(spec).NoteOwnOptimizer(spec);
   if (HasGraph(patch)) {
     spec.clear_kind();
     spec.clear_graph();
@@ -148,7 +149,6 @@ absl::StatusOr<v1::ModelSpec> PatchSpec(v1::ModelSpec resolved, const v1::ModelS
 
   v1::ModelSpec rest = patch;
   if (rest.kind() == v1::KIND_UNSPECIFIED) rest.clear_kind();
-  if (patch.optimizer().ByteSizeLong() > 0) FamilyOf(spec).NoteOwnOptimizer(spec);
   if (rest.has_optimizer()) {
     *spec.mutable_optimizer() = kvstore::PatchOptimizer(spec.optimizer(), rest.optimizer());
     rest.clear_optimizer();

@@ -14,6 +14,7 @@ class GradientMfLearner final : public MfLearner<GradientLearner> {
  public:
   using MfLearner::MfLearner;
 
+  std::string_view item_table() const override { return kItemWeight; }
   bool IsCentred(const Statistics& /*statistics*/) const override { return true; }
 
   absl::StatusOr<Learned> StepFused(const kvstore::ReadView& view, const Inputs& inputs,

@@ -16,6 +16,8 @@ class NeuralMfLearner final : public GradientLearner {
  public:
   using GradientLearner::GradientLearner;
 
+  std::string_view item_table() const override { return kItemWeight; }
+
   absl::StatusOr<std::unique_ptr<Retriever>> OpenRetriever(
       const kvstore::ReadView& view) const override {
     return product_.OpenRetriever(view);

@@ -21,6 +21,15 @@ TEST(SpecTest, ZeroIsNotAbsent) {
   EXPECT_TRUE(spec.optimizer().has_adagrad());
 }
 
+TEST(SpecTest, AnOptimizerOfOnesOwnTakesBatchStepsEvenIfThePatchRepeatsTheKind) {
+  const std::string fm = R"({"kind": "KIND_FM"})";
+  EXPECT_EQ(Patched(fm, fm).step(), v1::STEP_PER_EVENT);
+  for (const char* patch : {R"({"optimizer": {"learning_rate": 0.1}})",
+                            R"({"optimizer": {"learning_rate": 0.1}, "kind": "KIND_FM"})"}) {
+    EXPECT_EQ(Patched(fm, patch).step(), v1::STEP_PER_BATCH) << patch;
+  }
+}
+
 TEST(SpecTest, RefusesUnknownEnumValuesAndContradictions) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {R"({"kind": 9})", R"(kind is 9, which this server does not know; it has "KIND_MF")"},
