@@ -43,9 +43,9 @@ def test_a_shop_with_orders_clicks_stock_changes_and_an_erasure(server, tmp_path
     server.output("items", "shop", "-", stdin="sku,in_stock\nSKU-04,0\n")
     assert "SKU-04" not in best(server, ANN)[0]
     assert "availability needs one" in server.run("items", "shop", "-", stdin="SKU-25,yes\n").stderr
-    for flags in ([], ["--columns=sku,quantity"]):
+    for flags, advice in ([], "[,AVAILABLE]"), (["--columns=sku,quantity"], "ITEM,,,AVAILABLE"):
         refused = server.run("items", "shop", "-", *flags, stdin="sku,quantity\nSKU-04,4\n")
-        assert 'header is "available" or "stock"' in complaint(refused)
+        assert advice in complaint(refused)
     server.output("items", "shop", "-", stdin="sku,stock\nSKU-04,4\n")
     assert "Product 04" in server.output("recommend", "shop", ANN, "-k2")
 

@@ -223,7 +223,7 @@ TEST_F(RoundsTest, AFullWriteQueueEndsNoWaitButAFitDoes) {
   }));
   EXPECT_TRUE(call.waiting());
   auto fit = std::make_shared<Backlog>(server->catalog.memory(), /*automatic=*/false);
-  Must(fit->Begin({}, /*in_history=*/true, {}));
+  Must(fit->Begin(Must(TryToBind(R"({"kind": "KIND_MF"})")), /*in_history=*/true, {}));
   model().Watch(fit);
   Pass(0);
   EXPECT_THAT(call.status(), Fails(Code::kAborted, "being fitted"));
