@@ -104,6 +104,7 @@ TEST_F(DispatcherTest, WorkersThatWaitTakeNoRoomFromWrites) {
     return Send("UpdateModel", 1, json)->status.get();
   };
   Must(set_workers(3));
+  Must(Send("Pull")->status.get());  // A call leaves its queue only after its reply.
   const auto waiting =
       Send("Barrier", Dispatcher::kMaxRequestBytes, R"({"model": "m", "worker": 0})");
   Must(Send("Pull")->status.get());  // By now it has had its turn.
