@@ -84,7 +84,7 @@ def test_bad_data_is_named_and_makes_no_model(client, frame, tmp_path):
     with pytest.raises(factord.JobFailed, match="learning_rate"):
         client.fit("m", frame, epochs=50, optimizer={"learning_rate": 1e9, "sgd": {}})
     with pytest.warns(UserWarning, match="taking"), pytest.raises(factord.InvalidArgument):
-        client.fit("m", frame.set_axis(["a", "b", "c"], axis=1)[:0])
+        client.fit("m", frame.set_axis(["a", "b", "c"], axis=1), factors=0)
     assert client.list_models() == []
 
 
@@ -136,7 +136,7 @@ def test_a_plan_says_what_a_fit_would_make_and_take_and_changes_nothing(client):
     )
 
     made = client.create_model("m", kind="neural_mf", task="rate")
-    assert made.row_form == v1.RowForm(needs_labels=True)
+    assert made.row_form == v1.RowForm(needs_labels=True, searches_items=True)
     changed = client.plan_model("m", factors=3)
     assert (changed.spec.kind, changed.spec.factors) == (v1.KIND_NEURAL_MF, 3)
     assert [model.spec for model in client.list_models()] == [made.spec]
