@@ -33,6 +33,7 @@ absl::Status RowReader::ChooseColumns() {
   const tabular::Preview& table = records_.preview();
   ASSIGN_OR_RETURN(const std::vector<std::optional<size_t>> entries, records_.GivenColumns());
   std::vector<size_t> given;
+  given.reserve(entries.size());
   for (const std::optional<size_t> entry : entries) given.push_back(entry.value_or(table.width));
   const absl::StatusOr<tabular::EventColumns> chosen =
       given.empty() ? tabular::ChooseEventColumns(table) : tabular::GivenEventColumns(table, given);

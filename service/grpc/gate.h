@@ -27,7 +27,7 @@ namespace factord::service {
 class GrpcGate {
  public:
   GrpcGate(RequestBudget& budget, Metrics& metrics, bool tls);
-  ~GrpcGate() { Close(); }
+  ~GrpcGate() { Close(); }  // NOLINT(bugprone-exception-escape)
 
   // Returns the quota for gRPC's own buffers. Past it gRPC ends calls at random, so it is only a
   // backstop for what the connections' claims miss, such as bytes that follow a call's one message.

@@ -195,8 +195,8 @@ std::vector<std::string> RowSeeds() {
   return {"user,item,rating\nann,\"a, \"\"b\"\"\",4.5\r\nbo,9,1e0\n",
           "# libsvm\n1 qid:2 3:0.5 a:1 # note\n-1\n",
           "user,item,rating,tags\n1,2,3,a|b\n4,5,6,\n",
-          "u,i,rating,date,tags\n1,2,3,31/01/24 8:06 PM +01:00,\"['a\\'',\\\"b\\\"]\"\n1,2,4,1 May "
-          "2024,\n",
+          ("u,i,rating,date,tags\n1,2,3,31/01/24 8:06 PM +01:00,\"['a\\'',\\\"b\\\"]\"\n"
+           "1,2,4,1 May 2024,\n"),
           "1::2::3::978300760\n4::5::1::9\n",
           "\xef\xbb\xbfitem\tuser\n\xc3\xa9\t7\n\n8\t9",
           ("sep=;\nTitle\nuser;sku;rating;name;stock\n"

@@ -34,8 +34,8 @@ TEST(CatalogueTest, TheSameItemsComeOfEveryLayout) {
            "item_id:token\ttitle:token_seq\tclass:token_seq\n007\t\"Up\", Née\tA B\n9\tZ\t\n",
            "007::\"Up\", Née::A|B\n9::Z::\n",
            "Stock list\nCategory;Artist;Name;ID\nA | B;x;\"\"\"Up\"\", Née\";007\n;y;Z;9.0\n",
-           "{\"sku\":\"007\",\"name\":\"\\\"Up\\\", Née\",\"tags\":[\"A\",\"B\"]}\n"
-           "{\"sku\":9,\"name\":\"Z\",\"tags\":[]}\n",
+           ("{\"sku\":\"007\",\"name\":\"\\\"Up\\\", Née\",\"tags\":[\"A\",\"B\"]}\n"
+            "{\"sku\":9,\"name\":\"Z\",\"tags\":[]}\n"),
        }) {
     EXPECT_THAT(Must(ReadItems(text)), ElementsAre("007 <\"Up\", Née> [A+B]", "9 <Z> []")) << text;
   }
