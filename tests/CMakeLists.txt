@@ -11,7 +11,8 @@ function(add_layer_test layer)
   target_compile_options(${layer}_test PRIVATE -O0)
   target_link_libraries(${layer}_test PRIVATE factord_${layer} factord_testing GTest::gmock_main)
   add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
-  set_tests_properties(${layer} PROPERTIES LABELS ${layer} ENVIRONMENT FACTORD_CUDA_MODULE=none)
+  set_tests_properties(${layer} PROPERTIES LABELS ${layer} ENVIRONMENT
+    "FACTORD_CUDA_MODULE=none;TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/races.supp")
 endfunction()
 
 add_layer_test(status)
