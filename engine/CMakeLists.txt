@@ -2,8 +2,8 @@ find_sources(sources . EXCEPT "^device/cuda/")
 add_library(factord_engine STATIC ${sources})
 target_link_libraries(factord_engine
   PUBLIC factord_kvstore factord_tabular
-  PRIVATE absl::cleanup absl::strings OpenSSL::Crypto PkgConfig::lapacke PkgConfig::openblas
-          ${CMAKE_DL_LIBS})
+  PRIVATE absl::cleanup absl::strings ICU::uc OpenSSL::Crypto PkgConfig::lapacke
+          PkgConfig::openblas ${CMAKE_DL_LIBS})
 
 if(CUDAToolkit_FOUND)
   add_subdirectory(device/cuda)

@@ -6,19 +6,22 @@
 
 #include <absl/status/status.h>
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
 #include "factord/v1/model_service.pb.h"
 #include "status/errors.h"
+#include "status/text.h"
 
 namespace factord::proto {
+
+inline constexpr int kMaxTags = 64;  // An item can have as many again from its attributes.
+inline constexpr size_t kMaxTagBytes = 256;
 
 // Checks the number and the lengths of `tags`. An error calls them `field`.
 inline absl::Status CheckTags(std::string_view field,
                               const google::protobuf::RepeatedPtrField<std::string>& tags) {
-  constexpr int kMaxTags = 64;
-  constexpr size_t kMaxTagBytes = 256;
   if (tags.size() > kMaxTags)
     return InvalidArgument("{} has {} entries, and the limit is {}", field, tags.size(), kMaxTags);
   for (int i = 0; i < tags.size(); ++i) {
@@ -38,6 +41,19 @@ inline absl::Status CheckDetails(const v1::Item& item) {
   }
   if (item.remove_tags() && !item.tags().empty())
     return InvalidArgument("it has tags and remove_tags; give one");
+  int values = 0;
+  for (const v1::Attribute& attribute : item.attributes()) {
+    if (attribute.name().empty()) return InvalidArgument("an attribute has no name");
+    values += attribute.values_size();
+    for (const std::string& value : attribute.values()) {
+      if (!value.empty() && attribute.name().size() + value.size() < kMaxTagBytes) continue;
+      return InvalidArgument("the attribute {} has an empty value, or makes a tag of over {} bytes",
+                             Quoted(attribute.name()), kMaxTagBytes);
+    }
+  }
+  if (std::max(values, item.attributes_size()) > kMaxTags)
+    return InvalidArgument("it has {} attributes with {} values, and the limit of each is {}",
+                           item.attributes_size(), values, kMaxTags);
   return CheckTags("tags", item.tags());
 }
 

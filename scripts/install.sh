@@ -7,7 +7,7 @@ build_packages=(
   protobuf-compiler protobuf-compiler-grpc libprotobuf-dev libgrpc++-dev libabsl-dev
   libboost1.81-dev prometheus-cpp-dev libhwy-dev libopenblas-dev liblapacke-dev zlib1g-dev
   libcli11-dev libfmt-dev libspdlog-dev libxxhash-dev libfast-float-dev libssl-dev libhiredis-dev
-  libtbb-dev
+  libtbb-dev libicu-dev
 )
 test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev

@@ -1,5 +1,7 @@
 #include "tabular/catalogue.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 
 #include "status/errors.h"
@@ -15,7 +17,7 @@ namespace {
 std::optional<size_t> RankAs(size_t part, std::string_view header) {
   constexpr std::array<std::string_view, 4> kNames = {
       "itemid item id sku",
-      "title name itemtitle itemname movietitle booktitle producttitle productname",
+      "title name itemtitle itemname movietitle booktitle producttitle productname description",
       "tags genres categories tag genre category class",
       "available instock isavailable availability stock"};
   const std::string name = PlainName(header);
@@ -27,6 +29,14 @@ std::optional<size_t> RankAs(size_t part, std::string_view header) {
 
 bool HasDetails(const ItemColumns& columns) {
   return columns[kTitlePart] || columns[kTagsPart] || columns[kAvailablePart];
+}
+
+bool NamesAttribute(std::string_view header) {
+  return PlaceAmong(
+             "brand manufacturer vendor author artist colour color size material department type "
+             "producttype",
+             PlainName(header))
+      .has_value();
 }
 
 ItemColumns ChooseByNames(const Fields& header) {
@@ -42,7 +52,13 @@ absl::StatusOr<ItemColumns> ChooseItemColumns(const Preview& table) {
   if (table.header.empty()) {
     for (size_t part = 0; part < std::min<size_t>(table.width, 3); ++part) columns[part] = part;
   }
-  if (columns[kIdPart] && HasDetails(columns)) return columns;
+  // Numbers alone are more likely a stock under an unknown name.
+  const auto has_words = [&](const auto& attribute) {
+    return !table.Mostly(attribute.first, IsNumber);
+  };
+  if (columns[kIdPart] && (HasDetails(columns) ||
+                           std::ranges::any_of(AttributeColumns(table.header, columns), has_words)))
+    return columns;
   return InvalidArgument("cannot tell {} among {}",
                          columns[kIdPart] ? "a title, tags or availability" : "the item's id",
                          QuotedList(table.header));
@@ -59,9 +75,31 @@ void ChooseByName(const Fields& header, size_t part, ItemColumns& columns) {
   }
 }
 
+std::map<size_t, std::string> AttributeColumns(const Fields& header, const ItemColumns& columns) {
+  constexpr size_t kMaxAttributes = 64;
+  std::map<size_t, std::string> attributes;
+  for (size_t column = 0; column < header.size() && attributes.size() < kMaxAttributes; ++column) {
+    const std::string plain = PlainName(header[column]);
+    const bool is_taken = column == columns[kTagsPart] ? PlaceAmong("tag tags", plain).has_value()
+                                                       : std::ranges::count(columns, column) > 0;
+    const bool is_index = plain.empty() || plain.starts_with("unnamed");  // As pandas writes one.
+    if (is_taken || is_index || NamesStock(header[column]) || !IsAttributeValue(header[column]))
+      continue;
+    attributes[column] = absl::AsciiStrToLower(std::string(WithoutType(header[column])));
+    absl::StripAsciiWhitespace(&attributes[column]);
+  }
+  return attributes;
+}
+
+bool IsAttributeValue(std::string_view value) {
+  constexpr size_t kMaxBytes = 120;
+  return value.size() <= kMaxBytes && value.find("://") == std::string_view::npos && IsUtf8(value);
+}
+
 bool NamesItemColumns(const Fields& row) {
   const ItemColumns columns = ChooseByNames(row);
-  return columns[kIdPart] && HasDetails(columns) && std::ranges::none_of(row, IsNumber);
+  return columns[kIdPart] && (HasDetails(columns) || std::ranges::any_of(row, NamesAttribute)) &&
+         std::ranges::none_of(row, IsNumber);
 }
 
 bool NamesStock(std::string_view header) {

@@ -6,7 +6,9 @@
 #include <absl/status/statusor.h>
 
 #include <array>
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "tabular/preview.h"
@@ -23,6 +25,14 @@ absl::StatusOr<ItemColumns> ChooseItemColumns(const Preview& table);
 
 // Gives `part` the free column whose name fits it best, unless `part` already has a column.
 void ChooseByName(const Fields& header, size_t part, ItemColumns& columns);
+
+// Returns the further columns, whose values become tags of the form NAME=VALUE, each with that
+// name: its header in lower case. A column of tags is one too if it is called more than that, such
+// as "category".
+std::map<size_t, std::string> AttributeColumns(const Fields& header, const ItemColumns& columns);
+
+// Returns whether a value of such a column is fit for a tag, which prose and links are not.
+bool IsAttributeValue(std::string_view value);
 
 // Returns whether a row is a header that names an id and a detail.
 bool NamesItemColumns(const Fields& row);

@@ -15,6 +15,7 @@ struct RestoreOptions {
   std::string into;
   bool in_place = false;
   bool with_forgotten = false;
+  bool with_details = false;
 };
 
 template <typename Request>
@@ -59,6 +60,7 @@ absl::Status RestoreCheckpoint(const Target& target, const std::string& name,
                                const RestoreOptions& options) {
   auto request = CheckpointRequest<v1::RestoreCheckpointRequest>(target, name);
   request.set_into(options.into);
+  request.set_with_details(options.with_details);
   request.set_in_place(options.in_place);
   request.set_with_forgotten(options.with_forgotten);
   if (options.spec.has_placement()) *request.mutable_placement() = options.spec.placement();
@@ -98,6 +100,7 @@ void AddRestore(Command& parent) {
   app.add_flag("--in-place", options.in_place, "Free the live model first; calls fail meanwhile")
       ->excludes(app.add_option("--into", options.into, "The name of a new model to restore into"));
   AddWithForgotten(app, options.with_forgotten);
+  AddWithDetails(app, options.with_details);
 }
 
 }  // namespace

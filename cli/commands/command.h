@@ -56,6 +56,7 @@ void AddRecommend(Command& program);
 void AddSimilar(Command& program);
 void AddScore(Command& program);
 void AddPredict(Command& program);
+void AddHistory(Command& program);
 void AddForget(Command& program);
 void AddCreate(Command& program);
 void AddModels(Command& program);

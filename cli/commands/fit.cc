@@ -2,6 +2,7 @@
 #include <csignal>
 #include <thread>
 
+#include "cli/client/details.h"
 #include "cli/client/rows.h"
 #include "cli/commands/client_flags.h"
 #include "cli/commands/file_flags.h"
@@ -21,6 +22,8 @@ constexpr size_t kChunkRows = 32768;
 struct FitOptions {
   ReadOptions file;  // With no path, the model is refitted from its history.
   SpecOptions spec;
+  std::string items;       // A file of details.
+  std::string items_from;  // A model.
   bool replace = false;
   bool force = false;
   bool detach = false;
@@ -59,21 +62,43 @@ absl::Status PrepareReader(const Client& client, const ReadOptions& file, RowRea
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Job> StartTableFit(const Client& client, const v1::FitHeader& header,
+// A Fit's header and its items' details.
+struct FitStream {
+  // Sends the header, each chunk that `fill` makes until it returns false, and then the details.
+  absl::StatusOr<v1::Job> Send(
+      const Client& client, const std::function<absl::StatusOr<bool>(v1::FitChunk&)>& fill) const {
+    v1::FitRequest request;
+    *request.mutable_header() = header;
+    v1::FitResponse response;
+    bool has_rows = true;
+    auto part = details.begin();
+    RETURN_IF_ERROR(client.Upload(request, response, [&]() -> absl::StatusOr<bool> {
+      v1::FitChunk& chunk = *request.mutable_chunk();
+      if (has_rows) {
+        ASSIGN_OR_RETURN(has_rows, fill(chunk));
+      }
+      if (has_rows || part == details.end()) return has_rows;
+      chunk.Clear();
+      *chunk.mutable_details() = *part++;
+      return true;
+    }));
+    return response.job();
+  }
+
+  v1::FitHeader header;
+  std::span<const ItemList> details;
+};
+
+absl::StatusOr<v1::Job> StartTableFit(const Client& client, FitStream stream,
                                       const ReadOptions& file, const v1::Schema& planned) {
   ASSIGN_OR_RETURN(TableReader reader,
                    TableReader::Open(file, planned, TableReader::Purpose::kFit));
-  v1::FitRequest request;
-  *request.mutable_header() = header;
   if (reader.asked().ByteSizeLong() > 0)
-    request.mutable_header()->mutable_spec()->mutable_schema()->MergeFrom(reader.asked());
-  v1::FitResponse response;
-  RETURN_IF_ERROR(client.Upload(request, response, [&]() -> absl::StatusOr<bool> {
-    ASSIGN_OR_RETURN(const size_t rows,
-                     reader.Next(kChunkRows, *request.mutable_chunk()->mutable_inputs()));
+    stream.header.mutable_spec()->mutable_schema()->MergeFrom(reader.asked());
+  return stream.Send(client, [&](v1::FitChunk& chunk) -> absl::StatusOr<bool> {
+    ASSIGN_OR_RETURN(const size_t rows, reader.Next(kChunkRows, *chunk.mutable_inputs()));
     return rows > 0;
-  }));
-  return response.job();
+  });
 }
 
 // Returns the schema that the fitted model will begin with, if it is to take a table.
@@ -95,30 +120,39 @@ absl::StatusOr<std::optional<v1::Schema>> PlanTable(const Client& client,
 }
 
 // Sends the Fit, and sets `columns` to a description of the file's columns.
-absl::StatusOr<v1::Job> StartFit(const Client& client, v1::FitHeader& header,
-                                 const ReadOptions& file, std::string& columns) {
+absl::StatusOr<v1::Job> StartFit(const Client& client, FitStream& stream, const ReadOptions& file,
+                                 std::string& columns) {
   std::optional<RowReader> reader;
   if (!file.path.empty()) {
-    ASSIGN_OR_RETURN(const std::optional<v1::Schema> table, PlanTable(client, header, file));
-    if (table) return StartTableFit(client, header, file, *table);
+    ASSIGN_OR_RETURN(const std::optional<v1::Schema> table, PlanTable(client, stream.header, file));
+    if (table) return StartTableFit(client, stream, file, *table);
     ASSIGN_OR_RETURN(reader, RowReader::Open(file));
-    RETURN_IF_ERROR(PrepareReader(client, file, *reader, header));
+    RETURN_IF_ERROR(PrepareReader(client, file, *reader, stream.header));
     columns = reader->DescribeColumns();
     if (const std::string features = reader->DescribeFeatures(); !features.empty()) {
       fmt::print(stderr, "factord: taking {}; --categories and --quantities choose otherwise\n",
                  features);
     }
   }
-  v1::FitRequest request;
-  *request.mutable_header() = header;
-  v1::FitResponse response;
-  RETURN_IF_ERROR(client.Upload(request, response, [&]() -> absl::StatusOr<bool> {
+  return stream.Send(client, [&](v1::FitChunk& chunk) -> absl::StatusOr<bool> {
     if (!reader) return false;
     ASSIGN_OR_RETURN(const Batch batch, reader->Next(kChunkRows));
-    FillRows(batch, *request.mutable_chunk());
+    FillRows(batch, chunk);
     return batch.size() > 0;
-  }));
-  return response.job();
+  });
+}
+
+// The file of items shares only those flags that say nothing of one file's layout.
+absl::StatusOr<Catalogue> ReadItems(const FitOptions& options) {
+  if (options.items.empty()) return Catalogue();
+  const ReadOptions& rows = options.file;
+  if (options.items == "-" && rows.path == "-")
+    return InvalidArgument("FILE and --items cannot both be standard input");
+  return Within("--items", ReadCatalogue({.path = options.items,
+                                          .encoding = rows.encoding,
+                                          .skip_bad_rows = rows.skip_bad_rows,
+                                          .exact_ids = rows.exact_ids,
+                                          .notify = rows.notify}));
 }
 
 // Shows the job's progress until it has ended. Ctrl-C cancels it.
@@ -152,7 +186,11 @@ absl::Status Fit(const Target& target, const FitOptions& options) {
   const ReadOptions& file = options.file;
   if (file.path.empty() && !file.label.empty())
     return InvalidArgument("--label names a column of a file; give the file");
-  v1::FitHeader header;
+  ASSIGN_OR_RETURN(Catalogue catalogue, ReadItems(options));
+  ASSIGN_OR_RETURN(const std::vector<ItemList> details, TakeItems(catalogue));
+  FitStream stream{.details = details};
+  v1::FitHeader& header = stream.header;
+  header.set_details_from(options.items_from);
   header.set_model(target.model);
   ASSIGN_OR_RETURN(*header.mutable_spec(), options.spec.Read());
   header.set_replace(options.replace);
@@ -163,7 +201,7 @@ absl::Status Fit(const Target& target, const FitOptions& options) {
   v1::Job started;
   std::string columns;
   RETURN_IF_ERROR(client.Retry(file.path.empty() || CanReadTwice(file.path), [&] {
-    ASSIGN_OR_RETURN(started, StartFit(client, header, file, columns));
+    ASSIGN_OR_RETURN(started, StartFit(client, stream, file, columns));
     return absl::OkStatus();
   }));
   if (!columns.empty() && (target.json || options.detach))
@@ -175,7 +213,7 @@ absl::Status Fit(const Target& target, const FitOptions& options) {
   }
   ASSIGN_OR_RETURN(const v1::Job job, WaitForJob(client, started));
   if (target.json) return PrintJson(job);
-  PrintFitReport(job, columns);
+  PrintFitReport(job, columns, catalogue.columns);
   return absl::OkStatus();
 }
 
@@ -205,6 +243,14 @@ void AddFit(Command& program) {
          "--goal", [&](const std::string& type) { spec.mutable_blend()->set_goal(type); },
          "The type of event that a blend is to predict; only it makes an item seen")
       ->type_name("EVENT");
+  app.add_option("--items", options.items, "The items' details, as `factord items` reads them")
+      ->type_name("FILE");
+  app.add_option("--items-from", options.items_from, "Take the items' details of this model")
+      ->type_name("MODEL");
+  app.add_option_function<uint32_t>(
+         "--tower-steps", [&](uint32_t n) { spec.mutable_blend()->set_tower_steps(n); },
+         "The most steps that a blend's towers may take; 0 does without them")
+      ->check(CheckUnsigned);
   AddPlaceFlag(app, spec);
   AddSpecFileFlag(app, options.spec.path);
   app.add_flag("--replace", options.replace,

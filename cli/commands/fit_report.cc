@@ -99,6 +99,7 @@ std::string ActivityOf(const v1::Job& job) {
     return fmt::format("training on all rows, to step {}", Grouped(progress.steps()));
   if (progress.epochs() > 0)
     return fmt::format("training on all rows, to epoch {}", progress.epochs());
+  if (progress.tower_steps() > 0) return "choosing the epochs";
   if (!progress.has_validation()) return progress.has_als() ? "choosing the settings" : "starting";
   const HeldOutMetric metric = MetricOf(progress.validation());
   return fmt::format("choosing the {}; {} {:.4f}",
@@ -108,7 +109,8 @@ std::string ActivityOf(const v1::Job& job) {
                      metric.name, metric.value);
 }
 
-void PrintFitReport(const v1::Job& job, const std::string& columns) {
+void PrintFitReport(const v1::Job& job, const std::string& columns,
+                    const std::string& item_columns) {
   const v1::FitProgress& progress = job.progress();
   const std::string ids =
       !progress.columns().empty() ? "with " + Counted(progress.columns_size(), "column")
@@ -121,6 +123,11 @@ void PrintFitReport(const v1::Job& job, const std::string& columns) {
   if (!columns.empty()) table.insert(table.begin() + 1, {"columns", columns});
   if (progress.dated_events() > 0)
     table.push_back({"events", Grouped(progress.dated_events()) + " with a time"});
+  if (!item_columns.empty()) table.push_back({"items file", item_columns});
+  if (progress.items() > 0 && (progress.described_items() > 0 || !item_columns.empty()))
+    table.push_back(
+        {"details", fmt::format("of {} of those {}", Grouped(progress.described_items()),
+                                Counted(progress.items(), "item"))});
   if (progress.future_rows() > 0) {
     table.push_back({"undated", Counted(progress.future_rows(), "row") +
                                     " whose time is more than a day in the future"});
@@ -173,6 +180,11 @@ void PrintFitReport(const v1::Job& job, const std::string& columns) {
   PrintLists(progress);
   PrintSignals(progress.signals());
   PrintForecast(progress.validation());
+  if (!job.next_job().empty())
+    fmt::print(
+        "\nThe model is serving. Job {} now tries to add towers, and publishes only if they "
+        "help.\n",
+        job.next_job());
 }
 
 }  // namespace factord::cli

@@ -13,7 +13,8 @@ namespace factord::cli {
 std::string ActivityOf(const v1::Job& job);
 
 // Prints the result of a job that has succeeded. `columns` describes its file's, or is empty.
-void PrintFitReport(const v1::Job& job, const std::string& columns);
+void PrintFitReport(const v1::Job& job, const std::string& columns,
+                    const std::string& item_columns);
 
 // Returns text such as "number" and "left out: it is empty".
 std::string TypeText(v1::Datatype type, const std::string& reason);

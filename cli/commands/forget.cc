@@ -35,7 +35,7 @@ absl::Status Forget(const Target& target, const ForgetOptions& options) {
         "the features user=ID and item=ID, and give --exact-ids if it has one such as 42.0\n");
   if (target.json) return PrintJson(response);
 
-  TextTable table = {{"model", fmt::format("{}, version {}", target.model, response.version())},
+  TextTable table = {{"model", fmt::format("{}, version {}", response.model(), response.version())},
                      {"pairs erased", Grouped(response.pairs())},
                      {"rows erased", Grouped(response.rows())}};
   if (!response.checkpoints().empty()) {

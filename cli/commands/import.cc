@@ -23,6 +23,7 @@ struct ImportOptions : ModelFile {
   SpecOptions spec;
   std::map<std::string, std::string> tables;  // By tensor.
   bool with_forgotten = false;
+  bool with_details = false;
 };
 
 absl::StatusOr<Format> FormatByContent(std::string_view head) {
@@ -40,6 +41,7 @@ class Importer {
       : options_(options), client_(target) {
     header_.set_model(target.model);
     header_.set_request_id(NewRequestId());
+    header_.set_with_details(options.with_details);
     header_.set_with_forgotten(options.with_forgotten);
     if (options.spec.flags.has_placement()) {
       *header_.mutable_placement() = options.spec.flags.placement();
@@ -157,6 +159,7 @@ void AddImport(Command& program) {
   CLI::App& app = command.app();
   AddModelFile(app, options);
   AddWithForgotten(app, options.with_forgotten);
+  AddWithDetails(app, options.with_details);
   AddTaskFlag(app, options.spec.flags);
   AddPlaceFlag(app, options.spec.flags);
   AddSpecFileFlag(app, options.spec.path);

@@ -1,49 +1,18 @@
+#include "cli/client/details.h"
 #include "cli/commands/client_flags.h"
 #include "cli/commands/file_flags.h"
 #include "cli/io/output.h"
 #include "cli/read/catalogue.h"
-#include "proto/item_limits.h"
 #include "status/errors.h"
 #include "status/text.h"
 
 namespace factord::cli {
 namespace {
 
-v1::Item ItemOf(ItemDetails row) {
-  v1::Item item;
-  item.set_id(std::move(row.id));
-  if (row.title) item.set_title(*std::move(row.title));
-  if (row.available) item.set_available(*row.available);
-  if (row.tags) {
-    item.mutable_tags()->Assign(row.tags->begin(), row.tags->end());
-    item.set_remove_tags(row.tags->empty());
-  }
-  return item;
-}
-
-// Splits the items into requests. It checks them all first, so that a bad item changes nothing.
-absl::StatusOr<std::vector<v1::UpdateItemsRequest>> RequestsFor(const std::string& model,
-                                                                Catalogue& catalogue) {
-  constexpr int kMaxItems = 16384;
-  constexpr size_t kMaxBytes = 1 << 20;
-  std::vector<v1::UpdateItemsRequest> requests;
-  size_t bytes = kMaxBytes;
-  for (ItemDetails& details : catalogue.items) {
-    if (bytes >= kMaxBytes || requests.back().items_size() == kMaxItems) {
-      requests.emplace_back().set_model(model);
-      bytes = 0;
-    }
-    const v1::Item& item = *requests.back().add_items() = ItemOf(std::move(details));
-    if (const absl::Status status = proto::CheckDetails(item); !status.ok())
-      return Within(fmt::format("{}, item {}", catalogue.name, Quoted(item.id())), status);
-    bytes += item.ByteSizeLong();
-  }
-  return requests;
-}
-
 struct Loaded {
   void Add(size_t sent, const v1::UpdateItemsResponse& response) {
     items += sent;
+    model = response.model();
     version = response.version();
     known += response.known_items();
     counted = counted && response.has_known_items();
@@ -51,6 +20,7 @@ struct Loaded {
   }
 
   size_t items = 0;
+  std::string model;
   uint64_t version = 0;
   size_t known = 0;
   bool counted = true;  // Not if the model has no items, or a request had to be sent again.
@@ -71,7 +41,7 @@ void PrintLoaded(const Target& target, const Catalogue& catalogue, const Loaded&
   const std::string merged = catalogue.rows > loaded.items
                                  ? fmt::format(", merged from {} rows", Grouped(catalogue.rows))
                                  : "";
-  TextTable table = {{"model", fmt::format("{}, version {}", target.model, loaded.version)},
+  TextTable table = {{"model", fmt::format("{}, version {}", loaded.model, loaded.version)},
                      {"items", Grouped(loaded.items) + merged},
                      {"read", catalogue.columns}};
   if (loaded.counted) table.push_back({"known", known});
@@ -80,16 +50,30 @@ void PrintLoaded(const Target& target, const Catalogue& catalogue, const Loaded&
 
 absl::Status Items(const Target& target, const ReadOptions& file) {
   ASSIGN_OR_RETURN(Catalogue catalogue, ReadCatalogue(file));
-  ASSIGN_OR_RETURN(const auto requests, RequestsFor(target.model, catalogue));
+  ASSIGN_OR_RETURN(std::vector<ItemList> parts, TakeItems(catalogue));
   const Client client(target);
   Loaded loaded;
-  for (const v1::UpdateItemsRequest& request : requests) {
+  for (ItemList& part : parts) {
+    v1::UpdateItemsRequest request;
+    request.set_model(target.model);
+    *request.mutable_items() = std::move(part);
     const auto response = client.Call<v1::UpdateItemsResponse>(request);
     if (!response.ok() && loaded.items == 0) return response.status();
     RETURN_IF_ERROR(Within("stopped after " + Counted(loaded.items, "item"), response.status()));
     loaded.Add(request.items_size(), *response);
   }
   PrintLoaded(target, catalogue, loaded);
+  return absl::OkStatus();
+}
+
+absl::Status CopyItems(const Target& target, const std::string& source) {
+  v1::UpdateItemsRequest request;
+  request.set_model(target.model);
+  request.set_details_from(source);
+  ASSIGN_OR_RETURN(const auto response, Client(target).Call<v1::UpdateItemsResponse>(request));
+  if (target.json) return PrintJson(response);
+  fmt::print("version {} of {} has the details of {}\n", response.version(), response.model(),
+             source);
   return absl::OkStatus();
 }
 
@@ -100,8 +84,16 @@ void AddItems(Command& program) {
       program.AddSubcommand("items", "Load items' titles, tags and availability from a file");
   const Target& target = AddModelFlags(command);
   auto& file = command.NewOptions<ReadOptions>();
-  AddItemFile(command.app(), file).required();
-  command.OnRun([&] { return Items(target, file); });
+  auto& source = command.NewOptions<std::string>();
+  command.app()
+      .add_option("--from", source, "Take all the details of this model, in place of a file")
+      ->type_name("MODEL")
+      ->excludes(&AddItemFile(command.app(), file));
+  command.OnRun([&] {
+    if (!source.empty()) return CopyItems(target, source);
+    return file.path.empty() ? InvalidArgument("give a FILE, or --from MODEL")
+                             : Items(target, file);
+  });
 }
 
 }  // namespace factord::cli

@@ -18,9 +18,10 @@ int main(int argc, char** argv) {
     app.set_version_flag("--version", "factord " FACTORD_VERSION);
     app.require_subcommand(0, 1);
     Command program(app);
-    for (const auto add : {AddServe, AddFit, AddTrain, AddEvaluate, AddItems, AddInspect,
-                           AddRecommend, AddSimilar, AddScore, AddPredict, AddForget, AddCreate,
-                           AddModels, AddCall, AddCheckpoint, AddExport, AddImport, AddDoctor}) {
+    for (const auto add :
+         {AddServe, AddFit, AddTrain, AddEvaluate, AddItems, AddInspect, AddRecommend, AddSimilar,
+          AddScore, AddPredict, AddHistory, AddForget, AddCreate, AddModels, AddCall, AddCheckpoint,
+          AddExport, AddImport, AddDoctor}) {
       add(program);
     }
     const int code = RunProgram(program, argc, argv);

@@ -114,6 +114,8 @@ void AddLearningFacts(const v1::Model& model, TextTable& facts) {
   facts.push_back({"loss", ShortName(v1::Loss_Name(spec.loss()))});
   if (model.has_als()) facts.push_back({"settings", SettingsOf(model.als())});
   if (!spec.blend().goal().empty()) facts.push_back({"goal", spec.blend().goal()});
+  if (model.fit_time() != 0)
+    facts.push_back({"fitted", TimeText(static_cast<double>(model.fit_time())) + " UTC"});
   if (model.has_refits()) facts.push_back({"refit", NextRefit(model.refits())});
   if (const v1::Quality& quality = model.quality(); model.has_quality()) {
     facts.push_back(

@@ -1,4 +1,5 @@
 #include "cli/client/rows.h"
+#include "cli/commands/all_lists.h"
 #include "cli/commands/client_flags.h"
 #include "cli/commands/file_flags.h"
 #include "cli/io/output.h"
@@ -16,6 +17,9 @@ struct ListOptions {
   std::vector<std::string> exclude;
   std::vector<std::string> require_tags;
   std::vector<std::string> exclude_tags;
+  std::vector<std::string> boosts;       // Each is TAG=FACTOR.
+  std::vector<std::string> max_per_tag;  // Each is PREFIX=COUNT.
+  bool explain = false;
   uint64_t min_version = 0;
   bool exact_ids = false;
 
@@ -24,9 +28,43 @@ struct ListOptions {
   std::vector<std::string> context;  // Each is COLUMN=VALUE.
   bool include_seen = false;
   bool trending = false;
+  bool all = false;
+  std::string format;        // Of all the lists,
+  std::string output = "-";  // and their file.
 
   bool together = false;  // Only for `similar`.
 };
+
+// Splits a flag's value at its last "=", since a tag may have one too.
+template <typename Number>
+absl::StatusOr<std::pair<std::string, Number>> TextAndNumber(const char* flag, const char* form,
+                                                             const std::string& value) {
+  const size_t equals = value.rfind('=');
+  Number number = 0;
+  if (equals != std::string::npos && IsUtf8(value) &&
+      CLI::detail::lexical_cast(value.substr(equals + 1), number))
+    return std::pair(value.substr(0, equals), number);
+  return InvalidArgument("{} is {}; give {}", flag, Quoted(value), form);
+}
+
+template <typename Request>
+absl::Status AddTagRules(const ListOptions& options, Request& request) {
+  for (const std::string& value : options.boosts) {
+    ASSIGN_OR_RETURN(const auto given,
+                     TextAndNumber<double>("--boost", "TAG=FACTOR, as in brand=acme=1.5", value));
+    v1::Boost& boost = *request.add_boosts();
+    boost.set_tag(given.first);
+    boost.set_factor(given.second);
+  }
+  for (const std::string& value : options.max_per_tag) {
+    ASSIGN_OR_RETURN(const auto given,
+                     TextAndNumber<int>("--max-per-tag", "PREFIX=COUNT, as in brand=2", value));
+    v1::TagLimit& limit = *request.add_max_per_tag();
+    limit.set_prefix(given.first);
+    limit.set_count(given.second);
+  }
+  return absl::OkStatus();
+}
 
 template <typename Request>
 absl::StatusOr<Request> ListRequest(const Target& target, const ListOptions& options) {
@@ -36,6 +74,8 @@ absl::StatusOr<Request> ListRequest(const Target& target, const ListOptions& opt
   request.set_k(options.k);
   request.set_with_titles(true);
   request.set_with_subjects(true);
+  request.set_explain(options.explain);
+  RETURN_IF_ERROR(AddTagRules(options, request));
   if (!options.candidates.empty())
     RETURN_IF_ERROR(FillTextIds("--candidate", options.candidates, options.exact_ids,
                                 *request.mutable_candidates()));
@@ -67,11 +107,17 @@ void PrintRankings(const google::protobuf::RepeatedPtrField<v1::Ranking>& result
     for (int place = 0; place < ranking.items_size(); ++place) {
       table.push_back({subject, ranking.items(place), fmt::format("{:.4f}", ranking.scores(place)),
                        ShortName(v1::Source_Name(ranking.source())), ranking.titles(place)});
+      if (place < ranking.explanations_size()) {
+        table.front().resize(5);
+        table.front().insert(table.front().end(), {"SIGNALS", "BECAUSE OF"});
+        table.back().insert(table.back().end(), {SharesText(ranking.explanations(place)),
+                                                 BecauseText(ranking.explanations(place))});
+      }
       titled = titled || !ranking.titles(place).empty();
     }
   }
   for (std::vector<std::string>& row : table) {
-    if (!titled) row.pop_back();
+    if (!titled) row.erase(row.begin() + 4);
     if (subjects.size() < 2) row.erase(row.begin());
   }
   PrintTable(table);
@@ -94,6 +140,7 @@ absl::Status Recommend(const Target& target, const ListOptions& options) {
   }
   request.set_include_seen(options.include_seen);
   request.set_trending(options.trending);
+  if (options.all) return WriteAllLists(target, std::move(request), options.format, options.output);
   ASSIGN_OR_RETURN(const auto response, Client(target).Call<v1::RecommendResponse>(request));
   if (target.json) return PrintJson(response);
   PrintRankings(response.results(), "USER", options.subjects);
@@ -123,6 +170,11 @@ ListOptions& AddListFlags(Command& command) {
   AddRepeatableFlag(app, "--candidate", "ITEM", options.candidates,
                     "Only this item; repeat it to allow more");
   AddRepeatableFlag(app, "--exclude", "ITEM", options.exclude, "Not this item");
+  AddRepeatableFlag(app, "--boost", "TAG=FACTOR", options.boosts,
+                    "Raise the scores of items with this tag, or with a factor below 1 lower them");
+  AddRepeatableFlag(app, "--max-per-tag", "PREFIX=COUNT", options.max_per_tag,
+                    "At most so many items with any one tag that starts with this, as in brand=2");
+  app.add_flag("--explain", options.explain, "Say which signals and which items led to each");
   AddMinVersion(app, options.min_version);
   AddExactIds(app, options.exact_ids);
   return options;
@@ -143,7 +195,18 @@ void AddRecommend(Command& program) {
   app.add_flag("--trending", options.trending,
                "List what is trending in a blend, whoever the user is");
   app.add_flag("--include-seen", options.include_seen, "Allow items from the user's history");
-  app.add_option("USER", options.subjects, "The users' ids; none is a visitor who has no id");
+  CLI::Option* const all =
+      app.add_flag("--all", options.all, "Write the list of every user that the model knows");
+  app.add_option("--format", options.format,
+                 "By default csv, or jsonl with --json or for such an --output")
+      ->check(CLI::IsMember({"csv", "jsonl"}))
+      ->needs(all);
+  app.add_option("-o,--output", options.output,
+                 "A file for those lists, which appears only when it is whole")
+      ->type_name("FILE")
+      ->needs(all);
+  app.add_option("USER", options.subjects, "The users' ids; none is a visitor who has no id")
+      ->excludes(all);
   command.OnRun([&] { return Recommend(target, options); });
 }
 

@@ -27,6 +27,11 @@ inline void AddModelFile(CLI::App& app, ModelFile& file) {
       ->check(CLI::IsMember(formats));
 }
 
+inline void AddWithDetails(CLI::App& app, bool& with_details) {
+  app.add_flag("--with-details", with_details,
+               "Also bring back its titles, tags and stock, in place of today's");
+}
+
 inline void AddWithForgotten(CLI::App& app, bool& with_forgotten) {
   app.add_flag("--with-forgotten", with_forgotten,
                "Also bring back what the model has forgotten since");

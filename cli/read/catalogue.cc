@@ -3,9 +3,12 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <functional>
+#include <map>
 #include <utility>
 
 #include "cli/read/record_reader.h"
+#include "proto/item_limits.h"
 #include "status/errors.h"
 #include "status/text.h"
 #include "tabular/catalogue.h"
@@ -32,6 +35,7 @@ class CatalogueReader {
     }
     if (catalogue_.items.empty()) return records_.NoRows();
     RETURN_IF_ERROR(Within(records_.name(), AddTags()));
+    AddAttributes();
     records_.Mention(/*at_end=*/true);
     catalogue_.name = records_.name();
     catalogue_.columns = DescribeColumns();
@@ -60,6 +64,7 @@ class CatalogueReader {
           tabular::ChooseItemColumns(records_.preview());
       if (!chosen.ok()) return InvalidArgument("{}; {}", MessageOf(chosen.status()), kAdvice);
       columns_ = *chosen;
+      ChooseAttributes();
       if (header().empty()) {
         records_.Note(
             fmt::format("{} has no header, so it is read as id, title and tags; availability needs "
@@ -85,6 +90,38 @@ class CatalogueReader {
     const size_t first = records_.options().columns.empty() ? kTitlePart : kAvailablePart;
     for (size_t part = first; part < columns_.size(); ++part)
       tabular::ChooseByName(header(), part, columns_);
+    if (records_.options().columns.empty()) ChooseAttributes();
+  }
+
+  void ChooseAttributes() {
+    for (auto& [column, name] : tabular::AttributeColumns(header(), columns_))
+      attributes_.try_emplace(column, std::move(name));
+  }
+
+  void NoteAttributes(size_t item) {
+    const JsonLines* const json = records_.json();
+    for (auto& [column, attribute] : attributes_) {
+      const Kind kind = json == nullptr ? Kind::kScalar : json->kind(column);
+      if (column == columns_[kTagsPart] || kind == Kind::kAbsent) continue;
+      kind == Kind::kRecords ? attribute.Drop() : attribute.Add(item, records_.fields()[column]);
+    }
+  }
+
+  void AddAttributes() {
+    std::erase_if(attributes_, [](const auto& entry) { return entry.second.is_dropped(); });
+    for (size_t place = 0; place < catalogue_.items.size(); ++place) {
+      ItemDetails& item = catalogue_.items[place];
+      size_t room = proto::kMaxTags;
+      for (const auto& [column, source] : attributes_) {
+        std::optional<Attribute> attribute = source.Of(place);
+        if (column == columns_[kTagsPart] && item.tags) attribute = {source.name(), *item.tags};
+        if (!attribute || std::ssize(item.attributes) == proto::kMaxTags) continue;
+        std::erase_if(attribute->values, std::not_fn(tabular::IsAttributeValue));
+        attribute->values.resize(std::min(attribute->values.size(), room));
+        room -= attribute->values.size();
+        item.attributes.push_back(*std::move(attribute));
+      }
+    }
   }
 
   // Returns nothing if the file has no such column, or this JSON object no such key.
@@ -117,6 +154,7 @@ class CatalogueReader {
     ItemDetails& item = catalogue_.items[entry->second];
     if (!item.title && !title.empty()) item.title = title;
     item.available = std::max(item.available, available);
+    NoteAttributes(entry->second);
     if (tags) {
       const JsonLines* const json = records_.json();
       const Kind kind =
@@ -168,11 +206,15 @@ class CatalogueReader {
       if (part == kTagsPart && !tag_separator_.empty())
         text += " split at " + Quoted(tag_separator_);
     }
+    const char* joint = "; tags";
+    for (const auto& [column, attribute] : attributes_)
+      text += fmt::format("{} {}", std::exchange(joint, ","), Quoted(attribute.name() + "=..."));
     return text;
   }
 
   RecordReader records_;
   tabular::ItemColumns columns_;
+  std::map<size_t, AttributeColumn> attributes_;
   size_t keys_seen_ = 0;
   Catalogue catalogue_;
   absl::flat_hash_map<std::string, size_t> places_;  // Of each id, among the items.

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/read/attributes.h"
 #include "cli/read/read_options.h"
 
 namespace factord::cli {
@@ -17,6 +18,7 @@ struct ItemDetails {
   std::optional<std::string> title;
   std::optional<std::vector<std::string>> tags;
   std::optional<bool> available;
+  std::vector<Attribute> attributes;  // With up to 64 values in all.
 };
 
 struct Catalogue {

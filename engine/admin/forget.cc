@@ -76,18 +76,20 @@ absl::StatusOr<v1::ForgetResponse> EraseForGood(Catalog& catalog, LiveModel& mod
 
 }  // namespace
 
-absl::StatusOr<v1::ForgetResponse> Forget(Catalog& catalog, const std::string& model,
+absl::StatusOr<v1::ForgetResponse> Forget(Catalog& catalog, const std::string& name,
                                           const std::shared_ptr<const Erasure>& erasure,
                                           const kvstore::RequestKey& key) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<LiveModel> live, catalog.Find(model));
-  ASSIGN_OR_RETURN(v1::ForgetResponse response, EraseForGood(catalog, *live, erasure, key));
+  ASSIGN_OR_RETURN(const Catalog::WriteTarget target, catalog.ResolveForWrite(name, key));
+  const std::string& model = target.model->name();
+  ASSIGN_OR_RETURN(v1::ForgetResponse response, EraseForGood(catalog, *target.model, erasure, key));
+  response.set_model(model);
   PruneForgotten(catalog, model);
 
   ASSIGN_OR_RETURN(const auto names, catalog.directory().ListCheckpoints(model));
-  for (const std::string& name : names) {
-    if (kvstore::AutomaticVersion(name)) continue;
-    const absl::StatusOr<bool> holds = HoldsErased(catalog, model, name, *erasure);
-    if (holds.value_or(!absl::IsNotFound(holds.status()))) response.add_checkpoints(name);
+  for (const std::string& checkpoint : names) {
+    if (kvstore::AutomaticVersion(checkpoint)) continue;
+    const absl::StatusOr<bool> holds = HoldsErased(catalog, model, checkpoint, *erasure);
+    if (holds.value_or(!absl::IsNotFound(holds.status()))) response.add_checkpoints(checkpoint);
   }
   return response;
 }

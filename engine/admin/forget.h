@@ -14,10 +14,10 @@
 
 namespace factord::engine {
 
-// Applies the erasure to the model, to any running Fit of it and to any later restore, and deletes
-// the checkpoint before-fit. It then searches the named checkpoints for the erased ids. It blocks
-// until the write is on the disk.
-absl::StatusOr<v1::ForgetResponse> Forget(Catalog& catalog, const std::string& model,
+// Applies the erasure to the model of that name or alias, to any running Fit of it and to any later
+// restore, and deletes the checkpoint before-fit. It then searches the named checkpoints for the
+// erased ids. It blocks until the write is on the disk.
+absl::StatusOr<v1::ForgetResponse> Forget(Catalog& catalog, const std::string& name,
                                           const std::shared_ptr<const Erasure>& erasure,
                                           const kvstore::RequestKey& key = {});
 

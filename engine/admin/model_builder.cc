@@ -63,8 +63,9 @@ absl::StatusOr<ModelBuilder> ModelBuilder::Begin(const v1::Model& description,
                                              description.tables().pointer_end());
   v1::ModelSpec spec = WithFactorsOf(tables, description.spec());
   std::set<std::string> left_out;
-  for (const IdTable& table : FamilyOf(spec).DerivedItemTables()) left_out.insert(table.name);
+  for (const IdTable& table : FamilyOf(spec).DerivedTables(spec)) left_out.insert(table.name);
   FamilyOf(spec).AdaptToImport(spec);
+  for (const IdTable& table : FamilyOf(spec).DerivedTables(spec)) left_out.erase(table.name);
   ASSIGN_OR_RETURN(spec, ResolveSpec(std::move(spec)));
   const auto has_optimizer = [](const v1::Table* table) { return table->spec().has_optimizer(); };
   if (!description.spec().has_step() && !description.spec().has_optimizer() &&

@@ -7,6 +7,7 @@
 #include "engine/data/statistics.h"
 #include "engine/kinds/registry.h"
 #include "engine/kinds/spec.h"
+#include "engine/model/items.h"
 #include "kvstore/base/name.h"
 #include "kvstore/file/checkpoint.h"
 #include "status/errors.h"
@@ -25,8 +26,13 @@ struct Restore {
   bool fork = false;  // The model must be new.
   bool in_place = false;
   kvstore::RequestKey key;
-  std::string erasures_from;          // The model whose Forgets apply to the contents, if any.
-  std::optional<v1::ModelSpec> live;  // If the model is there and can be read.
+  std::string erasures_from;      // The model whose Forgets apply to the contents, if any.
+  std::string details_from;       // The model whose details stay, if any.
+  bool keeps_only_those = false;  // An item that has none there loses the checkpoint's.
+
+  // These two are there if their model is, and can be read.
+  std::optional<v1::ModelSpec> live;
+  std::optional<kvstore::BlobTable> live_details;
 };
 
 // Where the new contents come from. They are either loaded whole, or copied in a batch at a time.
@@ -37,6 +43,7 @@ struct Source {
   std::function<absl::StatusOr<std::string>()> verify;  // As CheckpointReader's; for in_place.
   std::function<absl::Status(const kvstore::Handover::Apply&)> copy_in;
   std::vector<std::shared_ptr<const Erasure>> erasures;
+  kvstore::ModelNames names;  // Those that the model had.
 };
 
 // Chooses how to read a checkpoint. A cluster copies it in, since it need not fit in this node. One
@@ -45,7 +52,9 @@ struct Source {
 absl::StatusOr<Source> SourceOf(const Catalog& catalog, const kvstore::File& file,
                                 const std::string& erasures_from, const std::string& name = {}) {
   ASSIGN_OR_RETURN(const CheckpointReader checkpoint, CheckpointReader::Open(file, name));
-  Source source{.version = checkpoint.header().version()};
+  const storage::v1::Header& header = checkpoint.header();
+  Source source{.version = header.version(),
+                .names = {header.model(), {header.aliases().begin(), header.aliases().end()}}};
   if (!erasures_from.empty()) {
     ASSIGN_OR_RETURN(source.erasures,
                      Forgotten(catalog.directory(), erasures_from).Since(checkpoint));
@@ -88,6 +97,35 @@ absl::StatusOr<kvstore::WriteBatch> LastWrite(const kvstore::ReadView& view,
   return kvstore::WriteBatch{.settings = learner->spec().SerializeAsString()};
 }
 
+// Gives the new contents the live details in place of those that they have `stored`. A large
+// catalogue takes several writes.
+absl::Status KeepLiveDetails(const kvstore::ReadView& view, const kvstore::BlobTable& stored,
+                             const Restore& restore, const kvstore::Handover::Apply& apply) {
+  constexpr size_t kItemsAtOnce = 4096;
+  ASSIGN_OR_RETURN(const v1::ModelSpec spec, ParseSettings(view.settings()));
+  if (!restore.live_details || !HasGraph(spec)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto learner, BindStored(spec));
+  kvstore::IdKeeper ids;
+  const std::vector<kvstore::Blob> blobs =
+      CopiedDetails(stored, *restore.live_details, restore.keeps_only_those, ids);
+  for (size_t first = 0; first < blobs.size(); first += kItemsAtOnce) {
+    const auto some = std::span(blobs).subspan(first, std::min(kItemsAtOnce, blobs.size() - first));
+    kvstore::WriteBatch batch{.blobs = {some.begin(), some.end()}};
+    RETURN_IF_ERROR(learner->LearnDetails(view, stored, batch));
+    RETURN_IF_ERROR(apply(batch));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadLiveDetails(const Catalog& catalog, Restore& restore) {
+  const auto model = catalog.Find(restore.details_from);
+  if (!model.ok()) return absl::OkStatus();
+  absl::StatusOr<kvstore::BlobTable> details = DetailsOf(**model);
+  if (details.ok()) restore.live_details = *std::move(details);
+  // A model that cannot be read is what a restore is there to mend.
+  return absl::IsUnavailable(details.status()) ? details.status() : absl::OkStatus();
+}
+
 absl::StatusOr<Contents> Load(const Source& source, const Restore& restore,
                               kvstore::MemoryCharge& charge) {
   ASSIGN_OR_RETURN(Contents contents, source.load(charge));
@@ -99,18 +137,27 @@ absl::StatusOr<Contents> Load(const Source& source, const Restore& restore,
     ASSIGN_OR_RETURN(const auto batch, erasure->Prepare(*learner, kvstore::ReadView(contents)));
     RETURN_IF_ERROR(contents.Apply(batch));
   }
+  RETURN_IF_ERROR(
+      KeepLiveDetails(kvstore::ReadView(contents), contents.blobs(), restore,
+                      [&](const kvstore::WriteBatch& batch) { return contents.Apply(batch); }));
   return contents;
 }
 
 kvstore::Handover::Fill FillFrom(const Source& source, const Restore& restore) {
   return [&](const kvstore::ReadView& view, const kvstore::Handover::Apply& apply) {
-    RETURN_IF_ERROR(source.copy_in(apply));
+    kvstore::BlobTable stored;  // This view cannot give them.
+    const auto apply_and_note = [&](const kvstore::WriteBatch& batch) {
+      if (restore.live_details) stored.Write(batch.blobs);
+      return apply(batch);
+    };
+    RETURN_IF_ERROR(source.copy_in(apply_and_note));
     ASSIGN_OR_RETURN(const kvstore::WriteBatch last, LastWrite(view, restore));
     for (const auto& erasure : source.erasures) {
       ASSIGN_OR_RETURN(const v1::ModelSpec spec, ParseSettings(view.settings()));
       ASSIGN_OR_RETURN(const kvstore::WriteBatch batch, erasure->Remove(spec, view));
-      RETURN_IF_ERROR(apply(batch));
+      RETURN_IF_ERROR(apply_and_note(batch));
     }
+    RETURN_IF_ERROR(KeepLiveDetails(view, stored, restore, apply));
     return apply(last);
   };
 }
@@ -126,6 +173,7 @@ absl::StatusOr<uint64_t> RollBack(Catalog& catalog, const NameLocks::Lock& name,
     return absl::OkStatus();
   });
   if (!absl::IsDataLoss(readable)) RETURN_IF_ERROR(readable);
+  RETURN_IF_ERROR(ReadLiveDetails(catalog, restore));
 
   if (source.copy_in)
     return catalog.CopyIn(name, FillFrom(source, restore), std::nullopt, restore.key);
@@ -148,8 +196,9 @@ absl::StatusOr<uint64_t> RollBack(Catalog& catalog, const NameLocks::Lock& name,
 }
 
 absl::StatusOr<uint64_t> AddNew(Catalog& catalog, const NameLocks::Lock& name, const Source& source,
-                                const Restore& restore) {
+                                Restore& restore) {
   RETURN_IF_ERROR(catalog.CheckNewName(name.name()));
+  RETURN_IF_ERROR(ReadLiveDetails(catalog, restore));
   const uint64_t version = std::max(source.version, catalog.ledger().highest_deleted_version()) + 1;
   if (source.copy_in) {
     RETURN_IF_ERROR(catalog.CopyIn(name, FillFrom(source, restore), version, restore.key).status());
@@ -159,6 +208,18 @@ absl::StatusOr<uint64_t> AddNew(Catalog& catalog, const NameLocks::Lock& name, c
   ASSIGN_OR_RETURN(Contents contents, Load(source, restore, charge));
   RETURN_IF_ERROR(catalog.Add(name, std::move(contents), version, restore.key));
   return version;
+}
+
+// A model that comes back under its own name gets back those of its aliases whose names are free.
+absl::Status BringBackAliases(Catalog& catalog, const std::string& model,
+                              const kvstore::ModelNames& names) {
+  if (names.model != model) return absl::OkStatus();
+  for (const std::string& alias : names.aliases) {
+    if (!absl::IsNotFound(catalog.Resolve(alias).status())) continue;
+    RETURN_IF_ERROR(Within("the model is back, but not its alias " + Quoted(alias),
+                           catalog.SetAlias(alias, model).status()));
+  }
+  return absl::OkStatus();
 }
 
 // The file may be gone when the request comes again, so it is opened only if needed.
@@ -179,6 +240,7 @@ absl::StatusOr<uint64_t> Run(Catalog& catalog, Jobs& jobs, Restore restore,
                                                ? RollBack(catalog, name, **model, source, restore)
                                                : AddNew(catalog, name, source, restore));
   jobs.CancelFitOf(restore.model);
+  if (!model.ok()) RETURN_IF_ERROR(BringBackAliases(catalog, restore.model, source.names));
   return version;
 }
 
@@ -205,7 +267,8 @@ absl::StatusOr<uint64_t> RestoreCheckpoint(Catalog& catalog, Jobs& jobs,
   RETURN_IF_ERROR(kvstore::CheckName(fork ? "into" : "model", target));
   return Run(catalog, jobs,
              {target, PlacementOf(request), fork, request.in_place(), key,
-              request.with_forgotten() ? "" : request.model()},
+              request.with_forgotten() ? "" : request.model(),
+              request.with_details() ? "" : request.model(), !request.with_forgotten()},
              open);
 }
 
@@ -222,7 +285,8 @@ absl::StatusOr<uint64_t> ImportCheckpoint(Catalog& catalog, Jobs& jobs,
              {.model = header.model(),
               .placement = PlacementOf(header),
               .key = key,
-              .erasures_from = header.with_forgotten() ? "" : header.model()},
+              .erasures_from = header.with_forgotten() ? "" : header.model(),
+              .details_from = header.with_details() ? "" : header.model()},
              [&](const Restore& restore) {
                return SourceOf(catalog, file, restore.erasures_from, kUploaded);
              });
@@ -234,7 +298,11 @@ absl::StatusOr<uint64_t> ImportBuiltModel(Catalog& catalog, Jobs& jobs,
   const auto placement =
       header.has_placement() ? PlacementOf(header) : PlacementOf(header.description().spec());
   const auto load = [&](kvstore::MemoryCharge& /*charge*/) { return builder.Take(); };
-  return Run(catalog, jobs, {.model = header.model(), .placement = placement, .key = key},
+  return Run(catalog, jobs,
+             {.model = header.model(),
+              .placement = placement,
+              .key = key,
+              .details_from = header.with_details() ? "" : header.model()},
              [&](const Restore& /*restore*/) { return Source{.load = load}; });
 }
 

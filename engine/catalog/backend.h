@@ -67,6 +67,12 @@ class Backend {
   // Returns a suffix that distinguishes this server's job ids from those of other servers.
   virtual std::string NewJobIdSuffix() const = 0;
 
+  // Returns the model that any server sent the first try of a request to, through an alias that now
+  // points at `model`. Returns nothing if this is the only server.
+  virtual absl::StatusOr<std::optional<std::string>> PinAlias(const std::string& alias,
+                                                              const std::string& request_id,
+                                                              const std::string& model) = 0;
+
   // The ledger calls the rest, one at a time.
 
   // Fetches other servers' changes to the ledger. TakeLedgerChange then returns them, once.

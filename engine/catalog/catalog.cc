@@ -96,8 +96,10 @@ absl::StatusOr<std::shared_ptr<LiveModel>> Catalog::Find(const std::string& name
   if (std::shared_ptr<LiveModel> model = Get(name)) return model;
   RETURN_IF_ERROR(kvstore::CheckName("model", name));
   if (const std::optional<std::string> target = ledger_.ModelOf(name)) {
-    return InvalidArgument("{} is an alias, which only reads accept; name its model, {}",
-                           Quoted(name), Quoted(*target));
+    return InvalidArgument(
+        "{} is an alias, which only reads, Train, UpdateItems and Forget accept; name its model, "
+        "{}",
+        Quoted(name), Quoted(*target));
   }
   std::vector<std::string> names;
   for (const std::shared_ptr<LiveModel>& model : List()) names.push_back(model->name());
@@ -107,6 +109,28 @@ absl::StatusOr<std::shared_ptr<LiveModel>> Catalog::Find(const std::string& name
 absl::StatusOr<std::shared_ptr<LiveModel>> Catalog::Resolve(const std::string& name) const {
   if (std::shared_ptr<LiveModel> model = Get(name)) return model;
   return Find(ledger_.ModelOf(name).value_or(name));
+}
+
+absl::StatusOr<Catalog::WriteTarget> Catalog::ResolveForWrite(const std::string& name,
+                                                              const kvstore::RequestKey& key) {
+  if (std::shared_ptr<LiveModel> model = Get(name)) return WriteTarget{std::move(model)};
+  ASSIGN_OR_RETURN(std::shared_ptr<LiveModel> present, Resolve(name));
+  if (key.id.empty()) return WriteTarget{std::move(present)};
+  RETURN_IF_ERROR(kvstore::CheckRequestId(key.id));
+
+  // A fingerprint covers the alias, so a model that has this one took this very request.
+  ASSIGN_OR_RETURN(const std::optional<std::string> shared,
+                   backend_->PinAlias(name, key.id, present->name()));
+  AliasPins::Pin pin = pins_.Take(name, key.id, [&] {
+    if (shared) return *shared;
+    for (const std::shared_ptr<LiveModel>& model : List()) {
+      if (model->store().FindRequest(key).value_or(std::nullopt)) return model->name();
+    }
+    return present->name();
+  });
+  // What a deleted model learned is gone with it.
+  std::shared_ptr<LiveModel> first = Get(*pin);
+  return WriteTarget{first == nullptr ? std::move(present) : std::move(first), std::move(pin)};
 }
 
 std::vector<std::shared_ptr<LiveModel>> Catalog::List() const {

@@ -14,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/catalog/alias_pins.h"
 #include "engine/catalog/ledger.h"
 #include "engine/catalog/live_model.h"
 #include "engine/catalog/name_locks.h"
@@ -64,11 +65,26 @@ class Catalog {
   // thread calls it, many times a second.
   void Tick() const;
 
-  // Finds a model by its own name, as writes do. The error lists the models that exist.
+  // Finds a model by its own name, as most writes do. The error lists the models that exist.
   absl::StatusOr<std::shared_ptr<LiveModel>> Find(const std::string& name) const;
 
   // Finds a model by name or alias, as reads do.
   absl::StatusOr<std::shared_ptr<LiveModel>> Resolve(const std::string& name) const;
+
+  // A model, with what keeps later tries of a request going to it.
+  struct WriteTarget {
+    std::shared_ptr<LiveModel> model;
+    AliasPins::Pin pin;  // Hold it until the write has ended.
+  };
+
+  // Finds a model by name or alias, for a write that may be a repeat. That goes where its first try
+  // went, even if the alias has moved since. In a cluster it may wait for Valkey.
+  absl::StatusOr<WriteTarget> ResolveForWrite(const std::string& name,
+                                              const kvstore::RequestKey& key);
+
+  kvstore::ModelNames NamesOf(const std::string& model) const {
+    return {model, ledger_.AliasesOf(model)};
+  }
 
   // Returns the models in order of name.
   std::vector<std::shared_ptr<LiveModel>> List() const;
@@ -119,6 +135,7 @@ class Catalog {
   const std::unique_ptr<Backend> backend_;
   Ledger ledger_{*backend_};
   NameLocks locks_;
+  AliasPins pins_;
 
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<LiveModel>> models_;  // Guarded by mutex_.

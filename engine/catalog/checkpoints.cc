@@ -72,7 +72,8 @@ absl::Status SaveBeforeFit(Catalog& catalog, LiveModel& model) {
   ASSIGN_OR_RETURN(const Path directory,
                    MakeCheckpointDirectory(catalog.directory(), model.name()));
   const std::lock_guard saving(model.saving());
-  ASSIGN_OR_RETURN(kvstore::Draft draft, model.store().Copy(directory, {}));
+  ASSIGN_OR_RETURN(kvstore::Draft draft,
+                   model.store().Copy(directory, {}, catalog.NamesOf(model.name())));
   RETURN_IF_ERROR(catalog.directory().files().Remove(path));
   return std::move(draft).Publish(path);
 }
@@ -117,7 +118,8 @@ absl::StatusOr<v1::Checkpoint> SaveCheckpoint(Catalog& catalog, const std::strin
   }
   ASSIGN_OR_RETURN(const Path directory, MakeCheckpointDirectory(catalog.directory(), model));
   const std::lock_guard saving(live->saving());
-  ASSIGN_OR_RETURN(kvstore::Draft draft, live->store().Copy(directory, key));
+  ASSIGN_OR_RETURN(kvstore::Draft draft,
+                   live->store().Copy(directory, key, catalog.NamesOf(model)));
   v1::Checkpoint checkpoint = Described(name, CheckpointReader::Open(draft.file()));
   if (absl::Status published = std::move(draft).Publish(path); !published.ok()) {
     catalog.backend().AbandonCheckpoint(path);
@@ -132,7 +134,8 @@ absl::StatusOr<Export> ExportCheckpoint(const Catalog& catalog, const std::strin
   Export result{catalog.ledger().ModelOf(model).value_or(model)};
   if (name.empty()) {
     ASSIGN_OR_RETURN(const std::shared_ptr<LiveModel> live, catalog.Find(result.model));
-    ASSIGN_OR_RETURN(kvstore::Draft draft, live->store().Copy(catalog.directory().root(), {}));
+    ASSIGN_OR_RETURN(kvstore::Draft draft, live->store().Copy(catalog.directory().root(), {},
+                                                              catalog.NamesOf(result.model)));
     result.file = std::move(draft).Unlink();
   } else {
     ASSIGN_OR_RETURN(result.file, OpenCheckpoint(catalog, result.model, name));

@@ -44,6 +44,12 @@ class ClusterBackend final : public Backend {
 
   std::string NewJobIdSuffix() const override;
 
+  absl::StatusOr<std::optional<std::string>> PinAlias(const std::string& alias,
+                                                      const std::string& request_id,
+                                                      const std::string& model) override {
+    return node_->registry().Pin(alias, request_id, model);
+  }
+
   absl::Status RefreshLedger() override { return node_->registry().Refresh().status(); }
   std::optional<storage::v1::Ledger> TakeLedgerChange() override;
   absl::Status PublishLedger(const storage::v1::Ledger& ledger) override;

@@ -27,12 +27,13 @@ absl::Status DescribeLearning(const LiveModel& model, const Learner& learner,
   ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(view));
   *described.mutable_labels() = statistics.labels();
   if (statistics.has_validation()) *described.mutable_validation() = statistics.validation();
+  described.set_fit_time(statistics.fit_time());
   if (statistics.has_als()) *described.mutable_als() = statistics.als();
   if (statistics.quality().events() > 0) {
     *described.mutable_quality() = DescribeQuality(learner.spec(), statistics.quality());
     described.mutable_quality()->set_baseline_name(learner.baseline_name());
   }
-  for (v1::Signal& signal : learner.DescribeSignals(statistics))
+  for (v1::Signal& signal : learner.DescribeSignals(statistics, view.sizes().described_items > 0))
     *described.add_signals() = std::move(signal);
   if (std::optional<v1::Refits> plan = learner.PlanRefits(statistics))
     *described.mutable_refits() =

@@ -24,6 +24,12 @@ class EmbeddedBackend final : public Backend {
   void AbandonCheckpoint(const kvstore::Path& path) override;
   std::string NewJobIdSuffix() const override { return ""; }
 
+  absl::StatusOr<std::optional<std::string>> PinAlias(const std::string& /*alias*/,
+                                                      const std::string& /*request_id*/,
+                                                      const std::string& /*model*/) override {
+    return std::nullopt;
+  }
+
   absl::Status RefreshLedger() override { return absl::OkStatus(); }
   std::optional<storage::v1::Ledger> TakeLedgerChange() override { return std::nullopt; }
   absl::Status PublishLedger(const storage::v1::Ledger& ledger) override;

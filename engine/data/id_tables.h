@@ -31,6 +31,7 @@ struct IdTable {
   std::string input;   // The input that reads the table.
   std::string prefix;  // Starts each row's id, if the rows are features.
   int width = 0;
+  bool optional = false;  // A model has it only if its Fit has made it.
 };
 
 // Finds the id tables of a model's default graph and of its buckets, the widest first. `side` is

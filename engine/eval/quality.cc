@@ -16,6 +16,20 @@ double BaselineLoss(const Graph& graph, const v1::LabelSummary& seen, double lab
 
 }  // namespace
 
+void HitTrial::Meet(MetricPair rival) {
+  const auto defeat = [](double ours, double theirs) {
+    return ours == theirs ? 0.5 : static_cast<double>(ours < theirs);
+  };
+  defeats_.model += defeat(scores_.model, rival.model);
+  defeats_.baseline += defeat(scores_.baseline, rival.baseline);
+}
+
+MetricPair HitTrial::hits() const {
+  constexpr double kMaxDefeats = 9;
+  return {static_cast<double>(defeats_.model <= kMaxDefeats),
+          static_cast<double>(defeats_.baseline <= kMaxDefeats)};
+}
+
 void RecordQuality(size_t events, MetricPair mean, Statistics& statistics) {
   storage::v1::QualitySums& sums = *statistics.mutable_quality();
   const auto count = static_cast<double>(events);

@@ -21,6 +21,26 @@ struct MetricPair {
   double baseline = 0;
 };
 
+// One event's item against sampled rivals, by the model's scores and by the baseline's. It is a hit
+// if it beats all but 9 of 99. A tie counts as half a defeat.
+class HitTrial {
+ public:
+  static constexpr int kRivals = 99;
+
+  explicit HitTrial(MetricPair scores) : scores_(scores) {}
+
+  void Meet(MetricPair rival);
+
+  // Makes the model's outcome the baseline's, for a user whom it gives the baseline's list.
+  void FallBack() { defeats_.model = defeats_.baseline; }
+
+  MetricPair hits() const;
+
+ private:
+  const MetricPair scores_;
+  MetricPair defeats_;
+};
+
 // Adds the mean metric of `events` events to the running figures.
 void RecordQuality(size_t events, MetricPair mean, Statistics& statistics);
 

@@ -48,19 +48,24 @@ IdColumn SliceIds(const Inputs& inputs, std::string_view name, Slice slice, size
   return {std::move(distinct.ids), std::move(distinct.positions)};
 }
 
-// Builds the column of the slice's bags. An id that a bag repeats gets one entry, with the sum of
-// its weights.
-IdColumn SliceBags(const Bags& bags, Slice slice) {
-  const bool shared = bags.size() == 1;
-  const size_t first = shared ? 0 : bags.offsets[slice.begin];
-  const size_t end = bags.offsets[shared ? 1 : slice.begin + slice.size];
+// Builds the column of the slice's bags, and then the shared examples'. An id that a bag repeats
+// gets one entry, with the sum of its weights.
+IdColumn SliceBags(const Bags& bags, Slice slice, size_t shared) {
+  const auto bag_of = [&](size_t example) {
+    if (bags.size() == 1) return size_t{0};
+    return example < slice.size ? slice.begin + example
+                                : bags.size() - shared + example - slice.size;
+  };
+  const size_t first = bags.offsets[bag_of(0)];
+  const size_t end = bags.offsets[bag_of(slice.size + shared - 1) + 1];
   kvstore::DistinctIds distinct =
       kvstore::Distinct(std::span(bags.ids).subspan(first, end - first));
-
   SparseRows selection{.width = distinct.ids.size()};
+  selection.columns.reserve(end - first);
+  selection.weights.reserve(end - first);
   std::vector<int64_t> last_entry(distinct.ids.size(), -1);
-  for (size_t example = 0; example < slice.size; ++example) {
-    const size_t bag = shared ? 0 : slice.begin + example;
+  for (size_t example = 0; example < slice.size + shared; ++example) {
+    const size_t bag = bag_of(example);
     for (size_t i = bags.offsets[bag]; i < bags.offsets[bag + 1]; ++i) {
       const uint32_t column = distinct.positions[i - first];
       if (last_entry[column] < selection.offsets.back()) {
@@ -215,7 +220,7 @@ absl::StatusOr<Feed> ReadFeed(const Graph& graph, const kvstore::ReadView& view,
   std::map<std::string_view, IdColumn> columns;
   for (const auto& [name, type] : graph.inputs) {
     if (type.form == InputForm::kIds) columns[name] = SliceIds(inputs, name, slice, shared);
-    if (type.form == InputForm::kBags) columns[name] = SliceBags(inputs.bags(name), slice);
+    if (type.form == InputForm::kBags) columns[name] = SliceBags(inputs.bags(name), slice, shared);
   }
 
   Feed feed{view.version(), slice.size + shared};

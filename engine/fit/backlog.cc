@@ -1,6 +1,7 @@
 #include "engine/fit/backlog.h"
 
 #include <algorithm>
+#include <array>
 
 #include "engine/learner/learner.h"
 #include "status/errors.h"
@@ -80,6 +81,9 @@ class Backlog::Entry {
     // Other tables are gone, or will move over as they are.
     std::erase_if(batch.deletions,
                   [&](const auto& rows) { return !view.FindTable(rows.table).ok(); });
+    if (batch.blobs.empty()) return batch;
+    ASSIGN_OR_RETURN(const kvstore::BlobTable* before, view.BorrowBlobs());
+    RETURN_IF_ERROR(learner.LearnDetails(view, *before, batch));
     return batch;
   }
 
@@ -120,6 +124,7 @@ absl::StatusOr<std::shared_ptr<const Backlog::Entry>> Backlog::EntryOf(
   if (intent.erasure != nullptr) return Entry::OfErasure(memory_, intent.erasure);
   if (intent.events != nullptr) return Entry::OfEvents(memory_, *intent.events, next_.get());
   if (!next_) return nullptr;
+  if (intent.describes) return Entry::OfResults(memory_, {.blobs = batch.blobs});
 
   // Nobody asked for an automatic Fit, so the user's own tables stay open.
   const auto is_closed = [&](const kvstore::RowUpdate& rows) {
@@ -129,7 +134,7 @@ absl::StatusOr<std::shared_ptr<const Backlog::Entry>> Backlog::EntryOf(
       (batch.round && !automatic_)) {
     return BeingFitted();
   }
-  if (batch.blobs.empty() && batch.deletions.empty() && !batch.round) return nullptr;
+  if (batch.deletions.empty() && !batch.round) return nullptr;
   return Entry::OfResults(memory_, batch);
 }
 
@@ -164,6 +169,15 @@ void Backlog::EraseFrom(kvstore::PairTable& rows) const {
   const std::lock_guard lock(mutex_);
   for (const auto& entry : entries_) {
     if (entry->erasure() != nullptr) entry->erasure()->EraseFrom(rows);
+  }
+}
+
+void Backlog::EraseFrom(kvstore::BlobTable& details) const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& entry : entries_) {
+    if (entry->erasure() == nullptr) continue;
+    for (const kvstore::Id item : entry->erasure()->items())
+      details.Write(std::array{kvstore::Blob{item}});
   }
 }
 

@@ -42,8 +42,9 @@ class Backlog final : public WriteWatcher, public std::enable_shared_from_this<B
   // Returns an error once the Fit must not be published.
   absl::Status CheckWanted() const;
 
-  // Applies the kept erasures to the pairs that the Fit was sent. Call it before Begin.
+  // Applies the kept erasures to what the Fit was sent. Call these before Begin.
   void EraseFrom(kvstore::PairTable& rows) const;
+  void EraseFrom(kvstore::BlobTable& details) const;
 
   // Replays the kept writes and drops them. Returns the number of writes.
   absl::StatusOr<size_t> Replay(const Learner& learner, const kvstore::ReadView& view,

@@ -67,7 +67,7 @@ absl::Status ReserveMemory(const Contents& old, const Start& start, FitTask& tas
 
 // Makes an automatic refit give up before it would crowd out the events that arrive meanwhile.
 absl::Status CheckHeadroom(const FitTask& task, const kvstore::MemoryBudget& memory) {
-  if (!task.automatic) return absl::OkStatus();
+  if (!task.is_automatic()) return absl::OkStatus();
   return Within("a refit leaves a sixteenth of the memory free",
                 memory.CheckRoom(memory.limit() / 16));
 }
@@ -106,8 +106,10 @@ absl::StatusOr<Start> StartFrom(const Contents& old, FitTask& task) {
   ASSIGN_OR_RETURN(start.plan, PlanFit(ReadView(old), task.patch, task.HasTwoClasses()));
   const Learner& learner = *start.plan.learner;
   RETURN_IF_ERROR(task.CheckRows(learner));
-  if (task.automatic) {
-    if (!learner.RefitIsDue(start.old_statistics)) return Cancelled("the refit is no longer due");
+  if (task.is_automatic()) {
+    const bool is_due = task.occasion == Occasion::kRefit ? learner.RefitIsDue(start.old_statistics)
+                                                          : WantsFollowUp(start.old_statistics);
+    if (!is_due) return Cancelled("the refit is no longer due");
     start.plan.first_write.round = old.round();
     task.force = start.old_statistics.counts_forgotten();  // Only this refit finishes a Forget.
   }
@@ -126,7 +128,7 @@ absl::StatusOr<Start> StartFrom(const Contents& old, FitTask& task) {
     if (task.size() == 0) return NoPositivePairs();
   }
   if (task.size() == 0) return NothingToFit();
-  start.item_details.Add(old.blobs());
+  ASSIGN_OR_RETURN(start.item_details, task.TakeDetails(old.blobs()));
   RETURN_IF_ERROR(CopyFrozenTables(old, start, task.memory));
   return start;
 }
@@ -167,22 +169,29 @@ absl::StatusOr<Contents> Learn(const Start& start, FitTask& task, const FitObser
   if (pairs != nullptr && learner.keeps_events())
     events = std::make_unique<Timeline>(std::exchange(task.events, {}).Order(task.rows, *pairs));
 
+  const auto has_details = [&](kvstore::Id item) { return !start.item_details.Find(item).empty(); };
+  const size_t described_items =
+      pairs == nullptr ? 0 : std::ranges::count_if(pairs->items(), has_details);
+
   v1::FitProgress last;
   const FitObserver remember = [&](const v1::FitProgress& progress) {
     last = progress;
     last.set_zero_rows(task.zero_rows);
     last.set_cancelled_pairs(start.cancelled_pairs);
     last.set_future_rows(future_rows);
+    last.set_described_items(described_items);
     last.set_dated_events(events == nullptr ? 0 : events->dated().size());
     return observer(last);
   };
   const bool validates = BeatsBaseline(start.old_statistics.validation()) && !task.force;
   ASSIGN_OR_RETURN(Contents contents,
                    learner.Fit({*rows, pairs.get(), events.get(), start.goals, untrained, remember,
-                                task.memory, validates, columns.get()}));
+                                task.memory, validates, columns.get(), start.item_details,
+                                start.old_statistics, task.occasion}));
   if (events != nullptr) contents.set_blobs(events->Pages(*pairs), kvstore::BlobSet::kEventPages);
   ASSIGN_OR_RETURN(Statistics statistics, ReadStatistics(ReadView(contents)));
   if (last.has_validation()) *statistics.mutable_validation() = last.validation();
+  statistics.set_fit_time(kvstore::Now());
   if (!task.force) RETURN_IF_ERROR(CheckResult(start.old_statistics, statistics));
   RETURN_IF_ERROR(contents.Apply({.statistics = statistics.SerializeAsString()}));
   return contents;
@@ -265,7 +274,7 @@ absl::StatusOr<uint64_t> Refit(Catalog& catalog, LiveModel& model, FitTask& task
   }
   RETURN_IF_ERROR(reconciled);
   RETURN_IF_ERROR(task.backlog->CheckWanted());
-  if (!task.automatic) {
+  if (!task.is_automatic()) {
     RETURN_IF_ERROR(Within("the checkpoint before-fit", SaveBeforeFit(catalog, model)));
     RETURN_IF_ERROR(CatchUp(catalog, task, learner, contents));
   }
@@ -292,7 +301,7 @@ absl::StatusOr<uint64_t> Fit(Catalog& catalog, FitTask task, const std::stop_tok
     return CheckHeadroom(task, catalog.memory());
   };
   if (model.ok()) return Refit(catalog, **model, task, stop, observer);
-  if (task.automatic) return Cancelled("the model was deleted");
+  if (task.is_automatic()) return Cancelled("the model was deleted");
 
   ASSIGN_OR_RETURN(Start start, StartFrom(Contents(), task));
   RETURN_IF_ERROR(task.backlog->Begin(start.plan.learner, /*in_history=*/true, stop));

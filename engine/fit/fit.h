@@ -14,6 +14,12 @@
 
 namespace factord::engine {
 
+// Says whether a model's last Fit has left work to a follow-up, which would discard no row of the
+// user's own.
+inline bool WantsFollowUp(const Statistics& statistics) {
+  return statistics.wants_follow_up() && !statistics.foreign_rows();
+}
+
 // Builds a new model from the old one's history and the task's rows, publishes it durably in one
 // step, and returns its version. The old one serves until then, and stays if the fit fails or is
 // stopped. A new model appears only once it is fitted.

@@ -1,7 +1,6 @@
 #include "engine/fit/guard.h"
 
 #include "engine/data/id_tables.h"
-#include "engine/fit/old_rows.h"
 #include "engine/kinds/registry.h"
 #include "status/errors.h"
 
@@ -38,6 +37,46 @@ absl::Status Withheld(std::string_view cause) {
       cause);
 }
 
+struct ItemCounts {
+  size_t items = 0;
+  size_t kept = 0;
+};
+
+absl::StatusOr<ItemCounts> CountByRows(kvstore::Store& store, const IdTable& before,
+                                       std::span<const IdTable> after,
+                                       const kvstore::Contents& fitted) {
+  ItemCounts counts;
+  RETURN_IF_ERROR(kvstore::ScanTables(store, {before.name}, [&](const kvstore::RowUpdate& rows) {
+    kvstore::IdKeeper keeper;
+    for (const kvstore::Id old_row : rows.ids) {
+      const std::optional<kvstore::Id> item = before.OwnerOf(old_row);
+      if (!item) continue;
+      ++counts.items;
+      const auto row = after.empty() ? std::nullopt : after.front().RowOf(*item, keeper);
+      if (row && fitted.tables().at(after.front().name)->index().Find(*row) != kvstore::kNoSlot)
+        ++counts.kept;
+    }
+    return absl::OkStatus();
+  }));
+  return counts;
+}
+
+// Where details are enough for a row, it is the history that shows what a model has learned from.
+absl::StatusOr<ItemCounts> CountByHistory(kvstore::Store& store, const kvstore::Contents& fitted) {
+  ItemCounts counts;
+  RETURN_IF_ERROR(store.ReadRows({}, [&](const kvstore::ReadView& view) {
+    ASSIGN_OR_RETURN(const kvstore::PairTable* old, view.BorrowPopularity());
+    counts = {};
+    for (kvstore::Slot slot = 0; slot < old->counts_by_target().size(); ++slot) {
+      if (old->counts_by_target()[slot] == 0) continue;
+      ++counts.items;
+      if (fitted.links().CountTo(old->targets().IdAt(slot)) > 0) ++counts.kept;
+    }
+    return absl::OkStatus();
+  }));
+  return counts;
+}
+
 }  // namespace
 
 bool BeatsBaseline(const v1::Validation& result) {
@@ -67,20 +106,12 @@ absl::Status CheckItemsKept(kvstore::Store& store, const v1::ModelSpec& old_spec
   const std::vector<IdTable> before = IdTablesOf(old_spec, kItems);
   const std::vector<IdTable> after = IdTablesOf(spec, kItems);
   if (before.empty() || !spec.schema().columns().empty()) return absl::OkStatus();
-  size_t items = 0;
-  size_t kept = 0;
-  RETURN_IF_ERROR(ScanTables(store, {before.front().name}, [&](const kvstore::RowUpdate& rows) {
-    kvstore::IdKeeper keeper;
-    for (const kvstore::Id old_row : rows.ids) {
-      const std::optional<kvstore::Id> item = before.front().OwnerOf(old_row);
-      if (!item) continue;
-      ++items;
-      const auto row = after.empty() ? std::nullopt : after.front().RowOf(*item, keeper);
-      if (row && fitted.tables().at(after.front().name)->index().Find(*row) != kvstore::kNoSlot)
-        ++kept;
-    }
-    return absl::OkStatus();
-  }));
+  const bool by_history = fitted.blobs().size() > 0 && fitted.links().size() > 0 &&
+                          (FamilyOf(old_spec).learns_details() || FamilyOf(spec).learns_details());
+  ASSIGN_OR_RETURN(const ItemCounts counts,
+                   by_history ? CountByHistory(store, fitted)
+                              : CountByRows(store, before.front(), after, fitted));
+  const auto [items, kept] = counts;
   if (2 * kept >= items) return absl::OkStatus();
   return Withheld(fmt::format("it would keep only {} of the model's {} items", kept, items));
 }

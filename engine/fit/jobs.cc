@@ -23,6 +23,9 @@ void Record(const absl::StatusOr<uint64_t>& version, v1::Job& job) {
   if (version.ok()) {
     job.set_state(v1::JOB_STATE_SUCCEEDED);
     job.set_version(*version);
+  } else if (job.automatic() && IsNoGain(version.status())) {
+    job.set_state(v1::JOB_STATE_SUCCEEDED);
+    job.set_notice(MessageOf(version.status()));
   } else if (absl::IsCancelled(version.status())) {
     job.set_state(v1::JOB_STATE_CANCELLED);
   } else {
@@ -48,6 +51,17 @@ bool IsDue(const LiveModel& model) {
   if (!statistics.ok() || view->sizes().history_pairs == 0) return false;
   const auto learner = model.LearnerAt(*view);
   return learner.ok() && (*learner)->RefitIsDue(*statistics);
+}
+
+FitTask AutomaticTask(const Catalog& catalog, const std::string& model, Occasion occasion) {
+  return {.model = model, .memory = kvstore::MemoryCharge(catalog.memory()), .occasion = occasion};
+}
+
+bool IsFollowedUp(const Catalog& catalog, const std::string& name) {
+  const auto model = catalog.Find(name);
+  if (!model.ok()) return false;
+  const absl::StatusOr<kvstore::ReadView> view = (*model)->store().Read();
+  return view.ok() && WantsFollowUp(ReadStatistics(*view).value_or(Statistics()));
 }
 
 std::shared_ptr<LiveModel> LongestDue(const Catalog& catalog, Refits::Clock::time_point now) {
@@ -76,7 +90,7 @@ Jobs::Entry& Jobs::AddEntry(const FitTask& task) {
   entry.job.set_id(fmt::format("{:012x}{}", next_id_++, id_suffix_));
   entry.job.set_model(task.model);
   entry.job.set_state(v1::JOB_STATE_QUEUED);
-  entry.job.set_automatic(task.automatic);
+  entry.job.set_automatic(task.is_automatic());
   entry.request.Add(kvstore::Applied(task.key, 0));
   return entry;
 }
@@ -108,7 +122,7 @@ absl::StatusOr<v1::Job> Jobs::Submit(FitTask task) {
   size_t unfinished = 0;
   for (const auto& entry : entries_) {
     if (entry->job.automatic() && entry->job.model() == task.model) Cancel(*entry);
-    if (!Unfinished(entry->job) || entry->stop.stop_requested()) continue;
+    if (!Unfinished(entry->job) || entry->stop.stop_requested() || entry->job.automatic()) continue;
     if (entry->job.model() == task.model) {
       return Aborted("job {} is fitting model {} already; wait for it, or cancel it",
                      entry->job.id(), Quoted(task.model));
@@ -134,9 +148,7 @@ void Jobs::Tick(Refits::Clock::time_point now) {
   const std::shared_ptr<LiveModel> model = LongestDue(catalog_, now);
   const std::lock_guard lock(mutex_);
   if (model == nullptr || IsBusy()) return;
-  Enqueue({.model = model->name(),
-           .memory = kvstore::MemoryCharge(catalog_.memory()),
-           .automatic = true});
+  Enqueue(AutomaticTask(catalog_, model->name(), Occasion::kRefit));
 }
 
 v1::Job Jobs::Enqueue(FitTask task) {
@@ -213,17 +225,21 @@ void Jobs::ForgetOldJobs() {
   }
 }
 
-// A job waits if it might crowd out one that is running, or be crowded out.
+// A job waits if it might crowd out one that is running, or be crowded out. One automatic job runs
+// at a time, since it must not keep a requested one waiting.
 std::shared_ptr<Jobs::Entry> Jobs::NextToRun() const {
   std::set<std::string_view> busy_models;
   size_t promised = 0;
+  bool runs_automatic = false;
   for (const auto& entry : entries_) {
     if (entry->job.state() != v1::JOB_STATE_RUNNING) continue;
     busy_models.insert(entry->job.model());
     promised += entry->bytes;
+    runs_automatic = runs_automatic || entry->job.automatic();
   }
   for (const auto& entry : entries_) {
     if (entry->task == nullptr || busy_models.contains(entry->job.model())) continue;
+    if (runs_automatic && entry->job.automatic()) continue;
     if (busy_models.empty() || catalog_.memory().HasRoom(promised + entry->bytes)) return entry;
   }
   return nullptr;
@@ -242,8 +258,13 @@ void Jobs::Work() {
     lock.unlock();
     const absl::StatusOr<uint64_t> version = Run(*entry, std::move(*task));
     kvstore::ReturnFreeMemory();
-    if (job.automatic() || version.ok()) RecordRefit(job.model(), version.status());
+    if ((job.automatic() && !IsNoGain(version.status())) || version.ok())
+      RecordRefit(job.model(), version.status());
+    const bool is_followed_up = version.ok() && IsFollowedUp(catalog_, job.model());
     lock.lock();
+    if (is_followed_up && !stopped_ && !entry->stop.stop_requested())
+      entry->job.set_next_job(
+          Enqueue(AutomaticTask(catalog_, job.model(), Occasion::kFollowUp)).id());
     Record(version, entry->job);
     if (on_end_) on_end_(entry->job);
     ForgetOldJobs();

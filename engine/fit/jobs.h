@@ -26,7 +26,8 @@ inline bool Unfinished(const v1::Job& job) {
 }
 
 // Runs fits on threads of its own, and remembers how the last ones ended. Fits of different models
-// run side by side, as far as the memory allows. Destroying it cancels the rest.
+// run side by side, as far as the memory allows. A fit that leaves slow work is followed by an
+// automatic one, which is queued before it ends. Destroying it cancels the rest.
 //
 // Thread-safe.
 class Jobs {

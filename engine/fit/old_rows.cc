@@ -54,6 +54,7 @@ class FittedSide {
   }
 
   absl::Status DeleteTheRest(const std::string& table) {
+    if (!fitted_.tables().contains(table)) return absl::OkStatus();
     kvstore::WriteBatch batch{.deletions = {{table}}};
     for (Slot slot = 0; slot < ids_.size(); ++slot) {
       if (!alive_[slot] && !ids_.IsFree(slot)) batch.deletions[0].ids.push_back(ids_.IdAt(slot));
@@ -78,11 +79,12 @@ absl::Status CarrySideOver(kvstore::Store& store, const v1::ModelSpec& old_spec,
   {
     ASSIGN_OR_RETURN(const kvstore::ReadView view, store.Read());
     for (const IdTable& table : std::span(before).subspan(1)) {
+      if (table.optional) continue;
       ASSIGN_OR_RETURN(const v1::Table* info, view.FindTable(table.name));
       if (info->spec().expire_seconds() > 0) scanned.push_back(table.name);
     }
   }
-  RETURN_IF_ERROR(ScanTables(store, scanned, [&](const kvstore::RowUpdate& rows) {
+  RETURN_IF_ERROR(kvstore::ScanTables(store, scanned, [&](const kvstore::RowUpdate& rows) {
     if (rows.table == scanned.front()) side.MarkAlive(rows);
     return side.KeepTimes(rows);
   }));
@@ -92,21 +94,6 @@ absl::Status CarrySideOver(kvstore::Store& store, const v1::ModelSpec& old_spec,
 }
 
 }  // namespace
-
-absl::Status ScanTables(kvstore::Store& store, const std::vector<std::string>& tables,
-                        const std::function<absl::Status(const kvstore::RowUpdate&)>& visit) {
-  const auto choose =
-      [&](const kvstore::ReadView& view) -> absl::StatusOr<std::vector<std::string>> {
-    for (const std::string& table : tables) RETURN_IF_ERROR(view.FindTable(table).status());
-    return tables;
-  };
-  ASSIGN_OR_RETURN(const std::shared_ptr<kvstore::RowStream> stream, store.Stream(choose));
-  absl::Status status;
-  for (bool more = true; more && status.ok();) {
-    ASSIGN_OR_RETURN(more, stream->Next([&](const auto& rows) { status.Update(visit(rows)); }));
-  }
-  return status;
-}
 
 OldRows::OldRows(const kvstore::PairTable& sent)
     : sent_users_(SlotsInUse(sent.sources())), sent_items_(SlotsInUse(sent.targets())) {}

@@ -12,10 +12,6 @@
 
 namespace factord::engine {
 
-// Visits the rows of some tables, while writes go on.
-absl::Status ScanTables(kvstore::Store& store, const std::vector<std::string>& tables,
-                        const std::function<absl::Status(const kvstore::RowUpdate&)>& visit);
-
 // Keeps a Fit from undoing DeleteRows and expiry. A user or an item that appears only in the
 // history is still trained on, but gets a row only if it has one now, and that row keeps its age.
 class OldRows {

@@ -91,6 +91,32 @@ absl::Status FitTask::Add(const Inputs& chunk) {
   return memory.RaiseTo(bytes());
 }
 
+absl::Status FitTask::AddDetails(const Items& items) {
+  if (items.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(Within("details", CheckItems(items)));
+  details.MergeFrom(items);
+  for (const v1::Item& item : items) details_bytes += 2 * item.SpaceUsedLong();  // And its blob.
+  return memory.RaiseTo(bytes());
+}
+
+absl::Status FitTask::CopyDetailsOf(const Model& other) {
+  ASSIGN_OR_RETURN(kvstore::BlobTable copy, DetailsOf(other));
+  details_bytes += copy.bytes();
+  copied_details = std::move(copy);
+  return memory.RaiseTo(bytes());
+}
+
+absl::StatusOr<kvstore::BlobTable> FitTask::TakeDetails(const kvstore::BlobTable& old) {
+  kvstore::BlobTable all;
+  all.Add(copied_details ? *copied_details : old);
+  ASSIGN_OR_RETURN(const std::vector<kvstore::Blob> changed, ChangedDetails(all, details));
+  all.Write(changed);
+  backlog->EraseFrom(all);
+  copied_details.reset();
+  Items().Swap(&details);
+  return all;
+}
+
 absl::Status FitTask::CheckSettings(const Catalog& catalog) {
   const auto check = [&](const kvstore::ReadView& old) {
     ASSIGN_OR_RETURN(const v1::ModelSpec old_spec, ParseSettings(old.settings()));
@@ -139,7 +165,7 @@ absl::Status FitTask::Check(const Catalog& catalog) {
 }
 
 void FitTask::WatchModel(const Catalog& catalog) {
-  if (backlog == nullptr) backlog = std::make_shared<Backlog>(catalog.memory(), automatic);
+  if (backlog == nullptr) backlog = std::make_shared<Backlog>(catalog.memory(), is_automatic());
   if (const auto found = catalog.Find(model); found.ok()) (*found)->Watch(backlog);
 }
 

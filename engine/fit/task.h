@@ -6,6 +6,7 @@
 #include <absl/status/status.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "engine/catalog/catalog.h"
@@ -13,6 +14,7 @@
 #include "engine/data/timeline.h"
 #include "engine/fit/backlog.h"
 #include "engine/fit/table_upload.h"
+#include "engine/model/items.h"
 #include "factord/v1/model.pb.h"
 #include "kvstore/table/pair_table.h"
 
@@ -35,9 +37,14 @@ struct FitTask {
   v1::Task task = v1::TASK_RATE;  // What the rows were totalled for.
   bool has_labels = true;         // No value in `rows` is a sum of strengths, or a default.
   size_t zero_rows = 0;           // Left out, since a strength of 0 is no interest.
-  bool automatic = false;
+  Occasion occasion = Occasion::kRequested;
+  std::optional<kvstore::BlobTable> copied_details;  // They replace the model's.
+  Items details;                                     // Changes to those.
+  size_t details_bytes = 0;
   std::shared_ptr<Backlog> backlog;
   std::shared_ptr<const Learner> planned;  // Encodes raw columns for `rows` and `named_rows`.
+
+  bool is_automatic() const { return occasion != Occasion::kRequested; }
 
   // Checks the name, the spec and the rows so far, without waiting for the fit. If there are no
   // rows yet, it also sets `task`, and `upload` or `planned`.
@@ -45,6 +52,12 @@ struct FitTask {
 
   // Adds the rows of one chunk of a stream, including their labels.
   absl::Status Add(const Inputs& chunk);
+
+  absl::Status AddDetails(const Items& items);
+  absl::Status CopyDetailsOf(const Model& other);
+
+  // Returns the details that the fitted model will have, given those that the model has.
+  absl::StatusOr<kvstore::BlobTable> TakeDetails(const kvstore::BlobTable& old);
 
   // Ends the rows: it settles a table, calls CheckSettings, and checks that there is something to
   // learn from.
@@ -60,7 +73,7 @@ struct FitTask {
     return rows.size() + named_rows.size() + (upload ? upload->table().size() : 0);
   }
   size_t bytes() const {
-    return rows.bytes() + named_rows.bytes() + events.bytes() +
+    return rows.bytes() + named_rows.bytes() + events.bytes() + details_bytes +
            (upload ? upload->table().bytes() : 0);
   }
   bool HasTwoClasses() const { return tabular::AreTwoClasses(named_rows.labels()); }

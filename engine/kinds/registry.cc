@@ -12,6 +12,7 @@
 #include "engine/kinds/mf/family.h"
 #include "engine/kinds/neural_mf/family.h"
 #include "engine/kinds/tables/family.h"
+#include "engine/kinds/two_tower/family.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -21,7 +22,7 @@ namespace {
 std::deque<std::shared_ptr<const Family>>& Families() {
   static auto& families = *new std::deque<std::shared_ptr<const Family>>{
       MakeTablesFamily(),   MakeBlendFamily(), MakeAlsFamily(), MakeMfFamily(),
-      MakeNeuralMfFamily(), MakeFmFamily(),    MakeDcnFamily(),
+      MakeNeuralMfFamily(), MakeFmFamily(),    MakeDcnFamily(), MakeTwoTowerFamily(),
       MakeCustomFamily(),  // It claims whatever is left.
   };
   return families;
@@ -80,7 +81,8 @@ std::vector<IdTable> ColumnTablesOf(const v1::ModelSpec& spec, const std::string
 std::vector<IdTable> IdTablesOf(const v1::ModelSpec& spec, std::string_view side) {
   const Family& family = FamilyOf(spec);
   std::vector<IdTable> tables = IdTablesIn(family.GraphOf(spec), spec, side);
-  if (side == kItems) std::ranges::move(family.DerivedItemTables(), std::back_inserter(tables));
+  std::ranges::copy_if(family.DerivedTables(spec), std::back_inserter(tables),
+                       [&](const IdTable& table) { return table.input == side; });
   return tables;
 }
 

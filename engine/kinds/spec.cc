@@ -47,7 +47,7 @@ void FillGraphDefaults(const Family& family, v1::ModelSpec& spec) {
   if (spec.precision() == v1::PRECISION_UNSPECIFIED) spec.set_precision(v1::PRECISION_FLOAT32);
   if (!spec.has_keep_history()) spec.set_keep_history(true);
   if (!spec.has_epochs()) spec.set_epochs(0);
-  if (!spec.has_batch_size()) spec.set_batch_size(256);
+  if (!spec.has_batch_size()) spec.set_batch_size(family.default_batch_size());
   if (!spec.placement().has_replicas())
     spec.mutable_placement()->set_replicas(DefaultReplicas(spec.placement()));
 }
@@ -101,6 +101,7 @@ void ClearOutdated(v1::ModelSpec& spec, const v1::ModelSpec& patch) {
   }
   if (new_kind) {
     spec.clear_loss();
+    if (spec.batch_size() == family.default_batch_size()) spec.clear_batch_size();
     spec.clear_buckets();
     spec.clear_frozen();
     spec.clear_feature_columns();

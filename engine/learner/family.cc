@@ -35,9 +35,13 @@ absl::StatusOr<std::shared_ptr<const Learner>> Family::Bind(const v1::ModelSpec&
   if (builds_on_columns() && resolved.has_schema())
     RETURN_IF_ERROR(CheckColumns(resolved.schema()));
   BoundSpec bound{
-      .spec = resolved, .row_form = RowFormOf(resolved), .derived_tables = DerivedItemTables()};
+      .spec = resolved, .row_form = RowFormOf(resolved), .derived_tables = DerivedTables(resolved)};
   if (HasGraph(resolved)) {
     ASSIGN_OR_RETURN(bound.program, Program::Compile(resolved, GraphOf(resolved), DefaultGroups()));
+  }
+  if (makes_its_inputs()) {
+    const InputType ids{InputForm::kIds, static_cast<size_t>(resolved.factors())};
+    bound.program.graph.inputs = {{kUsers, ids}, {kItems, ids}};
   }
   return MakeLearner(std::move(bound));
 }

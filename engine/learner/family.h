@@ -61,6 +61,8 @@ class Family {
   // The spec's task is resolved.
   virtual v1::Loss DefaultLoss(const v1::ModelSpec& /*spec*/) const { return v1::LOSS_SQUARED; }
 
+  virtual int default_batch_size() const { return 256; }
+
   // By default it is plain SGD, which keeps no state.
   virtual v1::Optimizer DefaultOptimizer(const v1::ModelSpec& spec) const;
   bool HasDefaultOptimizer(const v1::ModelSpec& resolved) const;
@@ -87,9 +89,15 @@ class Family {
   virtual v1::RowForm RowFormOf(const v1::ModelSpec& resolved) const;
   virtual v1::Graph GraphOf(const v1::ModelSpec& resolved) const = 0;
 
-  // Returns its tables with a row for each item, beside the graph's. They start as zeros, have no
-  // optimizer, and are derived from the history.
-  virtual std::vector<IdTable> DerivedItemTables() const { return {}; }
+  // Returns its tables beside the graph's, which it derives from the history and the details. They
+  // start as zeros and have no optimizer. One with a row for each item has the input kItems.
+  virtual std::vector<IdTable> DerivedTables(const v1::ModelSpec& /*resolved*/) const { return {}; }
+
+  // Says whether its learner makes the inputs of its graph from a request's users and items.
+  virtual bool makes_its_inputs() const { return false; }
+
+  // Says whether it has a row for each item that has a title or tags, even before any event.
+  virtual bool learns_details() const { return false; }
 
   // Changes the spec of an import to one that rows alone can serve, without a history.
   virtual void AdaptToImport(v1::ModelSpec& /*spec*/) const {}

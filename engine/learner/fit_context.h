@@ -5,9 +5,11 @@
 
 #include <functional>
 #include <span>
+#include <string>
 
 #include "engine/data/column_rows.h"
 #include "engine/data/dataset.h"
+#include "engine/data/statistics.h"
 #include "engine/data/timeline.h"
 #include "factord/v1/model.pb.h"
 #include "kvstore/base/memory.h"
@@ -17,6 +19,17 @@ namespace factord::engine {
 
 // Hears of a fit's progress often. An error from it ends the fit.
 using FitObserver = std::function<absl::Status(const v1::FitProgress&)>;
+
+// Why a Fit runs.
+enum class Occasion {
+  kRequested,
+  kRefit,     // The model began it, so nobody waits for it.
+  kFollowUp,  // So too, because the last Fit left slow work. It is published only on a gain.
+};
+
+// Returns the status with which a learner ends a follow-up that has gained nothing.
+inline absl::Status NoGain(const std::string& reason) { return absl::AlreadyExistsError(reason); }
+inline bool IsNoGain(const absl::Status& status) { return absl::IsAlreadyExists(status); }
 
 // What a Fit gives its learner.
 struct FitContext {
@@ -36,6 +49,10 @@ struct FitContext {
   bool validates = false;  // Rows are to be held out even if the spec leaves nothing to choose.
 
   const ColumnRows* columns = nullptr;  // The same rows, if they are those of a schema.
+
+  const kvstore::BlobTable& details;  // Those that the fitted model will have.
+  const Statistics& old_statistics;
+  Occasion occasion = Occasion::kRequested;
 };
 
 }  // namespace factord::engine

@@ -17,13 +17,18 @@ absl::StatusOr<const BoundGraph*> Learner::FindGraph(const std::string& bucket) 
       "the model has only plain tables; use Pull and Push, or create it with a kind or a graph");
 }
 
+absl::StatusOr<const Graph*> Learner::FindRequestGraph(const std::string& bucket) const {
+  ASSIGN_OR_RETURN(const BoundGraph* bound, FindGraph(bucket));
+  return bucket.empty() ? &graph() : &bound->graph;
+}
+
 absl::StatusOr<std::optional<Inputs>> Learner::Encode(const Inputs& inputs, bool labelled) const {
   if (!encoder_.IsFor(inputs)) return std::nullopt;
-  ASSIGN_OR_RETURN(const BoundGraph* bound, FindGraph(inputs.bucket()));
-  if (row_form().takes_columns()) return encoder_.Encode(bound->graph, inputs, labelled);
+  ASSIGN_OR_RETURN(const Graph* asked, FindRequestGraph(inputs.bucket()));
+  if (row_form().takes_columns()) return encoder_.Encode(*asked, inputs, labelled);
   return InvalidArgument(
       "the input {} has raw values, and the model takes no table but {}; fit one with --label",
-      Quoted(inputs.columns().front().name()), QuotedKeys(bound->graph.inputs));
+      Quoted(inputs.columns().front().name()), QuotedKeys(asked->inputs));
 }
 
 bool Learner::Owns(const std::string& table) const {
@@ -47,6 +52,7 @@ absl::StatusOr<kvstore::WriteBatch> Learner::FirstWrite() const {
     batch.tables.push_back({name, std::move(table)});
   }
   for (const IdTable& derived : bound_.derived_tables) {
+    if (derived.optional) continue;
     v1::TableSpec table;
     table.set_width(derived.width);
     ASSIGN_OR_RETURN(table, kvstore::ResolveTableSpec(std::move(table), spec().seed()));
@@ -65,8 +71,10 @@ absl::Status Learner::CheckTables(const kvstore::ReadView& view) const {
   };
   for (const auto& [name, parameter] : graph().parameters)
     RETURN_IF_ERROR(check(name, parameter.width));
-  for (const IdTable& table : bound_.derived_tables)
-    RETURN_IF_ERROR(check(table.name, table.width));
+  for (const IdTable& table : bound_.derived_tables) {
+    if (!table.optional || view.FindTable(table.name).ok())
+      RETURN_IF_ERROR(check(table.name, table.width));
+  }
   return absl::OkStatus();
 }
 
@@ -83,13 +91,17 @@ absl::StatusOr<Scores> Learner::Score(kvstore::ReadView view, const Inputs& inpu
   ASSIGN_OR_RETURN(Scores scores, IsFused(view)
                                       ? ScoreFused(view, inputs, examples)
                                       : ScoreByExecutor(*bound, std::move(view), inputs, examples));
-  if (const size_t bad = kvstore::FindNonFinite(scores.values); bad < scores.values.size()) {
-    return FailedPrecondition(
-        "the score of example {} overflows, as its weights or inputs are huge; restore a "
-        "checkpoint, or Fit again",
-        bad / width);
-  }
+  RETURN_IF_ERROR(CheckNoOverflow(scores));
   return scores;
+}
+
+absl::Status Learner::CheckNoOverflow(const Scores& scores) {
+  const size_t bad = kvstore::FindNonFinite(scores.values);
+  if (bad == scores.values.size()) return absl::OkStatus();
+  return FailedPrecondition(
+      "the score of example {} overflows, as its weights or inputs are huge; restore a "
+      "checkpoint, or Fit again",
+      bad / (scores.values.size() / scores.known.size()));
 }
 
 absl::StatusOr<Scores> Learner::ScoreFused(const kvstore::ReadView& /*view*/,

@@ -48,13 +48,16 @@ class Learner {
   bool ranks() const { return spec().task() == v1::TASK_RANK; }
   bool keeps_events() const { return ranks() && spec().keep_history(); }
 
-  // Returns the default graph, which has all the parameters. Plain tables have an empty one, and no
-  // buckets.
+  // Returns the default graph, which has all the parameters, with the inputs that requests give.
+  // Plain tables have an empty one, and no buckets.
   const Graph& graph() const { return bound_.program.graph; }
   Buckets* buckets() const { return bound_.program.buckets.get(); }
 
   // Fails with FAILED_PRECONDITION for plain tables, or if a device is missing.
   absl::StatusOr<const BoundGraph*> FindGraph(const std::string& bucket = {}) const;
+
+  // Returns the graph whose inputs a request for that bucket must have. It fails as FindGraph does.
+  absl::StatusOr<const Graph*> FindRequestGraph(const std::string& bucket) const;
 
   // Columns.
 
@@ -70,7 +73,7 @@ class Learner {
   bool Owns(const std::string& table) const;
 
   // Returns the write that turns empty contents into an untrained model: the spec, and a table for
-  // each of the graph's parameters and each derived one.
+  // each of the graph's parameters and each derived one that is not optional.
   absl::StatusOr<kvstore::WriteBatch> FirstWrite() const;
 
   // Checks the tables' widths, since kernels trust them and a file may say anything.
@@ -96,7 +99,8 @@ class Learner {
   ItemCaches& item_caches() const { return item_caches_; }
 
   // Describes the signals that it weighs, if its kind has such.
-  virtual std::vector<v1::Signal> DescribeSignals(const Statistics& /*statistics*/) const {
+  virtual std::vector<v1::Signal> DescribeSignals(const Statistics& /*statistics*/,
+                                                  bool /*has_details*/) const {
     return {};
   }
 
@@ -145,6 +149,13 @@ class Learner {
     return absl::OkStatus();
   }
 
+  // Adds to `batch`, which changes the details `before`, what the kind derives from the new ones.
+  virtual absl::Status LearnDetails(const kvstore::ReadView& /*view*/,
+                                    const kvstore::BlobTable& /*before*/,
+                                    kvstore::WriteBatch& /*batch*/) const {
+    return absl::OkStatus();
+  }
+
   // Fitting.
 
   // Trains a model afresh. One seed always gives one result.
@@ -170,6 +181,8 @@ class Learner {
   // Scores the batch's users and items by the graph. To rank, each event is to score 1.
   absl::StatusOr<double> MeanSquaredError(const kvstore::ReadView& view,
                                           const EventBatch& batch) const;
+
+  static absl::Status CheckNoOverflow(const Scores& scores);
 
   virtual absl::Status CheckEventCount(size_t /*events*/) const { return absl::OkStatus(); }
 

@@ -141,8 +141,8 @@ absl::StatusOr<std::optional<Inputs>> Learner::Complete(const Inputs& inputs) co
 
 absl::StatusOr<EventBatch> Learner::CheckEvents(
     const Inputs& inputs, const std::set<std::string>& input_gradients) const {
-  ASSIGN_OR_RETURN(const BoundGraph* bound, FindGraph(inputs.bucket()));
-  EventBatch batch{inputs, input_gradients, bound->graph};
+  ASSIGN_OR_RETURN(const Graph* asked, FindRequestGraph(inputs.bucket()));
+  EventBatch batch{inputs, input_gradients, *asked};
   ASSIGN_OR_RETURN(batch.examples, inputs.CheckForTraining(batch.graph));
   RETURN_IF_ERROR(CheckInputGradients(batch.graph, inputs, input_gradients));
   batch.labels.assign(inputs.values(kLabels).begin(), inputs.values(kLabels).end());

@@ -66,7 +66,7 @@ Point GradientAt(const RowProblems& problems, const RowProblem& problem, const P
   for (size_t i = 0; i < problems.width; ++i) {
     gradient[i] = (problem.penalty + problems.diagonal[i]) * x[i];
   }
-  for (const Term& term : problem.terms) {
+  for (const RowTerm& term : problem.terms) {
     const auto other = problems.others.subspan(term.other * problems.width, problems.width);
     const double score = std::inner_product(other.begin(), other.end(), x.begin(), x.back());
     const double error = term.weight * (score - target_scale * term.target);
@@ -83,7 +83,7 @@ void Improve(const RowProblems& problems, const RowProblem& problem, int steps, 
     scales[i] = 1 / (problem.penalty + problems.diagonal[i] + problem.mass * problems.spread[i]);
   }
   double weights = problems.bias_penalty;
-  for (const Term& term : problem.terms) weights += term.weight;
+  for (const RowTerm& term : problem.terms) weights += term.weight;
   if (with_bias) scales.back() = 1 / weights;
 
   Point direction(x.size());

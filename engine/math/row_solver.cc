@@ -29,7 +29,7 @@ struct Point {
 // Adds weight * (point · (other, 1) - target_scale * target) * (other, 1) to `sum` for kCount
 // terms. Taking several at once lets their additions overlap.
 template <size_t kCount>
-HWY_INLINE void AddTerms(const RowProblems& problems, const Term* terms, const Point& point,
+HWY_INLINE void AddTerms(const RowProblems& problems, const RowTerm* terms, const Point& point,
                          float target_scale, Point& sum) {
   const Tag d;
   const size_t width = problems.width;
@@ -61,7 +61,7 @@ HWY_INLINE void AddTerms(const RowProblems& problems, const Term* terms, const P
   }
 }
 
-[[gnu::always_inline]] inline void Prefetch(const RowProblems& problems, const Term& term) {
+[[gnu::always_inline]] inline void Prefetch(const RowProblems& problems, const RowTerm& term) {
   const float* const other = problems.others.data() + term.other * problems.width;
   for (size_t i = 0; i < problems.width; i += kRowStep) __builtin_prefetch(other + i);
 }
@@ -74,7 +74,7 @@ class Solver {
   void Improve(const RowProblem& problem, int steps, Point& x, bool with_bias) {
     const Tag d;
     float weights = 0;
-    for (const Term& term : problem.terms) weights += term.weight;
+    for (const RowTerm& term : problem.terms) weights += term.weight;
     scales_.bias = with_bias ? 1 / (problems_.bias_penalty + weights) : 0;
     for (size_t i = 0; i < width_; i += hn::Lanes(d)) {
       const auto curvature = hn::MulAdd(hn::Set(d, problem.mass),
@@ -117,11 +117,11 @@ class Solver {
     }
     const Point at = point;
     Point sum{gradient.row, problems_.bias_penalty * point.bias};
-    const std::span<const Term> terms = problem.terms;
+    const std::span<const RowTerm> terms = problem.terms;
     size_t t = 0;
     for (; t + kAtOnce <= terms.size(); t += kAtOnce) {
       if (t + kLead + kAtOnce <= terms.size()) {
-        for (const Term& term : terms.subspan(t + kLead, kAtOnce)) Prefetch(problems_, term);
+        for (const RowTerm& term : terms.subspan(t + kLead, kAtOnce)) Prefetch(problems_, term);
       }
       AddTerms<kAtOnce>(problems_, &terms[t], at, target_scale, sum);
     }
@@ -187,7 +187,7 @@ void ImproveRows(const RowProblems& problems, int steps, std::span<float> rows,
   Solver solver(problems);
   for (size_t row = 0; row < problems.rows.size(); ++row) {
     if (row + 1 < problems.rows.size()) {
-      const std::span<const Term> next = problems.rows[row + 1].terms;
+      const std::span<const RowTerm> next = problems.rows[row + 1].terms;
       for (size_t t = 0; t < kFirstTerms && t < next.size(); ++t) Prefetch(problems, next[t]);
     }
     Point x{&rows[row * problems.width], biases.empty() ? 0 : biases[row]};

@@ -14,14 +14,14 @@ namespace factord::engine {
 inline constexpr size_t kRowStep = 16;
 
 // One observed pair in a row's objective. `other` is the row on the other side.
-struct Term {
+struct RowTerm {
   uint32_t other = 0;
   float weight = 0;
   float target = 0;
 };
 
 struct RowProblem {
-  std::span<const Term> terms;
+  std::span<const RowTerm> terms;
   float penalty = 0;  // Above 0.
   float mass = 0;     // The sum of each term's weight times the squared length of its other row.
 };

@@ -5,6 +5,7 @@
 
 #include "engine/data/id_tables.h"
 #include "engine/exec/score.h"
+#include "engine/model/explanation.h"
 #include "kvstore/base/distinct_ids.h"
 #include "status/errors.h"
 
@@ -55,20 +56,28 @@ absl::Status AddList(const Seen& seen, const ListOptions& options,
   const auto users = seen.user ? std::span(&*seen.user, 1) : std::span<const Id>();
   ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
   ASSIGN_OR_RETURN(const auto* history, view.LinksOf(kvstore::LinkSet::kHistory, users));
-  TopK best(options.k);
+  TopK best(options.limits.empty() ? options.k : candidates.ids.size());
   std::set<Id> unknown;
   for (size_t i = 0, next = 0; i < candidates.positions.size(); ++i) {
     if (candidates.positions[i] != next) continue;  // It has come before.
-    const Ranked item{scores.values[offset + i], candidates.ids[next++]};
-    if (!scores.known[offset + i]) unknown.insert(item.id);
-    if (best.Wants(item) && !seen.Has(*history, item.id) &&
-        options.filter.Admits(*details, item.id))
+    const Id id = candidates.ids[next++];
+    const Ranked item{
+        Boosts::Apply(scores.values[offset + i], options.boosts.FactorOf(*details, id)), id};
+    if (!scores.known[offset + i]) unknown.insert(id);
+    if (best.Wants(item) && !seen.Has(*history, id) && options.filter.Admits(*details, id))
       best.Add(item);
   }
-  const std::vector<Ranked> ranked = std::move(best).Sorted();
+  Quota quota(options.limits, *details);
+  std::vector<Ranked> ranked;
+  std::vector<Reasons> reasons;
+  for (const Ranked& item : std::move(best).Sorted()) {
+    if (ranked.size() == options.k || !(options.limits.empty() || quota.Take(item.id))) continue;
+    ranked.push_back(item);
+    if (options.explain) reasons.push_back(OnePart("score", item, options, *details));
+  }
   const bool known =
       std::ranges::none_of(ranked, [&](const Ranked& item) { return unknown.contains(item.id); });
-  return lists.Add(view, ranked, known ? v1::SOURCE_LEARNED : v1::SOURCE_FALLBACK);
+  return lists.Add(view, ranked, known ? v1::SOURCE_LEARNED : v1::SOURCE_FALLBACK, reasons);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/data/events.h"
+#include "engine/data/history.h"
 #include "engine/gradient/quantities.h"
 #include "engine/kinds/registry.h"
 #include "status/errors.h"
@@ -81,7 +82,7 @@ absl::Status Erasure::CheckFor(const Learner& learner, const kvstore::ReadView& 
   if (!learner.encoder().fields().empty())
     return FailedPrecondition(
         "the model takes a table; name a column and its values, as with --column");
-  if (view.sizes().history_pairs > 0) return absl::OkStatus();
+  if (view.sizes().history_pairs > 0 || TakesPairs(learner.graph())) return absl::OkStatus();
   for (const auto& [input, ids] : {std::pair(kUsers, &users_), std::pair(kItems, &items_)}) {
     const bool named = !pairs_.empty() || !ids->empty();
     if (!named || !IdTablesOf(learner.spec(), input).empty()) continue;
@@ -145,7 +146,7 @@ absl::StatusOr<kvstore::WriteBatch> Erasure::Remove(const v1::ModelSpec& spec,
   batch.backlinks = RemovalsFrom(*back, /*reversed=*/true, *batch.kept_ids);
   for (const Id item : items_) batch.blobs.push_back({item, ""});
   RETURN_IF_ERROR(RemoveEvents(view, batch));
-  if (!batch.links.empty() && !FamilyOf(spec).DerivedItemTables().empty()) {
+  if (!batch.links.empty() && !FamilyOf(spec).DerivedTables(spec).empty()) {
     ASSIGN_OR_RETURN(Statistics statistics, ReadStatistics(view));
     statistics.set_counts_forgotten(true);
     batch.statistics = statistics.SerializeAsString();

@@ -67,13 +67,17 @@ class Replay final : public Evaluation {
     }
     result_.set_rows(rows_.size());
     result_.set_users(judged_users_.size());
-    measures_.FillIn(result_);
+    const kvstore::ReadView view(copy_);
+    ASSIGN_OR_RETURN(const std::unique_ptr<Retriever> retriever, learner_->OpenRetriever(view));
+    measures_.FillIn(CountAvailable(*retriever, copy_.blobs()), result_);
     return result_;
   }
 
+  InfluencesByMeasure Spreads() const override { return measures_.Spreads(); }
+
  private:
   absl::Status CopyModel() {
-    ASSIGN_OR_RETURN(kvstore::Draft draft, model_->store().Copy(scratch_, {}));
+    ASSIGN_OR_RETURN(kvstore::Draft draft, model_->store().Copy(scratch_, {}, {}));
     const std::unique_ptr<kvstore::File> file = std::move(draft).Unlink();
     ASSIGN_OR_RETURN(const auto checkpoint, kvstore::CheckpointReader::Open(*file));
     ASSIGN_OR_RETURN(copy_, Within("a replay copies the model", checkpoint.Load(&copy_memory_)));
@@ -112,7 +116,7 @@ class Replay final : public Evaluation {
     ASSIGN_OR_RETURN(ListsToMeasure lists, ListsToMeasure::For({.users = std::vector{user},
                                                                 .include_seen = include_seen_},
                                                                retriever->knows_time(), ask));
-    measures_.Add(lists, 0, wanted);
+    measures_.Add(lists, 0, user, wanted);
     judged_users_.insert(user);
     return absl::OkStatus();
   }

@@ -65,9 +65,11 @@ class ListEvaluation final : public Evaluation {
     if (result_.rows() == 0) return InvalidArgument("there are no rows to evaluate on");
     if (result_.unknown_user_rows() == result_.rows())
       return FailedPrecondition("model {} knows none of the users", Quoted(model_->name()));
-    measures_.FillIn(result_);
+    measures_.FillIn(available_, result_);
     return result_;
   }
+
+  InfluencesByMeasure Spreads() const override { return measures_.Spreads(); }
 
  private:
   absl::StatusOr<std::vector<UserRows>> ReadUserRows(const kvstore::ReadView& view,
@@ -79,6 +81,7 @@ class ListEvaluation final : public Evaluation {
       return Aborted("the model has been replaced by one that does not rank");
     ASSIGN_OR_RETURN(const auto* history, view.LinksOf(SeenLinksOf(learner->spec()), users));
     has_trends_ = retriever->knows_time();
+    if (available_ == 0) available_ = CountAvailable(*retriever, *details);
     std::vector<UserRows> all;
     for (const Id user : users) {
       UserRows& own = all.emplace_back();
@@ -113,12 +116,12 @@ class ListEvaluation final : public Evaluation {
     ASSIGN_OR_RETURN(
         ListsToMeasure lists,
         ListsToMeasure::For({.users = users, .include_seen = include_seen_}, has_trends_, ask));
-    for (int i = 0; i < std::ssize(users); ++i) Count(rows[i], lists, i);
+    for (int i = 0; i < std::ssize(users); ++i) Count(users[i], rows[i], lists, i);
     return absl::OkStatus();
   }
 
-  void Count(const UserRows& rows, ListsToMeasure& lists, int user) {
-    if (lists.learned.results()[user].source() != v1::SOURCE_LEARNED) {
+  void Count(Id user, const UserRows& rows, ListsToMeasure& lists, int place) {
+    if (lists.learned.results()[place].source() != v1::SOURCE_LEARNED) {
       result_.set_unknown_users(result_.unknown_users() + 1);
       result_.set_unknown_user_rows(result_.unknown_user_rows() + rows.all);
       return;
@@ -134,7 +137,7 @@ class ListEvaluation final : public Evaluation {
     result_.set_judged_rows(result_.judged_rows() + rows.all - rows.no_interest - rows.seen -
                             rows.unavailable);
     result_.set_fallback_rows(result_.fallback_rows() + rows.unknown_item);
-    measures_.Add(lists, user, rows.relevant);
+    measures_.Add(lists, place, user, rows.relevant);
   }
 
   const std::shared_ptr<const Model> model_;
@@ -146,6 +149,7 @@ class ListEvaluation final : public Evaluation {
   v1::EvaluateResponse result_;
   ListMeasures measures_;
   bool has_trends_ = false;
+  size_t available_ = 0;
 };
 
 }  // namespace

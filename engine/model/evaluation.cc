@@ -17,6 +17,34 @@
 namespace factord::engine {
 namespace {
 
+struct ScoredRow : ScoredLabel {
+  uint32_t row = 0;
+};
+
+// The AUC is the mean share of the negatives that a positive beats, and also that of the positives
+// that beat a negative. Its influences are the sum of those two means' (DeLong et al. 1988).
+Influences SpreadOfAuc(const std::deque<ScoredRow>& sorted) {
+  double positives = 0;
+  for (const ScoredRow& row : sorted) positives += row.label;
+  const double negatives = static_cast<double>(sorted.size()) - positives;
+  MeanEstimate of_positives;
+  MeanEstimate of_negatives;
+  for (auto first = sorted.begin(), end = first; first != sorted.end(); first = end) {
+    double tied = 0;  // Positives.
+    for (; end != sorted.end() && end->score == first->score; ++end) tied += end->label;
+    const double beaten =
+        (of_negatives.count() + (static_cast<double>(end - first) - tied) / 2) / negatives;
+    const double beating = 1 - (of_positives.count() + tied / 2) / positives;
+    for (auto row = first; row != end; ++row) {
+      of_positives.Add(row->row, row->label * beaten, row->label);
+      of_negatives.Add(row->row, (1 - row->label) * beating, 1 - row->label);
+    }
+  }
+  Influences sum = of_positives.Spread();
+  std::ranges::transform(sum, of_negatives.Spread(), sum.begin(), std::plus());
+  return sum;
+}
+
 // The evaluation of a model that predicts labels. Every row counts, unknown ids too. Scores are
 // clipped to the range of the labels that it has learned, and the baseline is their mean.
 class ScoreEvaluation final : public Evaluation {
@@ -29,6 +57,8 @@ class ScoreEvaluation final : public Evaluation {
         learned_(std::move(learned)),
         memory_(memory) {}
 
+  v1::Task task() const override { return v1::TASK_RATE; }
+
   absl::Status Add(const Inputs& rows) override {
     ASSIGN_OR_RETURN(const std::vector<float> labels, encoder_.LabelsOf(rows));
     RETURN_IF_ERROR(CheckLabels(labels));
@@ -40,28 +70,38 @@ class ScoreEvaluation final : public Evaluation {
     for (size_t i = 0; i < labels.size(); ++i) RETURN_IF_ERROR(Judge(scores.values[i], labels[i]));
     result_.set_rows(result_.rows() + scores.known.size());
     result_.set_fallback_rows(result_.fallback_rows() + std::ranges::count(scores.known, false));
-    return memory_.RaiseTo(outcomes_.size() * sizeof(ScoredLabel));
+    return memory_.RaiseTo(outcomes_.size() * sizeof(ScoredRow));
   }
 
   absl::StatusOr<v1::EvaluateResponse> Finish(
       const std::function<absl::Status()>& /*check_wanted*/) override {
-    if (labels_ == 0) return InvalidArgument("there are no rows to evaluate on");
+    const double labels = squares_.count();
+    if (labels == 0) return InvalidArgument("there are no rows to evaluate on");
     const bool has_baseline = learned_.count() > 0;  // Else its rows were learned elsewhere.
     result_.set_judged_rows(result_.rows());
-    result_.set_rmse(std::sqrt(errors_.squares / labels_));
-    result_.set_mae(errors_.absolutes / labels_);
+    result_.set_rmse(std::sqrt(squares_.mean()));
+    result_.set_mae(absolutes_.mean());
     if (has_baseline) {
-      result_.set_baseline_rmse(std::sqrt(baseline_.squares / labels_));
-      result_.set_baseline_mae(baseline_.absolutes / labels_);
+      result_.set_baseline_rmse(std::sqrt(baseline_.squares / labels));
+      result_.set_baseline_mae(baseline_.absolutes / labels);
     }
     if (!logistic_) return result_;
-    result_.set_log_loss(errors_.log_losses / labels_);
-    if (has_baseline) result_.set_baseline_log_loss(baseline_.log_losses / labels_);
+    result_.set_log_loss(log_losses_.mean());
+    if (has_baseline) result_.set_baseline_log_loss(baseline_.log_losses / labels);
     if (const std::optional<double> auc = Auc(outcomes_)) {
       result_.set_auc(*auc);
       if (has_baseline) result_.set_baseline_auc(0.5);  // Every row ties.
     }
     return result_;
+  }
+
+  InfluencesByMeasure Spreads() const override {
+    InfluencesByMeasure spreads = {
+        {"rmse", squares_.Spread(result_.rmse() == 0 ? 0 : 0.5 / result_.rmse())},
+        {"mae", absolutes_.Spread()}};
+    if (logistic_) spreads["log_loss"] = log_losses_.Spread();
+    if (result_.has_auc()) spreads["auc"] = SpreadOfAuc(outcomes_);
+    return spreads;
   }
 
  private:
@@ -79,10 +119,13 @@ class ScoreEvaluation final : public Evaluation {
     if (logistic_ && (label < 0 || label > 1))
       return InvalidArgument("a label is {}, and the logistic loss takes -1, or 0 to 1", label);
     if (learned_.count() > 0) score = std::clamp(score, learned_.min(), learned_.max());
-    ++labels_;
-    errors_.Add(score, label);
+    const auto row = static_cast<uint32_t>(squares_.count());
+    const ErrorSums errors = ErrorSums::Of(score, label);
+    squares_.Add(row, errors.squares);
+    absolutes_.Add(row, errors.absolutes);
+    log_losses_.Add(row, errors.log_losses);
     baseline_.Add(static_cast<float>(learned_.mean()), label);
-    if (logistic_) outcomes_.push_back({score, label});
+    if (logistic_) outcomes_.push_back({{score, label}, row});
     return absl::OkStatus();
   }
 
@@ -92,10 +135,11 @@ class ScoreEvaluation final : public Evaluation {
   const v1::LabelSummary learned_;
   kvstore::MemoryCharge memory_;
   v1::EvaluateResponse result_;
-  double labels_ = 0;
-  ErrorSums errors_;
+  MeanEstimate squares_;
+  MeanEstimate absolutes_;
+  MeanEstimate log_losses_;
   ErrorSums baseline_;
-  std::deque<ScoredLabel> outcomes_;
+  std::deque<ScoredRow> outcomes_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 
+#include "engine/eval/mean_estimate.h"
 #include "engine/graph/inputs.h"
 #include "engine/model/model.h"
 #include "factord/v1/model_service.pb.h"
@@ -24,12 +25,17 @@ class Evaluation {
 
   virtual ~Evaluation() = default;
 
+  virtual v1::Task task() const { return v1::TASK_RANK; }
+
   // Takes some rows, with their labels.
   virtual absl::Status Add(const Inputs& rows) = 0;
 
   // Returns the metrics. It gives up as soon as `check_wanted` fails.
   virtual absl::StatusOr<v1::EvaluateResponse> Finish(
       const std::function<absl::Status()>& check_wanted) = 0;
+
+  // After Finish, says how sure each of the model's measures is.
+  virtual InfluencesByMeasure Spreads() const = 0;
 };
 
 // Returns the evaluation of a model that ranks. It measures each known user's list as it is now.

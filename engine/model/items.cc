@@ -27,13 +27,34 @@ void Change(v1::Item& details, const v1::Item& change) {
   if (change.has_title()) details.set_title(change.title());
   if (details.title().empty()) details.clear_title();
   if (change.remove_tags() || !change.tags().empty()) *details.mutable_tags() = change.tags();
+  auto& tags = *details.mutable_tags();
+  for (const v1::Attribute& attribute : change.attributes()) {
+    const auto is_old = [prefix = attribute.name() + "="](const std::string& tag) {
+      return tag.starts_with(prefix);
+    };
+    tags.erase(std::remove_if(tags.begin(), tags.end(), is_old), tags.end());
+  }
+  for (const v1::Attribute& attribute : change.attributes()) {
+    for (const std::string& value : attribute.values())
+      details.add_tags(attribute.name() + "=" + value);
+  }
   if (change.has_available()) details.set_available(change.available());
   if (details.available()) details.clear_available();
 }
 
-// Says for each id whether the table has a row for it.
-absl::StatusOr<std::vector<bool>> FindRows(const kvstore::ReadView& view, const IdTable& table,
+// Says for each id whether the model has learned from it, which a row in the table shows unless
+// details are enough for one.
+absl::StatusOr<std::vector<bool>> FindRows(const Learner& learner, const kvstore::ReadView& view,
+                                           const IdTable& table,
                                            const std::vector<std::string>& ids) {
+  if (FamilyOf(learner.spec()).learns_details() &&
+      view.sizes().history_pairs + view.sizes().described_items > 0) {
+    ASSIGN_OR_RETURN(const kvstore::PairTable* popularity, view.BorrowPopularity());
+    std::vector<bool> present(ids.size());
+    for (size_t i = 0; i < ids.size(); ++i)
+      present[i] = popularity->CountTo(kvstore::Id(ids[i])) > 0;
+    return present;
+  }
   kvstore::IdKeeper keeper;
   std::vector<kvstore::Id> rows;
   std::vector<size_t> places;
@@ -59,7 +80,8 @@ std::vector<std::string> OtherSpellings(const std::string& id) {
   return spellings;
 }
 
-absl::StatusOr<std::string> FindNearMiss(const kvstore::ReadView& view, const IdTable& table,
+absl::StatusOr<std::string> FindNearMiss(const Learner& learner, const kvstore::ReadView& view,
+                                         const IdTable& table,
                                          const std::vector<std::string>& unknown) {
   std::vector<std::string> spellings;
   std::vector<const std::string*> originals;
@@ -67,7 +89,7 @@ absl::StatusOr<std::string> FindNearMiss(const kvstore::ReadView& view, const Id
     std::ranges::move(OtherSpellings(id), std::back_inserter(spellings));
     originals.resize(spellings.size(), &id);
   }
-  ASSIGN_OR_RETURN(const std::vector<bool> present, FindRows(view, table, spellings));
+  ASSIGN_OR_RETURN(const std::vector<bool> present, FindRows(learner, view, table, spellings));
   const size_t first = std::find(present.begin(), present.end(), true) - present.begin();
   if (first == present.size()) return "";
   const bool same_size = spellings[first].size() == originals[first]->size();
@@ -98,30 +120,88 @@ absl::Status CountKnownItems(const Learner& learner, const kvstore::ReadView& vi
   if (tables.empty()) return absl::OkStatus();
   std::vector<std::string> ids;
   for (const v1::Item& item : items) ids.push_back(item.id());
-  ASSIGN_OR_RETURN(const std::vector<bool> present, FindRows(view, tables.front(), ids));
+  ASSIGN_OR_RETURN(const std::vector<bool> present, FindRows(learner, view, tables.front(), ids));
   response.set_known_items(std::count(present.begin(), present.end(), true));
   std::vector<std::string> unknown;
   for (size_t i = 0; i < ids.size() && unknown.size() < kMaxTried; ++i) {
     if (!present[i]) unknown.push_back(std::move(ids[i]));
   }
-  ASSIGN_OR_RETURN(*response.mutable_near_miss(), FindNearMiss(view, tables.front(), unknown));
+  ASSIGN_OR_RETURN(*response.mutable_near_miss(),
+                   FindNearMiss(learner, view, tables.front(), unknown));
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<kvstore::Blob>> ChangedDetails(const kvstore::BlobTable& before,
+                                                          const Items& items) {
+  std::map<kvstore::Id, v1::Item> changed;
+  for (const v1::Item& item : items) {
+    const kvstore::Id id(item.id());
+    const auto [entry, first] = changed.try_emplace(id);
+    if (first) entry->second = ParseDetails(before.Find(id));
+    Change(entry->second, item);
+    if (entry->second.tags_size() > 2 * proto::kMaxTags) {
+      return InvalidArgument("item {} would have {} tags, and the limit is {}", Quoted(item.id()),
+                             entry->second.tags_size(), 2 * proto::kMaxTags);
+    }
+  }
+  std::vector<kvstore::Blob> blobs;
+  blobs.reserve(changed.size());
+  for (const auto& [id, item] : changed) blobs.push_back({id, item.SerializeAsString()});
+  return blobs;
+}
+
+std::vector<kvstore::Blob> CopiedDetails(const kvstore::BlobTable& before,
+                                         const kvstore::BlobTable& source, bool whole,
+                                         kvstore::IdKeeper& keeper) {
+  std::vector<kvstore::Blob> blobs;
+  for (kvstore::Slot slot = 0; slot < source.index().size(); ++slot) {
+    if (!source.index().IsFree(slot) &&
+        source.ValueAt(slot) != before.Find(source.index().IdAt(slot)))
+      blobs.push_back({source.index().IdAt(slot), source.ValueAt(slot)});
+  }
+  for (kvstore::Slot slot = 0; whole && slot < before.index().size(); ++slot) {
+    if (!before.index().IsFree(slot) && source.Find(before.index().IdAt(slot)).empty())
+      blobs.push_back({before.index().IdAt(slot)});
+  }
+  for (kvstore::Blob& blob : blobs) keeper.Keep(blob.id);
+  return blobs;
+}
+
+absl::StatusOr<kvstore::BlobTable> DetailsOf(const Model& model) {
+  kvstore::BlobTable copy;
+  RETURN_IF_ERROR(model.store().ReadRows({}, [&](const kvstore::ReadView& view) {
+    ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
+    copy.Add(*details);
+    return absl::OkStatus();
+  }));
+  return copy;
 }
 
 absl::StatusOr<kvstore::WriteBatch> PrepareUpdateItems(const Learner& learner,
                                                        const kvstore::ReadView& view,
                                                        const Items& items) {
   if (!HasGraph(learner.spec())) return learner.FindGraph().status();
-  ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
-  std::map<kvstore::Id, v1::Item> changed;
-  for (const v1::Item& item : items) {
-    const kvstore::Id id(item.id());
-    const auto [entry, first] = changed.try_emplace(id);
-    if (first) entry->second = ParseDetails(details->Find(id));
-    Change(entry->second, item);
-  }
+  ASSIGN_OR_RETURN(const kvstore::BlobTable* before, view.BorrowBlobs());
   kvstore::WriteBatch batch;
-  for (const auto& [id, item] : changed) batch.blobs.push_back({id, item.SerializeAsString()});
+  ASSIGN_OR_RETURN(batch.blobs, ChangedDetails(*before, items));
+  RETURN_IF_ERROR(learner.LearnDetails(view, *before, batch));
+  return batch;
+}
+
+absl::StatusOr<kvstore::WriteBatch> PrepareCopyDetails(const Learner& learner,
+                                                       const kvstore::ReadView& view,
+                                                       const kvstore::BlobTable& source) {
+  if (!HasGraph(learner.spec())) return learner.FindGraph().status();
+  ASSIGN_OR_RETURN(const kvstore::BlobTable* before, view.BorrowBlobs());
+  kvstore::WriteBatch batch{.kept_ids = std::make_shared<kvstore::IdKeeper>()};
+  batch.blobs = CopiedDetails(*before, source, /*whole=*/true, *batch.kept_ids);
+  if (std::ssize(batch.blobs) > kMaxItemsAtOnce) {
+    return ResourceExhausted(
+        "the details of {} items differ, and one write takes {}; copy them with a Fit, as with "
+        "--items-from",
+        batch.blobs.size(), kMaxItemsAtOnce);
+  }
+  RETURN_IF_ERROR(learner.LearnDetails(view, *before, batch));
   return batch;
 }
 

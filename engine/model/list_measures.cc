@@ -1,5 +1,7 @@
 #include "engine/model/list_measures.h"
 
+#include <algorithm>
+
 #include "engine/data/history.h"
 #include "engine/data/labels.h"
 #include "engine/eval/rank_validator.h"
@@ -31,36 +33,68 @@ absl::StatusOr<ListsToMeasure> ListsToMeasure::For(RecommendTarget target, bool 
   return lists;
 }
 
-void ListMeasures::Sums::Add(const v1::Ranking& list, const std::set<kvstore::Id>& wanted) {
-  ++lists;
-  wanted_items += static_cast<double>(wanted.size());
+size_t CountAvailable(const Retriever& model, const kvstore::BlobTable& details) {
+  const kvstore::IdIndex& items = model.items().index();
+  size_t count = 0;
+  for (kvstore::Slot slot = 0; slot < items.size(); ++slot) {
+    if (!items.IsFree(slot) && Filter().Admits(details, items.IdAt(slot))) ++count;
+  }
+  return count;
+}
+
+void ListMeasures::Sums::Add(const v1::Ranking& list, kvstore::Id user,
+                             const std::set<kvstore::Id>& wanted) {
+  double gain = 0;
+  double found = 0;
+  double hits = 0;
   for (size_t place = 0; place < static_cast<size_t>(list.items_size()); ++place) {
-    if (!wanted.contains(kvstore::Id(list.items(place)))) continue;
-    ndcg += Discount(place) / IdealGain(wanted.size());
-    recall += 1 / static_cast<double>(wanted.size());
+    const kvstore::Id item(list.items(place));
+    if (place < kListLength) listed.insert(item.Hash(0));
+    if (!wanted.contains(item)) continue;
+    gain += Discount(place);
+    ++found;
     if (place < kListLength) ++hits;
   }
+  ndcg.Add(user.Hash(0), gain / IdealGain(wanted.size()));
+  recall.Add(user.Hash(0), found / static_cast<double>(wanted.size()));
+  hit_rate.Add(user.Hash(0), hits, static_cast<double>(wanted.size()));
 }
 
-void ListMeasures::Add(ListsToMeasure& lists, int user, const std::set<kvstore::Id>& wanted) {
-  learned_.Add(lists.learned.results()[user], wanted);
-  popular_.Add(lists.popular.results()[user], wanted);
-  if (!lists.trending.results().empty()) trending_.Add(lists.trending.results()[user], wanted);
+void ListMeasures::Add(ListsToMeasure& lists, int place, kvstore::Id user,
+                       const std::set<kvstore::Id>& wanted) {
+  learned_.Add(lists.learned.results()[place], user, wanted);
+  popular_.Add(lists.popular.results()[place], user, wanted);
+  if (!lists.trending.results().empty())
+    trending_.Add(lists.trending.results()[place], user, wanted);
 }
 
-void ListMeasures::FillIn(v1::EvaluateResponse& result) const {
-  if (learned_.lists == 0) return;
-  result.set_lists(static_cast<uint64_t>(learned_.lists));
-  result.set_ndcg(learned_.ndcg / learned_.lists);
-  result.set_recall(learned_.recall / learned_.lists);
-  result.set_hit_rate(learned_.hits / learned_.wanted_items);
-  result.set_baseline_ndcg(popular_.ndcg / popular_.lists);
-  result.set_baseline_recall(popular_.recall / popular_.lists);
-  result.set_baseline_hit_rate(popular_.hits / popular_.wanted_items);
-  if (trending_.lists == 0) return;
-  result.set_trend_ndcg(trending_.ndcg / trending_.lists);
-  result.set_trend_recall(trending_.recall / trending_.lists);
-  result.set_trend_hit_rate(trending_.hits / trending_.wanted_items);
+void ListMeasures::FillIn(size_t available, v1::EvaluateResponse& result) const {
+  if (learned_.ndcg.count() == 0) return;
+  const auto coverage = [available](const Sums& sums) {
+    return static_cast<double>(sums.listed.size()) /
+           static_cast<double>(std::max({available, sums.listed.size(), size_t{1}}));
+  };
+  result.set_lists(static_cast<uint64_t>(learned_.ndcg.count()));
+  result.set_ndcg(learned_.ndcg.mean());
+  result.set_recall(learned_.recall.mean());
+  result.set_hit_rate(learned_.hit_rate.mean());
+  result.set_coverage(coverage(learned_));
+  result.set_baseline_ndcg(popular_.ndcg.mean());
+  result.set_baseline_recall(popular_.recall.mean());
+  result.set_baseline_hit_rate(popular_.hit_rate.mean());
+  result.set_baseline_coverage(coverage(popular_));
+  if (trending_.ndcg.count() == 0) return;
+  result.set_trend_ndcg(trending_.ndcg.mean());
+  result.set_trend_recall(trending_.recall.mean());
+  result.set_trend_hit_rate(trending_.hit_rate.mean());
+  result.set_trend_coverage(coverage(trending_));
+}
+
+InfluencesByMeasure ListMeasures::Spreads() const {
+  if (learned_.ndcg.count() == 0) return {};
+  return {{"ndcg", learned_.ndcg.Spread()},
+          {"recall", learned_.recall.Spread()},
+          {"hit_rate", learned_.hit_rate.Spread()}};
 }
 
 }  // namespace factord::engine

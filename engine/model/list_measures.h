@@ -1,13 +1,15 @@
-// How an Evaluate measures lists: nDCG@10, recall@20 and the hit rate at 10.
+// How an Evaluate measures lists: nDCG@10, recall@20, and the hit rate and coverage at 10.
 
 #ifndef FACTORD_ENGINE_MODEL_LIST_MEASURES_H_
 #define FACTORD_ENGINE_MODEL_LIST_MEASURES_H_
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/functional/function_ref.h>
 
 #include <set>
 #include <vector>
 
+#include "engine/eval/mean_estimate.h"
 #include "engine/model/recommend.h"
 
 namespace factord::engine {
@@ -26,23 +28,27 @@ struct ListsToMeasure {
   Lists trending;  // Empty unless the model has trends.
 };
 
+// Returns the number of items that a model can list.
+size_t CountAvailable(const Retriever& model, const kvstore::BlobTable& details);
+
 // The measures of many lists, beside their baselines'.
 class ListMeasures {
  public:
-  // Measures the lists at place `user` against at least one item.
-  void Add(ListsToMeasure& lists, int user, const std::set<kvstore::Id>& wanted);
+  // Measures the lists at `place`, which are that user's, against at least one item.
+  void Add(ListsToMeasure& lists, int place, kvstore::Id user, const std::set<kvstore::Id>& wanted);
 
-  void FillIn(v1::EvaluateResponse& result) const;
+  // `available` counts the items that could have been listed.
+  void FillIn(size_t available, v1::EvaluateResponse& result) const;
+  InfluencesByMeasure Spreads() const;
 
  private:
   struct Sums {
-    void Add(const v1::Ranking& list, const std::set<kvstore::Id>& wanted);
+    void Add(const v1::Ranking& list, kvstore::Id user, const std::set<kvstore::Id>& wanted);
 
-    double lists = 0;
-    double wanted_items = 0;
-    double ndcg = 0;
-    double recall = 0;
-    double hits = 0;
+    MeanEstimate ndcg;
+    MeanEstimate recall;
+    MeanEstimate hit_rate;
+    absl::flat_hash_set<uint64_t> listed;  // Hashes of the items.
   };
 
   Sums learned_;

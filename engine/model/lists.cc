@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/data/item_details.h"
+#include "engine/model/explanation.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -12,6 +13,7 @@ constexpr size_t kMaxLists = 4096;
 constexpr size_t kMaxEntries = size_t{1} << 20;
 constexpr size_t kMaxCandidates = size_t{1} << 20;
 constexpr size_t kMaxScoredCandidates = size_t{1} << 24;
+constexpr size_t kMaxExplained = 1000;
 constexpr size_t kMaxListBytes = 60 << 20;
 
 absl::Status CheckSize(size_t count, const ListOptions& options) {
@@ -23,6 +25,8 @@ absl::Status CheckSize(size_t count, const ListOptions& options) {
         "{} lists of {} items are asked for, and the limit is {} items in all; split the batch",
         count, options.k, kMaxEntries);
   }
+  if (options.explain && options.k > kMaxExplained)
+    return ResourceExhausted("k is {}, and with explain the limit is {}", options.k, kMaxExplained);
   const size_t candidates = options.candidates ? options.candidates->size() : 0;
   if (candidates <= kMaxCandidates && count * candidates <= kMaxScoredCandidates)
     return absl::OkStatus();
@@ -39,7 +43,10 @@ absl::StatusOr<bool> WarmUp(const Learner& learner, const kvstore::ReadView& vie
   if (!learner.row_form().searches_items()) return true;
   ASSIGN_OR_RETURN(const std::unique_ptr<Retriever> retriever, learner.OpenRetriever(view));
   ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
-  return learner.item_caches().Of(similarity).Refresh(*retriever, *details, kChunksAtOnce);
+  return learner.item_caches()
+      .Of(similarity)
+      .Refresh(similarity == Similarity::kScore ? *retriever : retriever->ForSimilarity(), *details,
+               kChunksAtOnce);
 }
 
 }  // namespace
@@ -47,8 +54,7 @@ absl::StatusOr<bool> WarmUp(const Learner& learner, const kvstore::ReadView& vie
 absl::StatusOr<Lists> Lists::Collect(const Model& model, size_t count, const ListOptions& options,
                                      Similarity similarity, const FindSome& find_some) {
   RETURN_IF_ERROR(CheckSize(count, options));
-  Lists lists;
-  lists.with_titles_ = options.with_titles;
+  Lists lists(options);
   // Writes could undo each part, so in the end a scan builds the rest by itself.
   int warm_ups = options.candidates ? 0 : 1024;
   bool done = false;
@@ -75,13 +81,14 @@ size_t Lists::ListsPerCall(const Learner& learner, size_t items, const ListOptio
   constexpr size_t kGroup = 8;  // As many share one pass over the cache.
   const size_t scored =
       options.candidates ? options.candidates->size() : std::min(items, 1024 + 16 * options.k);
-  const size_t work =
-      ((options.candidates ? 0 : items) + 64 * scored + 1) * std::max(learner.spec().factors(), 64);
+  const size_t explained = options.explain ? options.k * kMaxItemsInReasons : 0;
+  const size_t work = ((options.candidates ? 0 : items) + 64 * (scored + explained) + 1) *
+                      std::max(learner.spec().factors(), 64);
   return std::max(kProducts / work / kGroup * kGroup, options.candidates ? 1 : kGroup);
 }
 
 absl::Status Lists::Add(const kvstore::ReadView& view, std::span<const Ranked> items,
-                        v1::Source source) {
+                        v1::Source source, std::span<const Reasons> reasons) {
   constexpr size_t kBytesBesideText = 12;
   ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
   v1::Ranking& ranking = *results_.Add();
@@ -89,8 +96,13 @@ absl::Status Lists::Add(const kvstore::ReadView& view, std::span<const Ranked> i
   for (const auto& [score, id] : items) {
     ranking.add_scores(score);
     bytes_ += kBytesBesideText + (*ranking.add_items() = id.ToString()).size();
-    if (with_titles_)
+    if (options_->with_titles)
       bytes_ += (*ranking.add_titles() = ParseDetails(details->Find(id)).title()).size();
+  }
+  for (size_t i = 0; i < reasons.size(); ++i) {
+    v1::Explanation& explanation = *ranking.add_explanations() =
+        Explain(items[i], reasons[i], *options_, *details);
+    bytes_ += explanation.ByteSizeLong();
   }
   if (bytes_ <= kMaxListBytes) return absl::OkStatus();
   return ResourceExhausted("the reply would be over {} MiB; split the batch", kMaxListBytes >> 20);

@@ -19,6 +19,9 @@ class Lists {
   using FindSome =
       std::function<absl::Status(const Learner&, const kvstore::ReadView&, size_t first, Lists&)>;
 
+  Lists() = default;
+  explicit Lists(const ListOptions& options) : options_(&options) {}
+
   // Calls `find_some` until there are `count` lists, and lets writes in between the calls. So each
   // list is exact at one version, and a large batch holds nothing up.
   static absl::StatusOr<Lists> Collect(const Model& model, size_t count, const ListOptions& options,
@@ -27,7 +30,9 @@ class Lists {
   // Returns how many lists one call should find, if each list considers `items` items.
   static size_t ListsPerCall(const Learner& learner, size_t items, const ListOptions& options);
 
-  absl::Status Add(const kvstore::ReadView& view, std::span<const Ranked> items, v1::Source source);
+  // Adds a list. `reasons` has those of each item's score before its boosts, or is empty.
+  absl::Status Add(const kvstore::ReadView& view, std::span<const Ranked> items, v1::Source source,
+                   std::span<const Reasons> reasons = {});
 
   google::protobuf::RepeatedPtrField<v1::Ranking>& results() { return results_; }
 
@@ -37,7 +42,7 @@ class Lists {
  private:
   google::protobuf::RepeatedPtrField<v1::Ranking> results_;
   uint64_t version_ = 0;
-  bool with_titles_ = false;
+  const ListOptions* options_ = nullptr;  // While it is being filled.
   size_t bytes_ = 0;
 };
 

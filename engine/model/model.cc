@@ -14,7 +14,7 @@ namespace {
 bool WritesForeignRows(const Learner& learner, const Intent& intent,
                        const kvstore::WriteBatch& batch) {
   return learner.solves_from_history() && intent.events == nullptr && intent.erasure == nullptr &&
-         std::ranges::any_of(batch.rows, [&](const kvstore::RowUpdate& rows) {
+         !intent.describes && std::ranges::any_of(batch.rows, [&](const kvstore::RowUpdate& rows) {
            return !rows.ids.empty() && learner.graph().parameters.contains(rows.table);
          });
 }
@@ -34,8 +34,7 @@ absl::StatusOr<std::shared_ptr<const Learner>> Model::LearnerAt(
     ASSIGN_OR_RETURN(const v1::ModelSpec spec, ParseSettings(view.settings()));
     ASSIGN_OR_RETURN(auto learner, BindStored(spec));
     RETURN_IF_ERROR(learner->CheckTables(view));
-    learner->item_caches().scores.ChargeTo(memory_);
-    learner->item_caches().cosines.ChargeTo(memory_);
+    learner->item_caches().ChargeTo(memory_);
     learner_ = std::move(learner);
     bound_settings_ = view.settings();
   }
@@ -69,6 +68,8 @@ absl::StatusOr<kvstore::WriteBatch> Model::PrepareInTurn(const Prepare& prepare,
   if (batch.settings && restoring_) {
     return Aborted("model {} is being restored; send the change again afterwards", Quoted(name_));
   }
+  if (intent.describes && restoring_)
+    return Unavailable("model {} is being restored; send the details again", Quoted(name_));
   if (WritesForeignRows(*learner, intent, batch)) RETURN_IF_ERROR(MarkForeignRows(view, batch));
   for (const auto& watcher : watchers)
     RETURN_IF_ERROR(named(watcher->Admit(*learner, intent, batch)));

@@ -22,7 +22,8 @@ namespace factord::engine {
 struct Intent {
   std::shared_ptr<const Inputs> events;
   std::shared_ptr<const Erasure> erasure;
-  bool gathers = false;  // It waits for other workers, so it is better refused at once.
+  bool describes = false;  // It changes details, and any rows follow from those.
+  bool gathers = false;    // It waits for other workers, so it is better refused at once.
 };
 
 // Sees each write to a model in its turn, and may refuse it.
@@ -73,7 +74,8 @@ class Model : public std::enable_shared_from_this<Model> {
   // Shows the watcher every write for as long as it lives.
   void Watch(const std::shared_ptr<WriteWatcher>& watcher);
 
-  // A restore keeps some live settings, so changes to them are ABORTED during one.
+  // A restore keeps some live settings and the details. So during one, a change of those settings
+  // is ABORTED, and one of details is UNAVAILABLE, which clients send again by themselves.
   void set_restoring(bool restoring) { restoring_ = restoring; }
 
  private:

@@ -5,6 +5,7 @@
 #include "engine/data/spec.h"
 #include "engine/exec/score.h"
 #include "engine/model/candidates.h"
+#include "engine/model/list_maker.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -14,46 +15,6 @@ using kvstore::Id;
 using kvstore::ReadView;
 
 constexpr size_t kMaxRecent = 1000;
-
-// A device rounds differently from the scan, which may change the order of the last places.
-constexpr size_t kSpareFinalists = 8;
-
-// A user's finalists, of which the scan's scores are not exact.
-struct Finalists {
-  Id user;
-  std::vector<Ranked>* items;
-};
-
-// Leaves the best k of each, scored again as Score would. That takes one trip to the device for all
-// the users, as far as one batch holds them.
-absl::Status Rescore(const Learner& learner, const ReadView& view, std::span<const Finalists> all,
-                     size_t k) {
-  Inputs::Ids users;
-  Inputs::Ids items;
-  std::vector<float*> scores;
-  for (const auto& [user, finalists] : all) {
-    for (Ranked& finalist : *finalists) {
-      users.push_back(user);
-      items.push_back(finalist.id);
-      scores.push_back(&finalist.score);
-    }
-  }
-  Inputs pairs;
-  pairs.Set(kUsers, std::move(users));
-  pairs.Set(kItems, std::move(items));
-  const size_t most = MaxBatchSize(learner.graph());
-  for (size_t done = 0; done < scores.size(); done += most) {
-    const size_t count = std::min(most, scores.size() - done);
-    ASSIGN_OR_RETURN(const Scores exact,
-                     learner.Score(view.Borrow(), pairs.Part(done, count, scores.size())));
-    for (size_t i = 0; i < count; ++i) *scores[done + i] = exact.values[i];
-  }
-  for (const auto& [user, finalists] : all) {
-    std::sort(finalists->begin(), finalists->end());
-    finalists->resize(std::min(finalists->size(), k));
-  }
-  return absl::OkStatus();
-}
 
 v1::Source SourceOfList(const std::optional<Query>& query) {
   if (query && query->known) return v1::SOURCE_LEARNED;
@@ -81,48 +42,19 @@ absl::Status SearchSome(const RecommendTarget& target, const ListOptions& option
   }
   std::vector<Id> recent = target.recent;
   std::sort(recent.begin(), recent.end());
-  const auto seen_by = [&](size_t i) {
-    return target.include_seen ? Seen() : Seen{target.UserAt(first + i), recent};
-  };
-  const auto rescores = [exact = model.IsExact()](const Query& query) {
-    return !exact && query.known && !query.has_recent;
-  };
-
-  std::vector<v1::Source> sources(count);
-  std::ranges::transform(queries, sources.begin(), SourceOfList);
-  std::vector<Search> searches;
+  std::vector<WantedList> wanted;
   for (size_t i = 0; i < count; ++i) {
-    if (!queries[i]) continue;
-    const size_t k = options.k + (rescores(*queries[i]) ? kSpareFinalists : 0);
-    searches.push_back({*std::move(queries[i]), seen_by(i), TopK(k)});
+    const std::optional<Id> user = target.UserAt(first + i);
+    const v1::Source source = SourceOfList(queries[i]);
+    wanted.push_back({std::move(queries[i]), target.include_seen ? Seen() : Seen{user, recent},
+                      source, user, target.recent});
   }
+
   ASSIGN_OR_RETURN(Finder finder, Finder::For(users, SeenLinksOf(learner.spec()), view, model,
                                               options, learner.item_caches()));
-  RETURN_IF_ERROR(finder.Find(searches, Similarity::kScore));
-
-  const bool trending = target.baseline == Baseline::kTrending;
-  const std::vector<float> trends = trending ? model.Trends() : std::vector<float>();
-  auto search = searches.begin();
-  std::optional<std::vector<Ranked>> for_strangers;
-  std::vector<std::vector<Ranked>> found(count);
-  std::vector<Finalists> inexact;
-  for (size_t i = 0; i < count; ++i) {
-    std::vector<Ranked>& best = found[i];
-    const bool is_stranger = !finder.HasHistory(seen_by(i));
-    if (queries[i]) {
-      best = std::move(search->best).Sorted();
-      if (rescores(search++->query)) inexact.push_back({users[i], &best});
-    } else if (is_stranger && for_strangers) {
-      best = *for_strangers;
-    } else {
-      ASSIGN_OR_RETURN(
-          best, trending ? finder.FindBest(trends, seen_by(i)) : finder.FindFallback(seen_by(i)));
-      if (is_stranger) for_strangers = best;
-    }
-  }
-  RETURN_IF_ERROR(Rescore(learner, view, inexact, options.k));
-  for (size_t i = 0; i < count; ++i) RETURN_IF_ERROR(lists.Add(view, found[i], sources[i]));
-  return absl::OkStatus();
+  ListMaker maker(learner, view, model, Similarity::kScore, options, std::move(finder));
+  if (target.baseline == Baseline::kTrending) maker.FallBackToTrends();
+  return maker.AddTo(lists, wanted);
 }
 
 absl::Status RecommendSome(const RecommendTarget& target, const ListOptions& options,
@@ -145,8 +77,10 @@ absl::StatusOr<std::optional<Query>> QueryOfItem(const Retriever& model, Id item
     return std::move(queries.front());
   }
   Query query;
-  ReadFeatures(model, Similarity::kCosine, slot, query.vector);
-  return IsZeroVector(query.vector) ? std::nullopt : std::optional(std::move(query));
+  ReadFeatures(model.ForSimilarity(), Similarity::kCosine, slot, query.vector);
+  model.AddToSimilarity(slot, query);
+  return IsZeroVector(query.vector) && !query.score ? std::nullopt
+                                                    : std::optional(std::move(query));
 }
 
 absl::Status FindSomeSimilar(std::span<const Id> items, bool together, const ListOptions& options,
@@ -160,25 +94,19 @@ absl::Status FindSomeSimilar(std::span<const Id> items, bool together, const Lis
   items = items.subspan(
       first, std::min(items.size() - first,
                       Lists::ListsPerCall(learner, model.items().index().size(), options)));
-  std::vector<Search> searches;
-  std::vector<bool> known;
+  std::vector<WantedList> wanted;
   for (const Id& item : items) {
     ASSIGN_OR_RETURN(std::optional<Query> query, QueryOfItem(model, item, together));
-    known.push_back(query.has_value());
-    if (query) searches.push_back({*std::move(query), {.items = {&item, 1}}, TopK(options.k)});
+    const v1::Source source = query ? v1::SOURCE_LEARNED : v1::SOURCE_FALLBACK;
+    wanted.push_back({std::move(query), {.items = {&item, 1}}, source, std::nullopt, {&item, 1}});
   }
-  ASSIGN_OR_RETURN(Finder finder, Finder::For({}, kvstore::LinkSet::kHistory, view, model, options,
-                                              learner.item_caches()));
-  RETURN_IF_ERROR(finder.Find(searches, together ? Similarity::kScore : Similarity::kCosine));
 
-  auto search = searches.begin();
-  for (size_t i = 0; i < items.size(); ++i) {
-    ASSIGN_OR_RETURN(const std::vector<Ranked> best,
-                     known[i] ? std::move(search++->best).Sorted()
-                              : finder.FindFallback({.items = items.subspan(i, 1)}));
-    RETURN_IF_ERROR(lists.Add(view, best, known[i] ? v1::SOURCE_LEARNED : v1::SOURCE_FALLBACK));
-  }
-  return absl::OkStatus();
+  const Retriever& scanned = together ? model : model.ForSimilarity();
+  ASSIGN_OR_RETURN(Finder finder, Finder::For({}, kvstore::LinkSet::kHistory, view, scanned,
+                                              options, learner.item_caches()));
+  return ListMaker(learner, view, scanned, together ? Similarity::kScore : Similarity::kCosine,
+                   options, std::move(finder))
+      .AddTo(lists, wanted);
 }
 
 }  // namespace
@@ -195,7 +123,7 @@ absl::StatusOr<Lists> Recommend(const Model& model, const RecommendTarget& targe
 
 absl::StatusOr<Lists> Recommend(const Learner& learner, const ReadView& view,
                                 const RecommendTarget& target, const ListOptions& options) {
-  Lists lists;
+  Lists lists(options);
   for (size_t done = 0; done < target.size(); done = lists.results().size())
     RETURN_IF_ERROR(RecommendSome(target, options, learner, view, done, lists));
   return lists;

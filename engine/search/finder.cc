@@ -5,7 +5,6 @@
 #include <mutex>
 #include <utility>
 
-#include "engine/math/kernels.h"
 #include "kvstore/base/parallel.h"
 #include "status/errors.h"
 
@@ -20,9 +19,30 @@ constexpr size_t kChunksInPart = 16;
 
 // Returns the value that the kernel's bound must reach. It leaves out the offset, and allows for
 // the rounding of adding that.
-float ThresholdOf(const Search& search) {
-  const float floor = search.best.floor();
-  return floor - search.query.offset - 1e-6F * (std::abs(floor) + std::abs(search.query.offset));
+float ThresholdOf(const Search& search, float factor) {
+  const float floor = Boosts::FloorBefore(search.best.floor(), factor);
+  const float offset = search.query->offset;
+  return floor - offset - 1e-6F * (std::abs(floor) + std::abs(offset));
+}
+
+// Finds a chunk's contenders. Queries share a pass over it, unless their lifts give each biases of
+// its own. The chunk begins at slot `first`.
+void FindContendersIn(const ItemCache::Chunk& chunk, size_t first, std::span<const Search> searches,
+                      std::span<const CodedQuery> queries, std::vector<Contender>& contenders) {
+  if (std::ranges::all_of(searches, [](const Search& search) { return search.lifts.empty(); }))
+    return FindContenders(chunk.coded(), queries, contenders);
+  std::vector<float> biases;
+  for (uint32_t q = 0; q < queries.size(); ++q) {
+    biases = chunk.biases;
+    const std::span<const float> lifts = searches[q].lifts;
+    for (size_t slot = first; slot < std::min(first + biases.size(), lifts.size()); ++slot)
+      biases[slot - first] += lifts[slot];
+    CodedItems items = chunk.coded();
+    items.biases = biases;
+    const size_t found = contenders.size();
+    FindContenders(items, queries.subspan(q, 1), contenders);
+    for (Contender& contender : std::span(contenders).subspan(found)) contender.query = q;
+  }
 }
 
 }  // namespace
@@ -59,23 +79,30 @@ bool Finder::IsEligible(const Seen& seen, Slot slot, Id id) {
   return false;
 }
 
-void Finder::Consider(Search& search, Similarity similarity, Slot slot) {
-  if (IsRefused(slot)) return;
-  Ranked item{0, items_.IdAt(slot)};
-  if (search.query.score) {
-    item.score = search.query.score(slot, scratch_);
-  } else if (similarity == Similarity::kScore) {
-    item.score = model_.ScoreAt(search.query, slot, scratch_);
-  } else {
-    AddRowDots(model_.width(), search.query.vector,
-               ReadFeatures(model_, Similarity::kCosine, slot, scratch_), {&item.score, 1});
-    item.score = std::clamp(item.score, -1.0F, 1.0F);
+void Finder::Offer(Ranked item, Slot slot, const Seen& seen, TopK& best) {
+  if (!options_.boosts.empty()) {
+    if (item.score < FloorOf(best)) return;
+    item.score = Boosts::Apply(item.score, options_.boosts.FactorOf(*details_, item.id));
   }
   if (!std::isfinite(item.score)) {
-    overflowed_ = overflowed_ || IsEligible(search.seen, slot, item.id);
-  } else if (search.best.Wants(item) && IsEligible(search.seen, slot, item.id)) {
-    search.best.Add(item);
+    overflowed_ = overflowed_ || IsEligible(seen, slot, item.id);
+  } else if (best.Wants(item) && IsEligible(seen, slot, item.id)) {
+    best.Add(item);
   }
+}
+
+void Finder::Consider(Search& search, Similarity similarity, Slot slot) {
+  if (IsRefused(slot)) return;
+  const Query& query = *search.query;
+  Ranked item{0, items_.IdAt(slot)};
+  if (query.score) {
+    item.score = query.score(slot, scratch_);
+  } else if (similarity == Similarity::kScore) {
+    item.score = model_.ScoreAt(query, slot, scratch_);
+  } else {
+    item.score = CosineAt(model_, query.vector, slot, scratch_);
+  }
+  Offer(item, slot, search.seen, search.best);
 }
 
 void Finder::ScanWithoutCache(std::span<Search> searches, Similarity similarity) {
@@ -88,8 +115,12 @@ void Finder::ScanWithoutCache(std::span<Search> searches, Similarity similarity)
 void Finder::Scan(std::span<Search> searches, Similarity similarity) {
   const auto* const chunks = caches_.Of(similarity).Chunks(model_, *details_);
   if (chunks == nullptr) return ScanWithoutCache(searches, similarity);
+  std::deque<std::vector<float>> lifts;
   for (Search& search : searches) {
-    for (const Slot slot : search.query.shortlist) Consider(search, similarity, slot);
+    for (const Slot slot : search.query->shortlist) Consider(search, similarity, slot);
+    if (!search.query->find_lifts) continue;
+    search.query->find_lifts(lifts.emplace_back(items_.size()));
+    search.lifts = lifts.back();
   }
   // One user's scan stays on its thread, since waiting for a helper could take longer than it does.
   if (searches.size() > 1 && chunks->size() > kChunksInPart)
@@ -104,13 +135,7 @@ void Finder::ScanInParts(std::span<Search> searches, Similarity similarity, cons
   kvstore::ForEachBlock(chunks.size(), kChunksInPart, [&](size_t begin, size_t end) {
     std::unique_lock lock(mutex);
     Finder finder = *this;
-    std::vector<Search> own;
-    for (const auto& [query, seen, best] : searches) {
-      own.push_back({{.vector = query.vector, .offset = query.offset, .shortlist = query.shortlist},
-                     seen,
-                     best});
-      if (query.score) own.back().query.score = std::cref(query.score);  // It may hold much.
-    }
+    std::vector<Search> own(searches.begin(), searches.end());
     lock.unlock();
     finder.ScanChunks(own, similarity, chunks, begin, end);
     lock.lock();
@@ -120,7 +145,7 @@ void Finder::ScanInParts(std::span<Search> searches, Similarity similarity, cons
         const Slot slot = items_.Find(item.id);
         const size_t chunk = slot / ItemCache::kChunkItems;
         if (chunk >= begin && chunk < end &&
-            !std::ranges::binary_search(own[q].query.shortlist, slot))
+            !std::ranges::binary_search(own[q].query->shortlist, slot))
           searches[q].best.Add(item);
       }
     }
@@ -130,7 +155,7 @@ void Finder::ScanInParts(std::span<Search> searches, Similarity similarity, cons
 void Finder::ScanChunks(std::span<Search> searches, Similarity similarity, const Chunks& chunks,
                         size_t begin, size_t end) {
   std::vector<QueryCodes> codes;
-  for (const Search& search : searches) codes.emplace_back(search.query.vector);
+  for (const Search& search : searches) codes.emplace_back(search.query->vector);
   std::vector<CodedQuery> queries(searches.size());
   std::vector<Contender> contenders;
   const uint64_t required = options_.filter.required_bits();
@@ -138,18 +163,21 @@ void Finder::ScanChunks(std::span<Search> searches, Similarity similarity, const
     const ItemCache::Chunk& chunk = chunks[index];
     const size_t first = index * ItemCache::kChunkItems;
     for (size_t q = 0; q < searches.size(); ++q)
-      queries[q] = codes[q].With(ThresholdOf(searches[q]));
+      queries[q] = codes[q].With(ThresholdOf(searches[q], max_factor_));
     contenders.clear();
-    FindContenders(chunk.coded(), queries, contenders);
+    FindContendersIn(chunk, first, searches, queries, contenders);
     for (const auto& [q, item, bound] : contenders) {
       const Slot slot = first + item;
       if (bound < queries[q].threshold ||
           (required != 0 && (chunk.tag_bits[item] & required) != required))
         continue;
       if (slot >= items_.size() || items_.IsFree(slot)) continue;
-      if (std::ranges::binary_search(searches[q].query.shortlist, slot)) continue;
+      if (max_factor_ > 1 &&
+          bound < ThresholdOf(searches[q], options_.boosts.MaxFactor(chunk.tag_bits[item])))
+        continue;
+      if (std::ranges::binary_search(searches[q].query->shortlist, slot)) continue;
       Consider(searches[q], similarity, slot);
-      queries[q].threshold = ThresholdOf(searches[q]);
+      queries[q].threshold = ThresholdOf(searches[q], max_factor_);
     }
   }
 }
@@ -181,13 +209,13 @@ void Finder::RefuseByTagBits() {
   }
 }
 
-std::vector<Ranked> Finder::FindPopular(const kvstore::PairTable& popularity, const Seen& seen) {
-  TopK best(options_.k);
+std::vector<Ranked> Finder::FindPopular(size_t k, const kvstore::PairTable& popularity,
+                                        const Seen& seen) {
+  TopK best(k);
   const auto offer = [&](Id id, size_t users) {
     const Ranked item{static_cast<float>(users), id};
-    if (!best.Wants(item)) return;
-    const Slot slot = items_.Find(id);
-    if (slot != kNoSlot && IsEligible(seen, slot, id)) best.Add(item);
+    if (options_.boosts.empty() && !best.Wants(item)) return;
+    if (const Slot slot = items_.Find(id); slot != kNoSlot) Offer(item, slot, seen, best);
   };
   if (candidates_) {
     for (const Slot slot : *candidates_)
@@ -197,7 +225,7 @@ std::vector<Ranked> Finder::FindPopular(const kvstore::PairTable& popularity, co
   RefuseByTagBits();
   const std::span<const uint32_t> counts = popularity.counts_by_target();
   for (Slot target = 0; target < counts.size(); ++target) {
-    if (counts[target] > 0 && static_cast<float>(counts[target]) >= best.floor()) {
+    if (counts[target] > 0 && static_cast<float>(counts[target]) >= FloorOf(best)) {
       offer(popularity.targets().IdAt(target), counts[target]);
     }
   }
@@ -208,22 +236,22 @@ std::vector<Ranked> Finder::FindPopular(const kvstore::PairTable& popularity, co
   return std::move(best).Sorted();
 }
 
-std::vector<Ranked> Finder::FindBest(std::span<const float> scores, const Seen& seen) {
-  TopK best(options_.k);
+std::vector<Ranked> Finder::FindBest(size_t k, std::span<const float> scores, const Seen& seen) {
+  TopK best(k);
   const auto offer = [&](Slot slot) {
-    if (scores[slot] < best.floor() || items_.IsFree(slot)) return;
-    const Ranked item{scores[slot], items_.IdAt(slot)};
-    if (best.Wants(item) && IsEligible(seen, slot, item.id)) best.Add(item);
+    if (scores[slot] >= FloorOf(best) && !items_.IsFree(slot))
+      Offer({scores[slot], items_.IdAt(slot)}, slot, seen, best);
   };
   if (candidates_) std::ranges::for_each(*candidates_, offer);
   for (Slot slot = 0; !candidates_ && slot < items_.size(); ++slot) offer(slot);
   return std::move(best).Sorted();
 }
 
-absl::StatusOr<std::vector<Ranked>> Finder::FindFallback(const Seen& seen) {
+absl::StatusOr<std::vector<Ranked>> Finder::FindFallback(size_t k, const Seen& seen) {
   ASSIGN_OR_RETURN(const kvstore::PairTable* popularity, view_.BorrowPopularity());
-  if (popularity->size() > 0) return FindPopular(*popularity, seen);
-  Search search{model_.QueryOfUnknownUser(), seen, TopK(options_.k)};
+  if (popularity->size() > 0) return FindPopular(k, *popularity, seen);
+  const Query query = model_.QueryOfUnknownUser();
+  Search search{&query, seen, TopK(k)};
   RETURN_IF_ERROR(Find({&search, 1}, Similarity::kScore));
   return std::move(search.best).Sorted();
 }

@@ -24,13 +24,17 @@ struct ListOptions {
   Filter filter;
   bool with_titles = false;
   kvstore::ReadOptions read;
+  Boosts boosts;
+  std::vector<TagLimit> limits;
+  bool explain = false;
 };
 
 // One list to be found.
 struct Search {
-  Query query;
+  const Query* query;
   Seen seen;
   TopK best;
+  std::span<const float> lifts;  // The query's, during a scan.
 };
 
 // Finds the best eligible items of a dot-product model at one version. It borrows all it is given,
@@ -46,15 +50,17 @@ class Finder {
     return seen.user && history_->CountFrom(*seen.user) > 0;
   }
 
-  // Fills each search's list, exactly.
+  const kvstore::BlobTable& details() const { return *details_; }
+
+  // Fills each search's list, exactly. Here and below, scores have the options' boosts.
   absl::Status Find(std::span<Search> searches, Similarity similarity);
 
   // Returns the items with the most users in the history. If the history is empty, it returns the
   // best items for an unknown user.
-  absl::StatusOr<std::vector<Ranked>> FindFallback(const Seen& seen);
+  absl::StatusOr<std::vector<Ranked>> FindFallback(size_t k, const Seen& seen);
 
   // Returns the items that are best by `scores`, which has an entry for each slot.
-  std::vector<Ranked> FindBest(std::span<const float> scores, const Seen& seen);
+  std::vector<Ranked> FindBest(size_t k, std::span<const float> scores, const Seen& seen);
 
  private:
   using Chunks = std::deque<ItemCache::Chunk>;
@@ -68,16 +74,19 @@ class Finder {
   void ScanChunks(std::span<Search> searches, Similarity similarity, const Chunks& chunks,
                   size_t begin, size_t end);
   void Consider(Search& search, Similarity similarity, kvstore::Slot slot);
+  void Offer(Ranked item, kvstore::Slot slot, const Seen& seen, TopK& best);
+  float FloorOf(const TopK& best) const { return Boosts::FloorBefore(best.floor(), max_factor_); }
   bool IsRefused(kvstore::Slot slot) const { return slot < refused_.size() && refused_[slot]; }
   bool IsEligible(const Seen& seen, kvstore::Slot slot, kvstore::Id id);
   void RefuseByTagBits();
-  std::vector<Ranked> FindPopular(const kvstore::PairTable& popularity, const Seen& seen);
+  std::vector<Ranked> FindPopular(size_t k, const kvstore::PairTable& popularity, const Seen& seen);
 
   const kvstore::ReadView& view_;
   const Retriever& model_;
   const kvstore::IdIndex& items_;
   const ListOptions& options_;
   ItemCaches& caches_;
+  const float max_factor_ = options_.boosts.MaxFactor();
   const kvstore::PairTable* history_ = nullptr;
   const kvstore::BlobTable* details_ = nullptr;
   std::optional<std::vector<kvstore::Slot>> candidates_;

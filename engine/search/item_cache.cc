@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "engine/data/item_details.h"
+#include "engine/math/kernels.h"
 #include "engine/search/filter.h"
 
 namespace factord::engine {
@@ -43,6 +44,14 @@ std::span<const float> ReadFeatures(const Retriever& model, Similarity similarit
   const double length = LengthOf(scratch);
   for (float& value : scratch) value = length == 0 ? 0 : static_cast<float>(value / length);
   return scratch;
+}
+
+float CosineAt(const Retriever& model, std::span<const float> unit, Slot slot,
+               std::vector<float>& scratch) {
+  float cosine = 0;
+  AddRowDots(model.width(), unit, ReadFeatures(model, Similarity::kCosine, slot, scratch),
+             {&cosine, 1});
+  return std::clamp(cosine, -1.0F, 1.0F);
 }
 
 QueryCodes::QueryCodes(std::span<const float> vector) : codes_(EvenWidth(vector.size())) {
@@ -143,6 +152,8 @@ void ItemCache::FollowChanges(const Retriever& model, const kvstore::BlobTable& 
     });
   };
   bool followed = follow(items, model.items().changes(), weights_at_);
+  if (const kvstore::Table* const more = model.more_features())
+    followed &= follow(more->index(), more->changes(), more_features_at_);
   followed &= follow(details.index(), details.changes(), details_at_);
   if (!followed) chunks_.clear();
   chunks_.resize((items.size() + kChunkItems - 1) / kChunkItems);

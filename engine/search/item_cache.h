@@ -12,6 +12,7 @@
 
 #include "engine/math/contenders.h"
 #include "engine/search/retriever.h"
+#include "engine/search/term_index.h"
 #include "kvstore/base/memory.h"
 
 namespace factord::engine {
@@ -22,6 +23,10 @@ enum class Similarity { kScore, kCosine };
 // all 0.
 std::span<const float> ReadFeatures(const Retriever& model, Similarity similarity,
                                     kvstore::Slot slot, std::vector<float>& scratch);
+
+// Returns the cosine of an item's features with a vector that has length 1, or is all 0.
+float CosineAt(const Retriever& model, std::span<const float> unit, kvstore::Slot slot,
+               std::vector<float>& scratch);
 
 // A query quantized to 16 bits, for the scan kernel.
 class QueryCodes {
@@ -83,6 +88,7 @@ class ItemCache {
   std::mutex mutex_;
   std::optional<kvstore::MemoryCharge> charge_;
   kvstore::ChangeFeed::Position weights_at_;
+  kvstore::ChangeFeed::Position more_features_at_;
   std::vector<kvstore::ChangeFeed::Position> biases_at_;
   size_t next_to_fade_ = 0;  // A chunk.
   kvstore::ChangeFeed::Position details_at_;
@@ -90,14 +96,21 @@ class ItemCache {
   std::vector<float> features_;  // Scratch space for Encode.
 };
 
-// A model's two caches. Each is built when it is first needed, and follows its tables' changes.
+// A model's caches. Each is built when it is first needed, and follows its tables' changes.
 struct ItemCaches {
+  void ChargeTo(kvstore::MemoryBudget& memory) {
+    scores.ChargeTo(memory);
+    cosines.ChargeTo(memory);
+    terms.ChargeTo(memory);
+  }
+
   ItemCache& Of(Similarity similarity) {
     return similarity == Similarity::kScore ? scores : cosines;
   }
 
   ItemCache scores{Similarity::kScore};
   ItemCache cosines{Similarity::kCosine};
+  TermIndex terms;
 };
 
 }  // namespace factord::engine

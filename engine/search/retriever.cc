@@ -35,6 +35,13 @@ absl::StatusOr<std::vector<std::optional<Query>>> Retriever::QueriesFor(
   return queries;
 }
 
+std::vector<kvstore::Id> Retriever::KnownAmong(std::span<const kvstore::Id> ids) const {
+  std::vector<kvstore::Id> known(ids.begin(), ids.end());
+  std::erase_if(known,
+                [&](kvstore::Id id) { return items().index().Find(id) == kvstore::kNoSlot; });
+  return known;
+}
+
 float Retriever::ScoreAt(const Query& query, kvstore::Slot slot,
                          std::vector<float>& scratch) const {
   if (slot == kvstore::kNoSlot) return query.offset;

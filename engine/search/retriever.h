@@ -8,11 +8,22 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "kvstore/table/table.h"
 
 namespace factord::engine {
+
+// Reasons are sought among so many of a user's items.
+inline constexpr size_t kMaxItemsInReasons = 512;
+
+// Why an item has its score.
+struct Reasons {
+  std::vector<std::pair<std::string_view, float>> parts;  // By signal. They add up to the score.
+  std::vector<std::pair<kvstore::Id, float>> items;  // What each of the user's has done for it.
+};
 
 // The user's side of a score.
 struct Query {
@@ -22,9 +33,17 @@ struct Query {
   bool has_recent = false;  // It rests on a request's `recent` items, which Score is not given.
 
   // If set, it scores an item in place of Retriever::ScoreAt. The vector, the offset and the item's
-  // bias must then give a bound on that score, for all items but those of the shortlist.
+  // bias must then give a bound on that score, with any lift, for all items but those of the
+  // shortlist.
   std::function<float(kvstore::Slot, std::vector<float>& scratch)> score;
   std::vector<kvstore::Slot> shortlist;  // Sorted.
+
+  // If set, it writes each slot's lift over a 0.
+  std::function<void(std::span<float>)> find_lifts;
+
+  // If set, it explains `score`. Otherwise a score has one part, and comes from the user's items
+  // that are most like its item.
+  std::function<absl::StatusOr<Reasons>(kvstore::Slot)> explain;
 };
 
 // Whom some lists are for.
@@ -46,9 +65,10 @@ class Retriever {
  public:
   virtual ~Retriever() = default;
 
-  // Returns the table with a row for each item that can be listed. Its width is that of the
-  // queries.
+  // Returns the table with a row for each item that can be listed. With that of any table of
+  // further features, its width is that of the queries.
   virtual const kvstore::Table& items() const = 0;
+  virtual const kvstore::Table* more_features() const { return nullptr; }
   virtual size_t width() const = 0;
 
   // Returns the tables whose changes can raise a bias. If biases fade, they may fall at any write.
@@ -73,6 +93,18 @@ class Retriever {
   // default a known user has its own query, and any other that of the visitor.
   virtual absl::StatusOr<std::vector<std::optional<Query>>> QueriesFor(
       const Subjects& subjects) const;
+
+  // Returns those of `ids` that have a row in items(), in order.
+  std::vector<kvstore::Id> KnownAmong(std::span<const kvstore::Id> ids) const;
+
+  // Returns the retriever whose features make items alike. It has the same items.
+  virtual const Retriever& ForSimilarity() const { return *this; }
+
+  // Adds what else makes items alike to the query for the cosines of the item in `slot`.
+  virtual void AddToSimilarity(kvstore::Slot /*slot*/, Query& /*query*/) const {}
+
+  // Returns what an explanation calls the dot product.
+  virtual const char* signal_name() const { return "taste"; }
 
   // Says whether a visitor with one item gets what goes with it, and whether it has Trends.
   virtual bool knows_time() const { return false; }

@@ -1,5 +1,7 @@
 #include "kvstore/cluster/registry.h"
 
+#include "kvstore/base/id.h"
+#include "kvstore/base/recent_requests.h"
 #include "kvstore/cluster/cells.h"
 #include "status/errors.h"
 
@@ -17,6 +19,11 @@ constexpr std::string_view kLedgerScript = R"(
 if (redis.call('HGET', KEYS[1], 'ledger_stamp') or '') ~= ARGV[1] then return 0 end
 redis.call('HSET', KEYS[1], 'stamp', ARGV[2], 'ledger_stamp', ARGV[2], 'ledger', ARGV[3])
 return 1)";
+
+constexpr std::string_view kPinScript = R"(
+local model = redis.call('GET', KEYS[1]) or ARGV[1]
+redis.call('SET', KEYS[1], model, 'EX', ARGV[2])
+return model)";
 
 }  // namespace
 
@@ -60,6 +67,18 @@ absl::Status Registry::Remove(const std::string& name, const std::string& stamp)
       .Run(Command::Script(kLeaveScript, {key_},
                            {std::string(kNameField) + name, stamp, std::to_string(NewStamp())}))
       .status();
+}
+
+absl::StatusOr<std::string> Registry::Pin(const std::string& alias, const std::string& request_id,
+                                          const std::string& model) {
+  const std::string key =
+      fmt::format("{}:pin:{}:{:016x}", valkey_.prefix(), alias, Id(request_id).Hash(0));
+  ASSIGN_OR_RETURN(
+      const Answer pinned,
+      valkey_.Run(Command::Script(kPinScript, {key},
+                                  {model, std::to_string(RecentRequests::kWindowSeconds)}),
+                  Confirm::kDurable));
+  return std::string(pinned.text());
 }
 
 absl::Status Registry::PublishLedger(const storage::v1::Ledger& ledger, const std::string& stamp) {

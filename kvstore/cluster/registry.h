@@ -40,6 +40,11 @@ class Registry {
   // Replaces the ledger, or returns ABORTED if it has changed since `stamp`.
   absl::Status PublishLedger(const storage::v1::Ledger& ledger, const std::string& stamp);
 
+  // Returns the model that the first try of a request went to through `alias`. If this is the
+  // first, that is `model` for as long as the request is remembered.
+  absl::StatusOr<std::string> Pin(const std::string& alias, const std::string& request_id,
+                                  const std::string& model);
+
  private:
   Valkey& valkey_;
   const std::string key_;

@@ -44,7 +44,8 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
   absl::Status Inspect(const Needs& needs,
                        const std::function<absl::Status(const Contents&)>& look) override;
   absl::StatusOr<std::shared_ptr<RowStream>> Stream(const ChooseTables& choose) override;
-  absl::StatusOr<Draft> Copy(const Path& directory, const RequestKey& key) override;
+  absl::StatusOr<Draft> Copy(const Path& directory, const RequestKey& key,
+                             const ModelNames& names) override;
   absl::StatusOr<uint64_t> Replace(const RequestKey& key, Contents contents,
                                    const Handover& handover) override;
   absl::StatusOr<uint64_t> ReplaceInPlace(

@@ -46,13 +46,14 @@ absl::StatusOr<std::shared_ptr<RowStream>> ClusterStore::Stream(const ChooseTabl
       node_, follower_, [&](const State& /*state*/, const ReadView& view) { return choose(view); });
 }
 
-absl::StatusOr<Draft> ClusterStore::Copy(const Path& directory, const RequestKey& key) {
+absl::StatusOr<Draft> ClusterStore::Copy(const Path& directory, const RequestKey& key,
+                                         const ModelNames& names) {
   const auto all = [](const State& state, const ReadView& /*view*/) {
-    std::vector<std::string> names;
+    std::vector<std::string> parts;
     for (const auto& [name, part] : state.parts()) {
-      if (name != kCountsPart) names.push_back(name);
+      if (name != kCountsPart) parts.push_back(name);
     }
-    return names;
+    return parts;
   };
   std::unique_lock upkeep(upkeep_mutex_);  // So that no refit of this node's comes between.
   ASSIGN_OR_RETURN(const std::shared_ptr<SpooledSnapshot> snapshot,
@@ -61,8 +62,9 @@ absl::StatusOr<Draft> ClusterStore::Copy(const Path& directory, const RequestKey
 
   const uint64_t version = snapshot->state().version();
   const Contents metadata = MetadataOf(snapshot->state());
-  ASSIGN_OR_RETURN(const auto writer, CheckpointWriter::Begin(node_.options.files, directory,
-                                                              metadata, Applied(key, version)));
+  ASSIGN_OR_RETURN(const auto writer,
+                   CheckpointWriter::Begin(node_.options.files, directory, metadata,
+                                           Applied(key, version), names));
   RETURN_IF_ERROR(writer->Scan());
   while (true) {
     ASSIGN_OR_RETURN(const std::optional<WriteBatch> batch, snapshot->NextBatch());

@@ -41,7 +41,8 @@ class EmbeddedStore final : public Store, public std::enable_shared_from_this<Em
   absl::Status Inspect(const Needs& needs,
                        const std::function<absl::Status(const Contents&)>& look) override;
   absl::StatusOr<std::shared_ptr<RowStream>> Stream(const ChooseTables& choose) override;
-  absl::StatusOr<Draft> Copy(const Path& directory, const RequestKey& key) override;
+  absl::StatusOr<Draft> Copy(const Path& directory, const RequestKey& key,
+                             const ModelNames& names) override;
   absl::StatusOr<uint64_t> Replace(const RequestKey& key, Contents contents,
                                    const Handover& handover) override;
   absl::StatusOr<uint64_t> ReplaceInPlace(
@@ -88,7 +89,7 @@ class EmbeddedStore final : public Store, public std::enable_shared_from_this<Em
   // The caller of these must hold upkeep_mutex_ too. With `live`, they release the turn while they
   // scan.
   absl::StatusOr<Draft> Scan(WriteTurn& turn, bool live, const Path& directory,
-                             const RequestKey& key);
+                             const RequestKey& key, const ModelNames& names);
   absl::Status TakeCheckpoint(WriteTurn& turn, bool live);
   absl::Status Scrub(WriteTurn& turn, bool live);
   absl::Status Flush(WriteTurn& turn);

@@ -12,10 +12,10 @@
 namespace factord::kvstore {
 
 absl::StatusOr<Draft> EmbeddedStore::Scan(WriteTurn& turn, bool live, const Path& directory,
-                                          const RequestKey& key) {
+                                          const RequestKey& key, const ModelNames& names) {
   const uint64_t version = version_;
   ASSIGN_OR_RETURN(const auto writer, CheckpointWriter::Begin(options_.files, directory, contents_,
-                                                              Applied(key, version)));
+                                                              Applied(key, version), names));
   scan_ = writer.get();
   const absl::Cleanup stop_preserving = [this] { scan_ = nullptr; };
   const auto check = [&] {
@@ -29,7 +29,7 @@ absl::Status EmbeddedStore::TakeCheckpoint(WriteTurn& turn, bool live) {
   const uint64_t version = version_;
   if (version == journal_.checkpoint_version()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const uint64_t log, journal_.BeginCheckpoint(requests_));
-  absl::StatusOr<Draft> draft = Scan(turn, live, journal_.directory().path, {});
+  absl::StatusOr<Draft> draft = Scan(turn, live, journal_.directory().path, {}, {});
   if (absl::IsAborted(draft.status())) return draft.status();
   RETURN_IF_ERROR(journal_.Guard(draft.status()));
   RETURN_IF_ERROR(
@@ -108,14 +108,15 @@ void EmbeddedStore::ConsiderScrub(std::chrono::steady_clock::time_point now) {
   });
 }
 
-absl::StatusOr<Draft> EmbeddedStore::Copy(const Path& directory, const RequestKey& key) {
+absl::StatusOr<Draft> EmbeddedStore::Copy(const Path& directory, const RequestKey& key,
+                                          const ModelNames& names) {
   const std::lock_guard upkeep(upkeep_mutex_);
   WriteTurn turn(*queue_);
   RETURN_IF_ERROR(unreadable_);
   // So that no copy holds a write that a power cut takes from the model. A read-only
   // model is copied as it is, since that may be the way to rescue it.
   journal_.Sync().IgnoreError();
-  return Scan(turn, /*live=*/true, directory, key);
+  return Scan(turn, /*live=*/true, directory, key, names);
 }
 
 }  // namespace factord::kvstore

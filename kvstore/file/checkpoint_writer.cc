@@ -24,7 +24,7 @@ CheckpointWriter::CheckpointWriter(Draft draft, Draft spool, const RecordWriter&
 
 absl::StatusOr<std::unique_ptr<CheckpointWriter>> CheckpointWriter::Begin(
     FileSystem& files, const Path& directory, const Contents& contents,
-    const storage::v1::Request& request) {
+    const storage::v1::Request& request, const ModelNames& names) {
   ASSIGN_OR_RETURN(Draft draft, Draft::Create(files, directory));
   ASSIGN_OR_RETURN(Draft spool, Draft::Create(files, directory));
   ASSIGN_OR_RETURN(const RecordWriter start, RecordWriter::Begin(draft.file()));
@@ -36,6 +36,8 @@ absl::StatusOr<std::unique_ptr<CheckpointWriter>> CheckpointWriter::Begin(
   header.set_create_time(std::time(nullptr));
   header.set_memory_bytes(contents.bytes() - contents.spare_bytes());
   if (request.id() != 0) *header.mutable_request() = request;
+  header.set_model(names.model);
+  header.mutable_aliases()->Assign(names.aliases.begin(), names.aliases.end());
   RETURN_IF_ERROR(self->writer_.Append(self->header_));
   return self;
 }

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "kvstore/base/name.h"
 #include "kvstore/file/draft.h"
 #include "kvstore/file/record.h"
 #include "kvstore/table/snapshot.h"
@@ -19,10 +20,11 @@ namespace factord::kvstore {
 // through Preserve.
 class CheckpointWriter {
  public:
-  // Starts a checkpoint of `contents`, which the writer borrows. The header records `request`.
+  // Starts a checkpoint of `contents`, which the writer borrows. The header records `request`
+  // and `names`.
   static absl::StatusOr<std::unique_ptr<CheckpointWriter>> Begin(
       FileSystem& files, const Path& directory, const Contents& contents,
-      const storage::v1::Request& request = {});
+      const storage::v1::Request& request = {}, const ModelNames& names = {});
 
   // Spools what `batch` is about to overwrite. Install it before releasing the lock.
   // A failure here fails the checkpoint, and not the write.

@@ -38,4 +38,18 @@ absl::Status Store::TooManyWrites(const std::string& model) {
                         WriteQueue::kMaxWaiting, Quoted(model)));
 }
 
+absl::Status ScanTables(Store& store, const std::vector<std::string>& tables,
+                        const std::function<absl::Status(const RowUpdate&)>& visit) {
+  const auto choose = [&](const ReadView& view) -> absl::StatusOr<std::vector<std::string>> {
+    for (const std::string& table : tables) RETURN_IF_ERROR(view.FindTable(table).status());
+    return tables;
+  };
+  ASSIGN_OR_RETURN(const std::shared_ptr<RowStream> stream, store.Stream(choose));
+  absl::Status status;
+  for (bool more = true; more && status.ok();) {
+    ASSIGN_OR_RETURN(more, stream->Next([&](const auto& rows) { status.Update(visit(rows)); }));
+  }
+  return status;
+}
+
 }  // namespace factord::kvstore

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "kvstore/base/memory.h"
+#include "kvstore/base/name.h"
 #include "kvstore/base/recent_requests.h"
 #include "kvstore/file/draft.h"
 #include "kvstore/store/write_queue.h"
@@ -135,8 +136,10 @@ class Store {
   // Begins a stream of the tables that `choose` names, at the version that it sees last.
   virtual absl::StatusOr<std::shared_ptr<RowStream>> Stream(const ChooseTables& choose) = 0;
 
-  // Writes a checkpoint into a draft, while reads and writes go on. Its header records `key`.
-  virtual absl::StatusOr<Draft> Copy(const Path& directory, const RequestKey& key) = 0;
+  // Writes a checkpoint into a draft, while reads and writes go on. Its header records `key` and
+  // `names`.
+  virtual absl::StatusOr<Draft> Copy(const Path& directory, const RequestKey& key,
+                                     const ModelNames& names) = 0;
 
   // Publishes other contents as the next version, durably in every mode. This also repairs a
   // damaged store. With a catch_up, it returns ABORTED if another server has written since the last
@@ -180,6 +183,10 @@ class Store {
   static absl::Status OutOfMemory();
   static absl::Status TooManyWrites(const std::string& model);
 };
+
+// Visits the rows of some tables, while writes go on.
+absl::Status ScanTables(Store& store, const std::vector<std::string>& tables,
+                        const std::function<absl::Status(const RowUpdate&)>& visit);
 
 }  // namespace factord::kvstore
 

@@ -99,8 +99,32 @@ absl::Status Router::CatchUp(const Message& request) {
   return model.empty() ? cluster_.Follow() : cluster_.Refresh(model);
 }
 
-absl::StatusOr<std::string> Router::ModelToWrite(const Message& request) const {
+// The handler finds an alias's model in the same way.
+template <typename Request>
+absl::StatusOr<std::string> Router::ModelBehind(const Request& request) {
+  const std::string& name = request.model();
+  if (catalog_.Find(name).ok() || !kvstore::CheckName("model", name).ok()) return name;
+  RETURN_IF_ERROR(cluster_.Refresh(name));
+  const auto target = catalog_.ResolveForWrite(name, {request.request_id()});
+  if (absl::IsNotFound(target.status())) return name;
+  RETURN_IF_ERROR(target.status());
+  return target->model->name();
+}
+
+absl::StatusOr<std::string> Router::ModelToWrite(const Message& request) {
+  if (const auto* train = dynamic_cast<const v1::TrainRequest*>(&request))
+    return ModelBehind(*train);
+  if (const auto* items = dynamic_cast<const v1::UpdateItemsRequest*>(&request)) {
+    if (!items->details_from().empty()) RETURN_IF_ERROR(cluster_.Refresh(items->details_from()));
+    return ModelBehind(*items);
+  }
+  if (const auto* forget = dynamic_cast<const v1::ForgetRequest*>(&request))
+    return ModelBehind(*forget);
+  if (const auto* fit = dynamic_cast<const v1::FitRequest*>(&request);
+      fit != nullptr && !fit->header().details_from().empty())
+    RETURN_IF_ERROR(cluster_.Refresh(fit->header().details_from()));
   if (const auto* restore = dynamic_cast<const v1::RestoreCheckpointRequest*>(&request)) {
+    if (!restore->into().empty()) RETURN_IF_ERROR(cluster_.Refresh(restore->model()));
     return restore->into().empty() ? restore->model() : restore->into();
   }
   if (const auto* cancel = dynamic_cast<const v1::CancelJobRequest*>(&request)) {

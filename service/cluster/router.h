@@ -75,7 +75,11 @@ class Router {
   using Clock = std::chrono::steady_clock;
   class RoutedUpload;
 
-  absl::StatusOr<std::string> ModelToWrite(const Message& request) const;
+  template <typename Request>
+  absl::StatusOr<std::string> ModelBehind(const Request& request);
+
+  // Also catches up with any other model that the write reads.
+  absl::StatusOr<std::string> ModelToWrite(const Message& request);
   absl::Status CheckRunning() const;
 
   engine::Catalog& catalog_;

@@ -1,6 +1,10 @@
 #include "service/handlers/evaluate.h"
 
-#include "engine/model/evaluation.h"
+#include <set>
+#include <vector>
+
+#include "engine/model/comparison.h"
+#include "kvstore/base/bounds.h"
 #include "service/rpc/codec.h"
 #include "status/errors.h"
 
@@ -13,19 +17,18 @@ class EvaluateUpload final : public Upload {
 
   absl::Status Add(const Message& message) override {
     const auto& request = static_cast<const v1::EvaluateRequest&>(message);
-    if (evaluation_ == nullptr && request.has_header()) return Begin(request.header());
-    if (evaluation_ == nullptr || !request.has_chunk()) return OutOfOrder();
+    if (comparison_.empty() && request.has_header()) return Begin(request.header());
+    if (comparison_.empty() || !request.has_chunk()) return OutOfOrder();
     ASSIGN_OR_RETURN(const engine::Inputs rows, DecodeInputs(request.chunk()));
-    return evaluation_->Add(rows);
+    return comparison_.Add(rows);
   }
 
   absl::Status Finish(Message& response) override {
-    if (evaluation_ == nullptr) return OutOfOrder();
+    if (comparison_.empty()) return OutOfOrder();
     const auto check_ready = [this] {
       return context_.is_ready() ? absl::OkStatus() : Unavailable("the server is not ready");
     };
-    ASSIGN_OR_RETURN(static_cast<v1::EvaluateResponse&>(response),
-                     evaluation_->Finish(check_ready));
+    ASSIGN_OR_RETURN(static_cast<v1::EvaluateResponse&>(response), comparison_.Finish(check_ready));
     return absl::OkStatus();
   }
 
@@ -39,15 +42,26 @@ class EvaluateUpload final : public Upload {
   }
 
   absl::Status Begin(const v1::EvaluateHeader& header) {
-    ASSIGN_OR_RETURN(auto model, context_.catalog.Resolve(header.model()));
-    ASSIGN_OR_RETURN(evaluation_, engine::Evaluation::Open(std::move(model), header,
-                                                           context_.catalog.directory().root(),
-                                                           context_.catalog.memory()));
-    return absl::OkStatus();
+    RETURN_IF_ERROR(kvstore::CheckBetween("the number of others", header.others_size(), 0,
+                                          engine::Comparison::kMaxModels - 1));
+    std::vector<std::string> names = {header.model()};
+    names.insert(names.end(), header.others().begin(), header.others().end());
+    std::set<v1::Task> tasks;
+    for (const std::string& name : names) {
+      ASSIGN_OR_RETURN(const auto model, context_.catalog.Resolve(name));
+      ASSIGN_OR_RETURN(auto evaluation,
+                       engine::Evaluation::Open(model, header, context_.catalog.directory().root(),
+                                                context_.catalog.memory()));
+      tasks.insert(evaluation->task());
+      comparison_.AddModel(name, std::move(evaluation));
+    }
+    if (tasks.size() == 1) return absl::OkStatus();
+    return InvalidArgument(
+        "some of the models rank and some predict labels, so they have no measure in common");
   }
 
   Context context_;
-  std::unique_ptr<engine::Evaluation> evaluation_;
+  engine::Comparison comparison_;
 };
 
 }  // namespace

@@ -49,20 +49,30 @@ class FitUpload final : public Upload {
                             .key = {header.request_id()}};
     fingerprint_.Add(header);
     task_->WatchModel(context_.catalog);
+    if (!header.details_from().empty()) {
+      ASSIGN_OR_RETURN(const auto other,
+                       Within("details_from", context_.catalog.Resolve(header.details_from())));
+      RETURN_IF_ERROR(task_->CopyDetailsOf(*other));
+    }
     return task_->CheckSettings(context_.catalog);
   }
 
   // Adds a chunk. It checks the first rows against the model, so that a wrong stream ends early.
   absl::Status AddChunk(const v1::FitChunk& chunk) {
+    RETURN_IF_ERROR(task_->AddDetails(chunk.details()));
+    if (!chunk.details().empty() && !chunk.has_users() && chunk.inputs().empty())
+      return absl::OkStatus();
     ASSIGN_OR_RETURN(const engine::Inputs inputs, DecodeInputs(chunk));
     RETURN_IF_ERROR(task_->Add(inputs));
-    return chunks_ == 1 ? task_->CheckSettings(context_.catalog) : absl::OkStatus();
+    return std::exchange(has_rows_, true) ? absl::OkStatus()
+                                          : task_->CheckSettings(context_.catalog);
   }
 
   Context context_;
   std::optional<engine::FitTask> task_;
   Fingerprint fingerprint_;
   size_t chunks_ = 0;
+  bool has_rows_ = false;
 };
 
 // Returns an empty spec for a model that does not exist.

@@ -2,6 +2,8 @@
 
 #include "service/handlers/checkpoints.h"
 #include "service/handlers/evaluate.h"
+#include "service/handlers/history.h"
+#include "service/handlers/items.h"
 #include "service/handlers/jobs.h"
 #include "service/handlers/kserve/handlers.h"
 #include "service/handlers/kserve/tensor.h"
@@ -116,8 +118,10 @@ const std::vector<Method>& Methods() {
       Unary(Score, kRead, Pool::kInline),
       Unary(Train, kWrite, Pool::kCompute),
       Unary(Recommend, kRead, Pool::kCompute),
+      Fresh(ServerStream(OpenRecommendAll, kRead, Pool::kBulk)),
       Unary(SimilarItems, kRead, Pool::kCompute),
       Unary(UpdateItems, kWrite, Pool::kCompute),
+      Unary(GetHistory, kRead, Pool::kCompute),
       InLane(Forget, kAdmin, Pool::kDisk),
       ClientStream<v1::FitRequest>(OpenFit, kAdmin, Pool::kCompute),
       Fresh(Unary(PlanModel, kRead, Pool::kCompute)),

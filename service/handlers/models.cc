@@ -44,7 +44,8 @@ void EncodeLearned(const engine::Learned& learned, const v1::TrainRequest& reque
 absl::Status DryRun(const Context& context, const v1::TrainRequest& request,
                     const engine::Inputs& inputs, const std::set<std::string>& wanted,
                     v1::TrainResponse& response) {
-  ASSIGN_OR_RETURN(const auto model, context.catalog.Find(request.model()));
+  ASSIGN_OR_RETURN(const auto model, context.catalog.Resolve(request.model()));
+  response.set_model(model->name());
   return model->store().ReadRows(context.ToRead(), [&](ReadView view) {
     ASSIGN_OR_RETURN(const auto learner, model->LearnerAt(view));
     response.set_version(view.version());

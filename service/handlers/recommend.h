@@ -1,4 +1,4 @@
-// The handlers of ModelService that find items, describe them and forget them.
+// The handlers of ModelService that make lists.
 
 #ifndef FACTORD_SERVICE_HANDLERS_RECOMMEND_H_
 #define FACTORD_SERVICE_HANDLERS_RECOMMEND_H_
@@ -6,17 +6,16 @@
 #include "factord/v1/model_service.pb.h"
 #include "service/rpc/call.h"
 
+#include <memory>
+
 namespace factord::service {
 
 absl::Status Recommend(const Context& context, const v1::RecommendRequest& request,
                        v1::RecommendResponse& response);
 absl::Status SimilarItems(const Context& context, const v1::SimilarItemsRequest& request,
                           v1::SimilarItemsResponse& response);
-absl::Status Forget(const Context& context, const v1::ForgetRequest& request,
-                    v1::ForgetResponse& response);
-
-absl::Status UpdateItems(const Context& context, const v1::UpdateItemsRequest& request,
-                         v1::UpdateItemsResponse& response, const PendingCall& call);
+std::unique_ptr<Download> OpenRecommendAll(const Context& context,
+                                           const v1::RecommendAllRequest& request);
 
 }  // namespace factord::service
 

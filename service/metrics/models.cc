@@ -103,6 +103,35 @@ void ReadLearning(const std::vector<ModelStats>& models, Readings& out) {
   }
 }
 
+struct FitResult {
+  const char* measure;
+  double value;
+  double baseline;
+};
+
+FitResult ResultOf(const v1::Validation& held_out) {
+  if (held_out.has_ndcg()) return {"ndcg", held_out.ndcg(), held_out.baseline_ndcg()};
+  if (held_out.has_log_loss())
+    return {"log_loss", held_out.log_loss(), held_out.baseline_log_loss()};
+  return {"rmse", held_out.rmse(), held_out.baseline_rmse()};
+}
+
+void ReadLastFits(const std::vector<ModelStats>& models, Readings& out) {
+  const auto time =
+      out.Gauge("factord_model_fit_timestamp_seconds", "When the model's last Fit ended.");
+  const auto result =
+      out.Gauge("factord_model_fit_result", "How that Fit did on the rows that it held out.");
+  const auto baseline =
+      out.Gauge("factord_model_fit_baseline", "The same for popularity, or for the mean label.");
+  for (const ModelStats& model : models) {
+    if (model.state.fit_time() != 0) time.Add(model.labels, model.state.fit_time());
+    if (!model.state.has_validation()) continue;
+    const FitResult last = ResultOf(model.state.validation());
+    result.Add(model.With("measure", last.measure), last.value);
+    baseline.Add(model.With("measure", last.measure), last.baseline);
+  }
+}
+
 void ReadCpuFallbacks(const std::vector<ModelStats>& models, Readings& out) {
   const auto fallbacks = out.Gauge("factord_model_cpu_fallback",
                                    "1 while the CPU does work that was meant for a GPU.");
@@ -149,8 +178,8 @@ void ReadModels(const engine::Catalog& catalog, Readings& readings) {
     }
     if (measured.state.has_spec()) readable.push_back(std::move(measured));
   }
-  for (const auto read :
-       {ReadSizes, ReadDiskUse, ReadUse, ReadLearning, ReadCpuFallbacks, ReadRounds}) {
+  for (const auto read : {ReadSizes, ReadDiskUse, ReadUse, ReadLearning, ReadLastFits,
+                          ReadCpuFallbacks, ReadRounds}) {
     read(readable, readings);
   }
 }

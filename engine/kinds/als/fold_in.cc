@@ -210,7 +210,7 @@ class FoldInBatch {
     if (const size_t users = UsersOf(pair.target); users > 0)
       return users < 2 * kMaxPairsOfNewItem || HasBacklink(pair);
     ASSIGN_OR_RETURN(const RowFolder::Row row, RowOf(kItemSide, rows_.items, pair.target));
-    return row.empty() || (history_ == nullptr && IsZero(row));
+    return row.empty() || (history_ == nullptr ? IsZero(row) : IsZeroVector(row));
   }
 
   absl::Status SolveUser(const Link& pair) {

@@ -25,11 +25,7 @@ void ChangeEachWeight(BlendWeights& weights, const Visit& visit) {
   }
   weights.set_all_time(visit(weights.all_time(), true));
   for (SignalWeights* own : {weights.mutable_unseen(), weights.mutable_seen()}) {
-    own->set_taste(visit(own->taste(), true));
-    own->set_recent_taste(visit(own->recent_taste(), true));
-    own->set_next(visit(own->next(), true));
-    own->set_trending(visit(own->trending(), true));
-    own->set_repeat(visit(own->repeat(), true));
+    for (const SignalField& field : kSignalFields) field.Set(*own, visit(field.In(*own), true));
   }
   SignalWeights& seen = *weights.mutable_seen();
   seen.set_just_had(visit(seen.just_had(), false));
@@ -98,6 +94,10 @@ class WeightGradient {
 
   // Returns it in the order of ChangeEachWeight.
   std::vector<float> Flatten() && {
+    for (const SignalField& field : kSignalFields) {
+      field.Set(*gradient_.mutable_unseen(), by_field_[0].*field.value);
+      field.Set(*gradient_.mutable_seen(), by_field_[1].*field.value);
+    }
     size_t column = 0;
     for (int type = 0; type <= weights_.types_size(); ++type) {
       for (const auto& [mixture, gradient] :
@@ -120,12 +120,9 @@ class WeightGradient {
   // A seen candidate shapes only the counts of `repeat`, which are mostly its own.
   void AddCandidate(const Trial& trial, const Trial::Candidate& candidate, const Evidence& sums,
                     const Evidence& signals, float share) {
+    Evidence& sum = by_field_[candidate.seen ? 1 : 0];
+    for (const SignalField& field : kSignalFields) sum.*field.value += share * signals.*field.value;
     SignalWeights& own = candidate.seen ? *gradient_.mutable_seen() : *gradient_.mutable_unseen();
-    own.set_taste(own.taste() + share * signals.taste);
-    own.set_recent_taste(own.recent_taste() + share * signals.recent_taste);
-    own.set_next(own.next() + share * signals.next);
-    own.set_trending(own.trending() + share * signals.trending);
-    own.set_repeat(own.repeat() + share * signals.repeat);
     own.set_just_had(own.just_had() + share * signals.just_had);
     if (signals.in_request) own.set_in_request(own.in_request() + share);
     own.set_constant(own.constant() + share);
@@ -145,6 +142,7 @@ class WeightGradient {
   const ColumnWeights columns_;
   BlendWeights gradient_;
   std::vector<float> by_column_;
+  std::array<Evidence, 2> by_field_;  // For the unseen and for the seen.
 };
 
 // One weight under Adam (Kingma and Ba 2015). A positive one moves by its logarithm.

@@ -4,10 +4,31 @@
 
 namespace factord::engine {
 
-std::vector<v1::Signal> DescribeWeights(const BlendWeights& weights, const VisitClock& clock) {
+namespace {
+
+// Details that came after the Fit count by their default weight.
+float ShareOfContent(const BlendWeights& weights) {
+  const SignalWeights& own = weights.unseen();
+  const float weight = own.content() + own.new_content() * Newness(10);
+  if (!weights.has_spreads()) return weight;
+  const SignalWeights& spreads = weights.spreads();
+  if (spreads.content() > 0) return spreads.content();
+  const auto others = [](const SignalWeights& of) {
+    return of.taste() + of.next() + of.trending() + of.repeat();
+  };
+  return weight * others(spreads) / others(own);
+}
+
+}  // namespace
+
+std::vector<v1::Signal> DescribeWeights(const SituatedWeights& situated, const VisitClock& clock,
+                                        bool has_details) {
+  const BlendWeights& weights = situated.main();
   const SignalWeights& shares = weights.has_spreads() ? weights.spreads() : weights.unseen();
-  const double total =
-      std::max(shares.taste() + shares.next() + shares.trending() + shares.repeat(), 1e-30F);
+  const float content = has_details ? ShareOfContent(weights) : 0;
+  const double total = std::max(shares.taste() + shares.next() + shares.trending() +
+                                    shares.repeat() + content + shares.towers(),
+                                1e-30F);
   std::vector<v1::Signal> signals;
   const auto add = [&](const char* name, float share, const Mixture& mixture, double half_life) {
     v1::Signal& signal = signals.emplace_back();
@@ -29,6 +50,8 @@ std::vector<v1::Signal> DescribeWeights(const BlendWeights& weights, const Visit
       weights.main_trend() < kTrendParts ? TrendHalfLife(weights, weights.main_trend()) : 0);
   add("repeat", shares.repeat(), weights.repeat(),
       RepeatHalfLife(weights, weights.main_repeat() % kRepeatParts));
+  if (has_details) add("content", content, {}, 0);
+  if (situated.use_towers()) add("towers", shares.towers(), {}, 0);
   return signals;
 }
 

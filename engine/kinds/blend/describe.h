@@ -10,7 +10,8 @@
 
 namespace factord::engine {
 
-std::vector<v1::Signal> DescribeWeights(const BlendWeights& weights, const VisitClock& clock);
+std::vector<v1::Signal> DescribeWeights(const SituatedWeights& situated, const VisitClock& clock,
+                                        bool has_details);
 
 }  // namespace factord::engine
 

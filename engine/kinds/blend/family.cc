@@ -3,6 +3,7 @@
 #include "engine/data/events.h"
 #include "engine/kinds/als/family.h"
 #include "engine/kinds/blend/learner.h"
+#include "engine/kinds/blend/towers.h"
 #include "engine/kinds/blend/trend.h"
 #include "status/errors.h"
 
@@ -27,12 +28,14 @@ class BlendFamily final : public AlsFamily {
                              kMaxEventTypeBytes);
     if (blend.goal().empty()) blend.clear_goal();
     if (!blend.has_refit_seconds()) blend.set_refit_seconds(24 * 3600);
+    if (!blend.has_tower_steps()) blend.set_tower_steps(10000);
     return AlsFamily::Resolve(spec);
   }
 
   absl::Status RefuseStraySettings(const Family& owner, const v1::ModelSpec& spec) const override {
     if (&owner == this || !spec.has_blend()) return absl::OkStatus();
-    return InvalidArgument("goal and refit_seconds are for the kind blend; leave them out");
+    return InvalidArgument(
+        "goal, refit_seconds and tower_steps are for the kind blend; leave them out");
   }
 
   void ClearOutdated(SpecChange change, v1::ModelSpec& resolved) const override {
@@ -53,8 +56,12 @@ class BlendFamily final : public AlsFamily {
     return form;
   }
 
-  std::vector<IdTable> DerivedItemTables() const override {
-    return {{.name = kItemTrend, .input = kItems, .width = Trend::kWidth}};
+  bool learns_details() const override { return true; }
+
+  std::vector<IdTable> DerivedTables(const v1::ModelSpec& resolved) const override {
+    std::vector<IdTable> tables = TablesOfTowers(resolved.factors());
+    tables.insert(tables.begin(), {.name = kItemTrend, .input = kItems, .width = Trend::kWidth});
+    return tables;
   }
 
   // Without its events, what is left of a blend is its taste.

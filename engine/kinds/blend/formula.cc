@@ -53,6 +53,8 @@ BlendWeights DefaultWeights(double visits, std::span<const std::string> types) {
   unseen.set_next(1);
   unseen.set_trending(0.5F);
   unseen.set_repeat(1);
+  unseen.set_content(0.5F);
+  unseen.set_new_content(3);
   *weights.mutable_seen() = unseen;
   return weights;
 }
@@ -74,6 +76,12 @@ absl::StatusOr<SituatedWeights> SituatedWeights::In(const Statistics& statistics
 bool SituatedWeights::use_next() const {
   return std::ranges::any_of(sets_,
                              [](const BlendWeights& set) { return set.unseen().next() > 0; });
+}
+
+bool SituatedWeights::use_towers() const {
+  return std::ranges::any_of(sets_, [](const BlendWeights& set) {
+    return set.unseen().towers() + set.seen().towers() > 0;
+  });
 }
 
 size_t ClassOf(const BlendWeights& weights, std::string_view type, std::string_view goal) {

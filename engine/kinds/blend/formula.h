@@ -1,13 +1,15 @@
 // A blend's score. It is a weighted sum of signals, with one set of weights for the items that the
 // user has seen and one for the others. Taste is an mf's score, and the same for a user who had
-// only the latest items. Each other signal is log(1 + a weighted sum of counts), so it is 0 without
-// evidence, and no count can swamp the rest.
+// only the latest items. Each counted signal is log(1 + a weighted sum of counts), so it is 0
+// without evidence, and no count can swamp the rest. Content is a TermProfile's match, and towers
+// are a two_tower's score.
 
 #ifndef FACTORD_ENGINE_KINDS_BLEND_FORMULA_H_
 #define FACTORD_ENGINE_KINDS_BLEND_FORMULA_H_
 
 #include <absl/status/statusor.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <span>
@@ -40,19 +42,50 @@ struct Evidence {
   float just_had = 0;
   bool in_request = false;
   bool seen = false;
+  float content = 0;
+  float new_content = 0;  // That, times the item's Newness.
+  float towers = 0;
 
   // Returns the same with each count replaced by its signal.
   Evidence Signals() const {
-    return {taste,
-            recent_taste,
-            std::log1p(next),
-            std::log1p(trending),
-            std::log1p(repeat),
-            just_had,
-            in_request,
-            seen};
+    Evidence signals = *this;
+    for (float* count : {&signals.next, &signals.trending, &signals.repeat})
+      *count = std::log1p(*count);
+    return signals;
   }
 };
+
+// Says how far an item is still known by its details alone: 1 with no users, and a half with two.
+inline float Newness(float users) { return 2 / (2 + users); }
+
+// One term of the score: a value, its weight, and the signal that it belongs to.
+struct SignalField {
+  std::string_view signal;
+  float Evidence::*value;
+  float (SignalWeights::*weight)() const;
+  void (SignalWeights::*set_weight)(float);
+
+  float In(const SignalWeights& weights) const { return (weights.*weight)(); }
+  void Set(SignalWeights& weights, float to) const { (weights.*set_weight)(to); }
+};
+
+// The first of each signal holds its share among a Fit's `spreads`.
+inline constexpr std::array<SignalField, 8> kSignalFields = {{
+    {"taste", &Evidence::taste, &SignalWeights::taste, &SignalWeights::set_taste},
+    {"taste", &Evidence::recent_taste, &SignalWeights::recent_taste,
+     &SignalWeights::set_recent_taste},
+    {"next", &Evidence::next, &SignalWeights::next, &SignalWeights::set_next},
+    {"trending", &Evidence::trending, &SignalWeights::trending, &SignalWeights::set_trending},
+    {"repeat", &Evidence::repeat, &SignalWeights::repeat, &SignalWeights::set_repeat},
+    {"content", &Evidence::content, &SignalWeights::content, &SignalWeights::set_content},
+    {"content", &Evidence::new_content, &SignalWeights::new_content,
+     &SignalWeights::set_new_content},
+    {"towers", &Evidence::towers, &SignalWeights::towers, &SignalWeights::set_towers},
+}};
+
+inline const SignalField& FirstFieldOf(std::string_view signal) {
+  return *std::ranges::find(kSignalFields, signal, &SignalField::signal);
+}
 
 // Returns the score that some Evidence::Signals give.
 inline float Weigh(const BlendWeights& weights, const Evidence& signals) {
@@ -60,7 +93,9 @@ inline float Weigh(const BlendWeights& weights, const Evidence& signals) {
   return own.taste() * signals.taste + own.recent_taste() * signals.recent_taste +
          own.trending() * signals.trending + own.next() * signals.next +
          own.repeat() * signals.repeat + own.just_had() * signals.just_had +
-         (signals.in_request ? own.in_request() : 0) + own.constant();
+         (signals.in_request ? own.in_request() : 0) + own.constant() +
+         own.content() * signals.content + own.new_content() * signals.new_content +
+         own.towers() * signals.towers;
 }
 
 // Returns what some counts of one class of types add to a signal's sum.
@@ -100,6 +135,7 @@ class SituatedWeights {
   // Returns the first set, which also has what all of them share and what describes them.
   const BlendWeights& main() const { return sets_.front(); }
   bool use_next() const;
+  bool use_towers() const;
 
  private:
   std::array<BlendWeights, kSituations.size()> sets_;

@@ -4,10 +4,13 @@
 
 #include "engine/data/history.h"
 #include "engine/data/spec.h"
+#include "engine/data/vectors.h"
 #include "engine/kinds/blend/describe.h"
 #include "engine/kinds/blend/fit.h"
+#include "engine/kinds/blend/new_items.h"
 #include "engine/kinds/blend/retriever.h"
 #include "engine/kinds/blend/signals.h"
+#include "engine/kinds/two_tower/graph.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -34,10 +37,15 @@ std::vector<UserEvent> CancelledPairs(const EventBatch& batch, const kvstore::Pa
 // The signals during one Train.
 class LearningSignals final : public FurtherSignals {
  public:
+  struct Tables {
+    const kvstore::Table* vectors = nullptr;
+    const kvstore::Table* trends = nullptr;
+    const kvstore::Table* towers = nullptr;  // Null if the model has none.
+  };
+
   LearningSignals(Signals& signals, std::span<const UserEvent> events,
-                  const kvstore::PairTable& history, const kvstore::Table& vectors,
-                  const kvstore::Table& trends)
-      : signals_(signals), events_(events), history_(history), vectors_(vectors), trends_(trends) {}
+                  const kvstore::PairTable& history, Tables tables)
+      : signals_(signals), events_(events), history_(history), tables_(tables) {}
 
   absl::Status Attend(kvstore::Id user) override {
     ASSIGN_OR_RETURN(profile_, signals_.ProfileOf(user, {}));
@@ -46,13 +54,12 @@ class LearningSignals final : public FurtherSignals {
 
   MetricPair ScoresOf(kvstore::Id item, float product) const override {
     const Trend* const changing = signals_.ChangingTrend(item);
-    const Trend trend =
-        changing == nullptr ? Trend::At(trends_, trends_.index().Find(item)) : *changing;
-    std::vector<float> vector(vectors_.info().spec().width());
-    if (const kvstore::Slot slot = vectors_.index().Find(item); slot != kvstore::kNoSlot)
-      vectors_.ReadAt(slot, vector);
-    return {signals_.ScoreOf(*profile_.weights, profile_.Of(item), product,
-                             profile_.RecentTasteFor(vector), trend),
+    const Trend trend = changing == nullptr
+                            ? Trend::At(*tables_.trends, tables_.trends->index().Find(item))
+                            : *changing;
+    const std::vector<float> vector = VectorIn(tables_.vectors, item);
+    const std::vector<float> tower = VectorIn(tables_.towers, item);
+    return {signals_.ScoreOf(profile_, profile_.Of(item), {item, product, vector, tower, trend}),
             signals_.BestTrendOf(trend)};
   }
 
@@ -63,11 +70,18 @@ class LearningSignals final : public FurtherSignals {
   }
 
  private:
+  static std::vector<float> VectorIn(const kvstore::Table* table, kvstore::Id item) {
+    if (table == nullptr) return {};
+    std::vector<float> vector(table->info().spec().width());
+    if (const kvstore::Slot slot = table->index().Find(item); slot != kvstore::kNoSlot)
+      table->ReadAt(slot, vector);
+    return vector;
+  }
+
   Signals& signals_;
   const std::span<const UserEvent> events_;
   const kvstore::PairTable& history_;
-  const kvstore::Table& vectors_;
-  const kvstore::Table& trends_;
+  const Tables tables_;
   std::set<std::pair<kvstore::Id, kvstore::Id>> new_pairs_;
   Profile profile_;
 };
@@ -85,9 +99,15 @@ absl::StatusOr<Scores> BlendLearner::Score(kvstore::ReadView view, const Inputs&
   ASSIGN_OR_RETURN(const Statistics statistics, ReadStatistics(view));
   ASSIGN_OR_RETURN(const std::vector<Trend> trends, ReadTrends(view, items));
   const size_t factors = spec().factors();
-  ASSIGN_OR_RETURN(const std::vector<float> vectors, ReadItemVectors(view, items, factors));
+  ASSIGN_OR_RETURN(const std::vector<float> vectors,
+                   ReadVectors(view, kItemWeight, items, factors));
   ASSIGN_OR_RETURN(const kvstore::PairTable* seen, view.LinksOf(SeenLinksOf(spec()), users.ids));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Signals> signals, Signals::Open(view, spec(), statistics));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Signals> signals, Signals::Open(view, *this, statistics));
+  std::vector<float> towers;
+  const size_t tower_width = signals->has_towers() ? factors : 0;
+  if (signals->has_towers()) {
+    ASSIGN_OR_RETURN(towers, ReadVectors(view, kItemTower, items, factors));
+  }
 
   constexpr size_t kUsersAtOnce = 256;
   for (size_t n = 0; n < users.ids.size(); ++n) {
@@ -103,10 +123,10 @@ absl::StatusOr<Scores> BlendLearner::Score(kvstore::ReadView view, const Inputs&
       const kvstore::Id item = items[place];
       OwnEvidence own = profile.Of(item);
       own.seen = own.seen || seen->Find(users.ids[n], item);
-      const float recent_taste =
-          profile.RecentTasteFor(std::span(vectors).subspan(place * factors, factors));
-      scores.values[i] =
-          signals->ScoreOf(*profile.weights, own, scores.values[i], recent_taste, trends[place]);
+      scores.values[i] = signals->ScoreOf(
+          profile, own,
+          {item, scores.values[i], std::span(vectors).subspan(place * factors, factors),
+           std::span(towers).subspan(place * tower_width, tower_width), trends[place]});
     }
   }
   return scores;
@@ -117,9 +137,10 @@ absl::StatusOr<std::unique_ptr<Retriever>> BlendLearner::OpenRetriever(
   return OpenBlendRetriever(product(), view);
 }
 
-std::vector<v1::Signal> BlendLearner::DescribeSignals(const Statistics& statistics) const {
+std::vector<v1::Signal> BlendLearner::DescribeSignals(const Statistics& statistics,
+                                                      bool has_details) const {
   const absl::StatusOr<SituatedWeights> weights = SituatedWeights::In(statistics);
-  return weights.ok() ? DescribeWeights(weights->main(), VisitClock(statistics.clock()))
+  return weights.ok() ? DescribeWeights(*weights, VisitClock(statistics.clock()), has_details)
                       : std::vector<v1::Signal>();
 }
 
@@ -127,16 +148,20 @@ absl::StatusOr<Learned> BlendLearner::Learn(const kvstore::ReadView& view,
                                             EventBatch& batch) const {
   const std::vector<UserEvent> events = UserEventsOf(batch.all);
   ASSIGN_OR_RETURN(const std::unique_ptr<Signals> signals,
-                   Signals::Open(view, spec(), batch.statistics));
+                   Signals::Open(view, *this, batch.statistics));
   ASSIGN_OR_RETURN(const kvstore::PairTable* history,
                    view.LinksOf(kvstore::LinkSet::kHistory, batch.all.ids(kUsers)));
   const std::vector<UserEvent> cancelled = CancelledPairs(batch, *history);
   std::vector<UserEvent> changing = events;
   changing.insert(changing.end(), cancelled.begin(), cancelled.end());
   RETURN_IF_ERROR(signals->LoadFor(changing));
-  ASSIGN_OR_RETURN(const kvstore::Table* trends, view.BorrowTable(kItemTrend));
-  ASSIGN_OR_RETURN(const kvstore::Table* vectors, view.BorrowTable(kItemWeight));
-  LearningSignals learning(*signals, events, *history, *vectors, *trends);
+  LearningSignals::Tables tables;
+  ASSIGN_OR_RETURN(tables.vectors, view.BorrowTable(kItemWeight));
+  ASSIGN_OR_RETURN(tables.trends, view.BorrowTable(kItemTrend));
+  if (signals->has_towers()) {
+    ASSIGN_OR_RETURN(tables.towers, view.BorrowTable(kItemTower));
+  }
+  LearningSignals learning(*signals, events, *history, tables);
   ASSIGN_OR_RETURN(Learned learned, FoldInEvents(view, batch, &learning));
   for (const auto& [user, event] : cancelled) signals->TakeBack(user, event.item);
   RETURN_IF_ERROR(signals->Write(batch.statistics, learned.batch));
@@ -145,16 +170,29 @@ absl::StatusOr<Learned> BlendLearner::Learn(const kvstore::ReadView& view,
   return learned;
 }
 
-// A new item that has lost all its users loses its vector, and so its trend too.
+// A new item that has lost all its users loses its vector, and so its trend too. If it has terms,
+// it is then listed by those again.
 absl::Status BlendLearner::Unlearn(const kvstore::ReadView& view, Erased erased,
                                    kvstore::WriteBatch& batch) const {
-  const size_t before = batch.deletions.size();
+  const auto before = static_cast<ptrdiff_t>(batch.deletions.size());
   RETURN_IF_ERROR(AlsLearner::Unlearn(view, erased, batch));
-  for (size_t i = before; i < batch.deletions.size(); ++i) {
-    if (batch.deletions[i].table == kItemWeight)
-      batch.deletions.push_back({kItemTrend, batch.deletions[i].ids});
-  }
-  return absl::OkStatus();
+  const auto lost = std::ranges::find(batch.deletions.begin() + before, batch.deletions.end(),
+                                      kItemWeight, &kvstore::TableIds::table);
+  if (lost == batch.deletions.end()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
+  const auto has_terms = [&](kvstore::Id item) { return !TermsOf(details->Find(item)).empty(); };
+  kvstore::TableIds trends{kItemTrend, lost->ids};
+  std::vector<kvstore::Id> described;
+  std::ranges::copy_if(lost->ids, std::back_inserter(described), has_terms);
+  std::erase_if(lost->ids, has_terms);
+  batch.deletions.push_back(std::move(trends));
+  return ListWithoutTaste(view, described, batch);
+}
+
+absl::Status BlendLearner::LearnDetails(const kvstore::ReadView& view,
+                                        const kvstore::BlobTable& before,
+                                        kvstore::WriteBatch& batch) const {
+  return FollowTerms(view, spec().factors(), TermsChangesOf(before, batch.blobs), batch);
 }
 
 absl::StatusOr<kvstore::Contents> BlendLearner::Fit(const FitContext& context) const {

@@ -21,7 +21,6 @@ void ShareWithinBaskets(std::span<LatestItem> latest_items, size_t part) {
 
 std::vector<LatestItem> LatestItemsOf(std::span<const Event> events, const BlendWeights& weights,
                                       std::string_view goal, const VisitClock& clock) {
-  constexpr size_t kMaxLatestItems = 128;
   constexpr float kPower = 0.8F;
   std::vector<LatestItem> latest_items;
   IdMap<bool> is_listed;
@@ -61,14 +60,6 @@ std::vector<float> WhiteningOf(std::vector<float> squares, const storage::v1::Fo
   const float penalty = problem.user().base() + problem.user().per_pair();
   for (float& square : squares) square = 1 / (problem.unseen_weight() * square + penalty);
   return squares;
-}
-
-std::vector<Event> WithRecent(std::span<const Event> events, std::span<const kvstore::Id> recent,
-                              const BlendWeights& weights) {
-  std::vector<Event> all(events.begin(), events.end());
-  const std::string_view type = weights.types().empty() ? std::string_view() : weights.types(0);
-  for (const kvstore::Id item : recent) all.push_back({kInRequest, item, type});
-  return all;
 }
 
 }  // namespace factord::engine

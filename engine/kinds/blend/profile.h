@@ -3,19 +3,19 @@
 #ifndef FACTORD_ENGINE_KINDS_BLEND_PROFILE_H_
 #define FACTORD_ENGINE_KINDS_BLEND_PROFILE_H_
 
-#include <limits>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "engine/data/events.h"
+#include "engine/data/user_items.h"
 #include "engine/kinds/blend/clock.h"
 #include "engine/kinds/blend/formula.h"
 
 namespace factord::engine {
 
-// The time of a request's `recent` items.
-inline constexpr double kInRequest = std::numeric_limits<double>::infinity();
+// So many of a user's items count for its recent taste, and for `content`.
+inline constexpr size_t kMaxLatestItems = 128;
 
 // Returns the situation of one who has these events. A session lasts until half an hour after its
 // last.
@@ -69,9 +69,10 @@ inline float JustHad(const Event& event, std::span<const Event> events, const Vi
 // many transitions by chance.
 inline float ChanceDiscount(float users) { return 1 / std::sqrt(std::max(users, 1.0F)); }
 
-// Returns the events with a request's `recent` items after them. Those have the commonest type.
-std::vector<Event> WithRecent(std::span<const Event> events, std::span<const kvstore::Id> recent,
-                              const BlendWeights& weights);
+// Returns the type that a request's `recent` items count as, which is the commonest.
+inline std::string_view TypeOfRecent(const BlendWeights& weights) {
+  return weights.types().empty() ? std::string_view() : weights.types(0);
+}
 
 }  // namespace factord::engine
 

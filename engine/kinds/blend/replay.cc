@@ -9,6 +9,7 @@
 #include <random>
 
 #include "engine/data/spec.h"
+#include "engine/data/vectors.h"
 #include "engine/kinds/blend/profile.h"
 #include "engine/kinds/blend/trial_maker.h"
 #include "status/errors.h"
@@ -24,17 +25,10 @@ std::vector<uint32_t> SortedItems(std::vector<uint32_t> items) {
   return items;
 }
 
-std::vector<kvstore::Id> PlacesAsIds(size_t count) {
-  std::vector<kvstore::Id> ids;
-  ids.reserve(count);
-  while (ids.size() < count) ids.emplace_back(std::ssize(ids));
-  return ids;
-}
-
 class HoldoutReplay {
  public:
   HoldoutReplay(const FitContext& context, const v1::ModelSpec& spec, const Holdout& holdout,
-                const BlendWeights& weights, const AlsSolver& taste, TrendCounts& trends,
+                const BlendWeights& weights, KnownSignals known, TrendCounts& trends,
                 absl::FunctionRef<absl::Status(Trial)> keep)
       : context_(context),
         timeline_(*context.events),
@@ -45,8 +39,8 @@ class HoldoutReplay {
         keep_(keep),
         random_(spec.seed()),
         seen_(PairMatrix::ByUser(holdout.seen, context.pairs->users().size())),
-        maker_({taste, trends, transitions_, weights, goal_}, holdout.known,
-               context.pairs->items().size(), spec.seed()) {}
+        maker_({known.taste, trends, transitions_, weights, goal_, known.items, known.towers},
+               holdout.known, spec.seed()) {}
 
   absl::Status JudgeRandomPairs() {
     std::map<uint32_t, std::vector<uint32_t>> wanted;
@@ -210,10 +204,10 @@ class HoldoutReplay {
     std::vector<kvstore::Id> recent;
     std::vector<uint32_t> seen(subject.seen.begin(), subject.seen.end());
     for (const uint32_t item : items) recent.emplace_back(int64_t{seen.emplace_back(item)});
-    return Keep(
-        Trial::Sort::kRecent,
-        {subject.user, WithRecent(subject.events, recent, weights_), SortedItems(std::move(seen))},
-        wanted);
+    return Keep(Trial::Sort::kRecent,
+                {subject.user, WithRecent(subject.events, recent, TypeOfRecent(weights_)),
+                 SortedItems(std::move(seen))},
+                wanted);
   }
 
   // A basket is also cut in two at random, to learn what goes with a request's `recent` items. That
@@ -253,14 +247,13 @@ class HoldoutReplay {
 }  // namespace
 
 absl::Status ReplayHoldout(const FitContext& context, const v1::ModelSpec& spec,
-                           const Holdout& holdout, const BlendWeights& weights,
-                           const AlsSolver& taste, TrendCounts& trends,
-                           absl::FunctionRef<absl::Status(Trial)> keep) {
+                           const Holdout& holdout, const BlendWeights& weights, KnownSignals known,
+                           TrendCounts& trends, absl::FunctionRef<absl::Status(Trial)> keep) {
   const Entries entries = context.events->entries();
   const size_t first =
       std::ranges::lower_bound(entries, holdout.time, {}, &Timeline::Entry::time) - entries.begin();
   if (holdout.is_by_time()) trends.CountUpTo(first);
-  HoldoutReplay replay(context, spec, holdout, weights, taste, trends, keep);
+  HoldoutReplay replay(context, spec, holdout, weights, known, trends, keep);
   return holdout.is_by_time() ? replay.JudgeVisits(entries.subspan(first))
                               : replay.JudgeRandomPairs();
 }

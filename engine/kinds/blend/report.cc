@@ -92,16 +92,14 @@ SignalWeights SpreadsOf(std::span<const Trial> trials, const SituatedWeights& we
   for (const Trial& trial : trials) {
     if (trial.signals.empty() || trial.sort != Trial::Sort::kLive) continue;
     const BlendWeights& own = weights[trial.situation];
-    const float taste = SpreadIn(trial, own, &Evidence::taste, has_repeats) +
-                        SpreadIn(trial, own, &Evidence::recent_taste, has_repeats);
-    const float next = SpreadIn(trial, own, &Evidence::next, has_repeats);
-    const float trending = SpreadIn(trial, own, &Evidence::trending, has_repeats);
-    const float repeat = SpreadIn(trial, own, &Evidence::repeat, has_repeats);
-    const float total = std::max(taste + next + trending + repeat, 1e-30F);
-    sums.set_taste(sums.taste() + taste / total);
-    sums.set_next(sums.next() + next / total);
-    sums.set_trending(sums.trending() + trending / total);
-    sums.set_repeat(sums.repeat() + repeat / total);
+    std::array<float, kSignalFields.size()> spreads{};
+    for (size_t i = 0; i < spreads.size(); ++i)
+      spreads[i] = SpreadIn(trial, own, kSignalFields[i].value, has_repeats);
+    const float total = std::max(std::accumulate(spreads.begin(), spreads.end(), 0.0F), 1e-30F);
+    for (size_t i = 0; i < spreads.size(); ++i) {
+      const SignalField& first = FirstFieldOf(kSignalFields[i].signal);
+      first.Set(sums, first.In(sums) + spreads[i] / total);
+    }
   }
   return sums;
 }
@@ -137,6 +135,15 @@ v1::Validation ReportOn(std::span<const Trial> trials, SituatedWeights& situated
     add("trending", [](const Trial& trial, size_t i) { return IfAny(trial.signals[i].trending); });
     add("repeat", [](const Trial& trial, size_t i) { return IfAny(trial.signals[i].repeat); });
   }
+  const auto has = [&](float Evidence::*signal) {
+    return std::ranges::any_of(trials, [&](const Trial& trial) {
+      return std::ranges::count(trial.signals, 0, signal) < std::ssize(trial.signals);
+    });
+  };
+  if (has(&Evidence::content))
+    add("content", [](const Trial& trial, size_t i) { return IfAny(trial.signals[i].content); });
+  if (situated.use_towers())
+    add("towers", [](const Trial& trial, size_t i) { return trial.signals[i].towers; });
   const Measured bestsellers = add("bestsellers", by_users);
   if (dated) {
     std::array<double, kTrendParts> ndcgs{};

@@ -10,8 +10,8 @@
 
 namespace factord::engine {
 
-// Taste is the scan's dot product, and trending is the item's bias. The items that a user's events
-// say more of are on the query's shortlist.
+// Taste and towers are the scan's dot product, trending is the item's bias, and content is its
+// lift. The items that a user's events say more of are on the query's shortlist.
 absl::StatusOr<std::unique_ptr<Retriever>> OpenBlendRetriever(const DotProduct& product,
                                                               const kvstore::ReadView& view);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/data/spec.h"
+#include "engine/data/vectors.h"
 #include "engine/kinds/dot_product/tables.h"
 #include "engine/math/kernels.h"
 #include "kvstore/update/assign.h"
@@ -18,28 +19,28 @@ std::vector<kvstore::Id> ItemsOf(std::span<const LatestItem> latest_items) {
   return items;
 }
 
-}  // namespace
-
-float Profile::RecentTasteFor(std::span<const float> item) const {
+float ProductOf(std::span<const float> user, std::span<const float> item) {
   float product = 0;
-  if (!recent_taste.empty()) AddRowDots(item.size(), recent_taste, item, {&product, 1});
+  if (!user.empty()) AddRowDots(user.size(), user, item, {&product, 1});
   return product;
 }
 
-absl::StatusOr<std::vector<float>> ReadItemVectors(const kvstore::ReadView& view,
-                                                   std::span<const kvstore::Id> items,
-                                                   size_t factors) {
-  std::vector<float> rows(items.size() * factors);
-  ASSIGN_OR_RETURN(const auto absent, view.ReadWeights(kItemWeight, items, rows));
-  for (const uint32_t i : absent) std::fill_n(&rows[i * factors], factors, 0);
-  return rows;
-}
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Signals>> Signals::Open(const kvstore::ReadView& view,
-                                                       const v1::ModelSpec& spec,
+                                                       const Learner& learner,
                                                        const Statistics& statistics) {
   ASSIGN_OR_RETURN(SituatedWeights weights, SituatedWeights::In(statistics));
-  return std::make_unique<Signals>(view, spec, statistics, std::move(weights));
+  auto signals = std::make_unique<Signals>(view, learner.spec(), statistics, std::move(weights));
+  if (signals->situated_.use_towers()) {
+    ASSIGN_OR_RETURN(signals->tower_, UserTower::Read(view, signals->factors_));
+  }
+  if (view.sizes().described_items == 0) return signals;
+  ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
+  TermIndex& terms = learner.item_caches().terms;
+  terms.Follow(*details);
+  if (terms.size() > 0) signals->terms_ = &terms;
+  return signals;
 }
 
 Signals::Signals(const kvstore::ReadView& view, const v1::ModelSpec& spec,
@@ -54,23 +55,42 @@ Signals::Signals(const kvstore::ReadView& view, const v1::ModelSpec& spec,
 
 absl::Status Signals::LoadUsers(std::span<const kvstore::Id> users) {
   ASSIGN_OR_RETURN(lists_, EventList::Read(view_, users));
+  if (terms_ != nullptr || has_towers()) {
+    ASSIGN_OR_RETURN(history_, view_.LinksOf(kvstore::LinkSet::kHistory, users));
+  }
   return absl::OkStatus();
 }
 
-absl::Status Signals::AddNext(std::span<const LatestItem> latest_items,
-                              std::span<const kvstore::Id> only, Profile& profile) {
-  const std::vector<kvstore::Id> items = ItemsOf(latest_items);
+absl::StatusOr<std::vector<float>> Signals::WeightsOfLinks(const Profile& profile) const {
+  const std::span<const LatestItem> latest_items = LatestForNext(profile.latest_items);
+  ASSIGN_OR_RETURN(const std::vector<Trend> stored, ReadTrends(view_, ItemsOf(latest_items)));
+  std::vector<float> weights;
+  for (size_t i = 0; i < latest_items.size(); ++i) {
+    const Trend* const changing = ChangingTrend(latest_items[i].item);
+    weights.push_back(Mix(profile.weights->next(), latest_items[i].type, latest_items[i].weights) *
+                      ChanceDiscount((changing == nullptr ? stored[i] : *changing).users()));
+  }
+  return weights;
+}
+
+absl::StatusOr<std::vector<float>> Signals::LinksTo(const Profile& profile,
+                                                    kvstore::Id item) const {
+  if (profile.weights->unseen().next() == 0) return std::vector<float>();
+  ASSIGN_OR_RETURN(std::vector<float> links, WeightsOfLinks(profile));
+  for (size_t i = 0; i < links.size(); ++i)
+    links[i] *= transitions_.Find(profile.latest_items[i].item, item);
+  return links;
+}
+
+absl::Status Signals::AddNext(std::span<const kvstore::Id> only, Profile& profile) {
+  const std::vector<kvstore::Id> items = ItemsOf(LatestForNext(profile.latest_items));
   RETURN_IF_ERROR(transitions_.Load(items));
-  ASSIGN_OR_RETURN(const std::vector<Trend> stored, ReadTrends(view_, items));
+  ASSIGN_OR_RETURN(const std::vector<float> weights, WeightsOfLinks(profile));
   constexpr size_t kFewItems = 32;
   const bool looks_up = !only.empty() && only.size() <= kFewItems;
-  if (!looks_up) profile.items.reserve(latest_items.size() * 64);
-  for (size_t i = 0; i < latest_items.size(); ++i) {
-    const Trend* const changing = ChangingTrend(items[i]);
-    const float users = (changing == nullptr ? stored[i] : *changing).users();
-    const float weight =
-        Mix(profile.weights->next(), latest_items[i].type, latest_items[i].weights) *
-        ChanceDiscount(users);
+  if (!looks_up) profile.items.reserve(items.size() * 64);
+  for (size_t i = 0; i < items.size(); ++i) {
+    const float weight = weights[i];
     const auto add = [&](kvstore::Id item, float link) {
       profile.items[item].next += weight * link;
     };
@@ -83,21 +103,36 @@ absl::Status Signals::AddNext(std::span<const LatestItem> latest_items,
   return absl::OkStatus();
 }
 
+absl::Status Signals::AddContentAndTower(std::optional<kvstore::Id> user,
+                                         std::span<const Event> events, Profile& profile) const {
+  if (terms_ != nullptr) {
+    UserItems items{ItemsOf(profile.latest_items), profile.latest_items.size()};
+    items.FillUp(*history_, user, kMaxLatestItems);
+    profile.terms = terms_->ProfileOf(items.ids, items.dated);
+  }
+  if (tower_) {
+    ASSIGN_OR_RETURN(profile.tower,
+                     tower_->VectorOf(PooledItems::Of(events, *history_, user), view_));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Profile> Signals::ProfileOf(std::optional<kvstore::Id> user,
                                            std::span<const kvstore::Id> recent,
                                            std::span<const kvstore::Id> only) {
-  const std::vector<Event> events =
-      WithRecent(user ? lists_.at(*user).events() : std::span<const Event>(), recent, weights_);
+  const std::vector<Event> events = WithRecent(
+      user ? lists_.at(*user).events() : std::span<const Event>(), recent, TypeOfRecent(weights_));
   const Situation situation = SituationOf(/*is_visitor=*/!user, events, clock_);
   const BlendWeights& weights = situated_[situation];
-  const std::vector<LatestItem> latest_items = LatestItemsOf(events, weights, goal_, clock_);
-  Profile profile{&weights};
-  if (weights.unseen().next() > 0)
-    RETURN_IF_ERROR(AddNext(LatestForNext(latest_items), only, profile));
+  Profile profile{.weights = &weights,
+                  .latest_items = LatestItemsOf(events, weights, goal_, clock_)};
+  const std::span<const LatestItem> latest_items = profile.latest_items;
+  if (weights.unseen().next() > 0) RETURN_IF_ERROR(AddNext(only, profile));
+  RETURN_IF_ERROR(AddContentAndTower(user, events, profile));
   if (!latest_items.empty() &&
       weights.unseen().recent_taste() + weights.seen().recent_taste() > 0) {
     ASSIGN_OR_RETURN(const std::vector<float> rows,
-                     ReadItemVectors(view_, ItemsOf(latest_items), factors_));
+                     ReadVectors(view_, kItemWeight, ItemsOf(latest_items), factors_));
     profile.recent_taste = RecentTasteOf(latest_items, situation, rows, factors_, whitening_);
   }
   const bool uses_repeat = weights.unseen().repeat() + weights.seen().repeat() > 0;
@@ -113,13 +148,21 @@ absl::StatusOr<Profile> Signals::ProfileOf(std::optional<kvstore::Id> user,
   return profile;
 }
 
-float Signals::ScoreOf(const BlendWeights& weights, const OwnEvidence& own, float taste,
-                       float recent_taste, const Trend& trend) const {
-  const float next = own.next == 0 ? 0 : own.next * ChanceDiscount(trend.users());
-  const Evidence evidence{
-      taste,      recent_taste, next,           trend.Sum(weights_, clock_.visits()),
-      own.repeat, own.just_had, own.in_request, own.seen};
-  return Weigh(weights, evidence.Signals());
+Evidence Signals::SignalsOf(const Profile& profile, const OwnEvidence& own,
+                            const ItemRows& item) const {
+  const float content = profile.terms.empty() ? 0 : profile.terms.Match(terms_->TermsOf(item.id));
+  return Evidence{.taste = item.taste,
+                  .recent_taste = ProductOf(profile.recent_taste, item.vector),
+                  .next = own.next == 0 ? 0 : own.next * ChanceDiscount(item.trend.users()),
+                  .trending = item.trend.Sum(weights_, clock_.visits()),
+                  .repeat = own.repeat,
+                  .just_had = own.just_had,
+                  .in_request = own.in_request,
+                  .seen = own.seen,
+                  .content = content,
+                  .new_content = content * Newness(item.trend.users()),
+                  .towers = ProductOf(profile.tower, item.tower)}
+      .Signals();
 }
 
 absl::Status Signals::LoadFor(std::span<const UserEvent> events) {

@@ -13,6 +13,9 @@
 #include "engine/kinds/blend/profile.h"
 #include "engine/kinds/blend/transitions.h"
 #include "engine/kinds/blend/trend.h"
+#include "engine/kinds/two_tower/user_tower.h"
+#include "engine/learner/learner.h"
+#include "engine/search/term_index.h"
 
 namespace factord::engine {
 
@@ -32,26 +35,41 @@ struct Profile {
     return found == items.end() ? OwnEvidence() : found->second;
   }
 
-  // Returns Evidence::recent_taste, given the item's vector.
-  float RecentTasteFor(std::span<const float> item) const;
-
   const BlendWeights* weights = nullptr;
-  std::vector<float> recent_taste;  // Empty if it has no weight.
-  IdMap<OwnEvidence> items;         // Those that have any.
+  IdMap<OwnEvidence> items;  // Those that have any.
+  std::vector<LatestItem> latest_items;
+
+  // Each of these is empty if its signal has no weight.
+  std::vector<float> recent_taste;
+  TermProfile terms;
+  std::vector<float> tower;
 };
 
-// A blend's counted signals at one version, with any further events that they learn. It borrows the
+// What a score needs of an item's rows.
+struct ItemRows {
+  kvstore::Id id;
+  float taste = 0;  // The mf's score for the user.
+  std::span<const float> vector;
+  std::span<const float> tower;  // Empty if the model has none.
+  Trend trend;
+};
+
+// A blend's signals at one version, with any further events that they learn. It borrows the
 // view, and the text of all ids.
 class Signals {
  public:
   static absl::StatusOr<std::unique_ptr<Signals>> Open(const kvstore::ReadView& view,
-                                                       const v1::ModelSpec& spec,
+                                                       const Learner& learner,
                                                        const Statistics& statistics);
 
   Signals(const kvstore::ReadView& view, const v1::ModelSpec& spec, const Statistics& statistics,
           SituatedWeights weights);
 
   const SituatedWeights& weights() const { return situated_; }
+  bool has_towers() const { return tower_.has_value(); }
+
+  // Returns the index of the items' terms, or null if no item has any.
+  const TermIndex* terms() const { return terms_; }
 
   // Reads these users' events, which the methods below need.
   absl::Status LoadUsers(std::span<const kvstore::Id> users);
@@ -63,9 +81,22 @@ class Signals {
                                     std::span<const kvstore::Id> recent,
                                     std::span<const kvstore::Id> only = {});
 
-  // Returns a pair's score, from its two tastes and its item's trend.
-  float ScoreOf(const BlendWeights& weights, const OwnEvidence& own, float taste,
-                float recent_taste, const Trend& trend) const;
+  // Returns the Evidence::Signals of a pair.
+  Evidence SignalsOf(const Profile& profile, const OwnEvidence& own, const ItemRows& item) const;
+
+  float ScoreOf(const Profile& profile, const OwnEvidence& own, const ItemRows& item) const {
+    return Weigh(*profile.weights, SignalsOf(profile, own, item));
+  }
+
+  // Returns the score of a pair of which only these two are known.
+  float ScoreOf(const BlendWeights& weights, float taste, const Trend& trend) const {
+    return Weigh(
+        weights,
+        Evidence{.taste = taste, .trending = trend.Sum(weights_, clock_.visits())}.Signals());
+  }
+
+  // Returns what each of the profile's LatestForNext adds to OwnEvidence::next for an item.
+  absl::StatusOr<std::vector<float>> LinksTo(const Profile& profile, kvstore::Id item) const;
 
   // Returns the item's count at the half-life that did best alone.
   float BestTrendOf(const Trend& trend) const {
@@ -86,8 +117,10 @@ class Signals {
   absl::Status Write(Statistics& statistics, kvstore::WriteBatch& batch) const;
 
  private:
-  absl::Status AddNext(std::span<const LatestItem> latest_items, std::span<const kvstore::Id> only,
-                       Profile& profile);
+  absl::StatusOr<std::vector<float>> WeightsOfLinks(const Profile& profile) const;
+  absl::Status AddNext(std::span<const kvstore::Id> only, Profile& profile);
+  absl::Status AddContentAndTower(std::optional<kvstore::Id> user, std::span<const Event> events,
+                                  Profile& profile) const;
 
   const kvstore::ReadView& view_;
   const std::string_view goal_;
@@ -97,15 +130,13 @@ class Signals {
   const BlendWeights& weights_ = situated_.main();  // For what the two share.
   VisitClock clock_;
   Transitions transitions_;
+  const TermIndex* terms_ = nullptr;
+  std::optional<UserTower> tower_;
   IdMap<EventList> lists_;
+  const kvstore::PairTable* history_ = nullptr;  // Of the same users, for those two.
   std::vector<kvstore::Id> changing_items_;
   IdMap<Trend> trends_;  // Theirs.
 };
-
-// Reads the items' vectors. An unknown item has zeros.
-absl::StatusOr<std::vector<float>> ReadItemVectors(const kvstore::ReadView& view,
-                                                   std::span<const kvstore::Id> items,
-                                                   size_t factors);
 
 }  // namespace factord::engine
 

@@ -17,6 +17,7 @@ namespace {
 constexpr size_t kByTaste = 30;
 constexpr size_t kByNext = 30;
 constexpr size_t kByRepeat = 30;
+constexpr size_t kByContent = 15;  // And as many among the new items.
 constexpr size_t kByEachTrend = 12;
 constexpr size_t kSampled = 24;
 
@@ -25,10 +26,18 @@ constexpr size_t kLeaders = 100;
 
 // A recent taste is known too late for one product with all items, so it meets only these.
 constexpr size_t kCommonItems = 4096;
+constexpr size_t kItemsForTowers = 32768;
 
 constexpr float kNegligibleCount = 1e-3F;
 
 uint32_t PlaceOf(kvstore::Id item) { return static_cast<uint32_t>(item.value()); }
+
+std::vector<kvstore::Id> PlacesToIds(std::span<const uint32_t> places) {
+  std::vector<kvstore::Id> ids;
+  ids.reserve(places.size());
+  for (const uint32_t place : places) ids.emplace_back(int64_t{place});
+  return ids;
+}
 
 template <typename Counts>
 void AddCounts(size_t first_column, std::span<const float> parts, float weight, Counts& counts) {
@@ -58,23 +67,28 @@ void Promote(uint32_t item, double key, std::vector<std::pair<double, uint32_t>>
 
 }  // namespace
 
-TrialMaker::TrialMaker(Sources sources, std::span<const Example> known, size_t items, uint64_t seed)
-    : sources_(sources), random_(seed), users_(items), is_seen_(items) {
+TrialMaker::TrialMaker(Sources sources, std::span<const Example> known, uint64_t seed)
+    : sources_(sources),
+      random_(seed),
+      users_(sources.items.ids().size()),
+      is_seen_(users_.size()) {
   const Factors& vectors = sources.taste.items().factors;
   std::vector<float> squares(vectors.width());
-  for (size_t item = 0; item < items; ++item) AddSquares(vectors.Row(item), squares);
+  for (size_t item = 0; item < vectors.rows(); ++item) AddSquares(vectors.Row(item), squares);
   whitening_ = WhiteningOf(std::move(squares), sources.taste.FoldIn());
 
   for (const Example& pair : known) ++users_[pair.second];
-  for (uint32_t item = 0; item < items; ++item) {
+  std::vector<std::pair<float, uint32_t>> by_users;
+  for (uint32_t item = 0; item < users_.size(); ++item) {
+    if (IsListed(item)) known_items_.push_back(item);
     if (users_[item] == 0) continue;
-    known_items_.push_back(item);
+    by_users.emplace_back(users_[item], item);
     NoteEvent(item, /*is_new_pair=*/false);
   }
-  std::vector<std::pair<float, uint32_t>> by_users;
-  for (const uint32_t item : known_items_) by_users.emplace_back(users_[item], item);
   AddBest(by_users, kCommonItems, common_items_);
+  if (sources.towers != nullptr) AddBest(by_users, kItemsForTowers, tower_items_);
   std::ranges::sort(common_items_);
+  std::ranges::sort(tower_items_);
 }
 
 void TrialMaker::Expect(std::vector<uint32_t> users, const PairMatrix& seen) {
@@ -89,7 +103,8 @@ void TrialMaker::Expect(std::vector<uint32_t> users, const PairMatrix& seen) {
 }
 
 void TrialMaker::NoteEvent(uint32_t item, bool is_new_pair) {
-  if (is_new_pair && users_[item]++ == 0) known_items_.push_back(item);
+  if (is_new_pair && !IsListed(item)) known_items_.push_back(item);
+  if (is_new_pair) ++users_[item];
   Promote(item, users_[item], leaders_.back());
   const double visits = sources_.trends.clock().visits();
   const TrendParts counts =
@@ -136,18 +151,37 @@ absl::StatusOr<TrialMaker::UserFeatures> TrialMaker::FeaturesOf(const Subject& s
   return UserFeatures{subject.user,
                       RecentTasteOf(latest_items, SituationOf(!subject.user, events, clock), rows,
                                     vectors.width(), whitening_),
-                      std::move(notes)};
+                      std::move(notes), MatchesOf(subject), TowerOf(subject)};
 }
 
-void TrialMaker::AddBestBy(std::span<const float> taste, std::span<const uint32_t> pool, bool seen,
+std::vector<float> TrialMaker::MatchesOf(const Subject& subject) const {
+  const FitItems& items = sources_.items;
+  if (items.index().size() == 0) return {};
+  UserItems own = UserItems::Of(subject.events, kMaxLatestItems);
+  own.FillUp(PlacesToIds(subject.seen), kMaxLatestItems);
+  for (kvstore::Id& item : own.ids) item = items.ids()[PlaceOf(item)];
+  std::vector<float> matches(users_.size());
+  items.index().AddMatches(items.index().ProfileOf(own.ids, own.dated), items.places(), matches);
+  return matches;
+}
+
+std::vector<float> TrialMaker::TowerOf(const Subject& subject) const {
+  if (sources_.towers == nullptr) return {};
+  UserItems own = UserItems::Of(subject.events, PooledItems::kMaxDated);
+  if (own.dated < PooledItems::kMaxDated)
+    own.FillUp(PlacesToIds(subject.seen), PooledItems::kMaxItems);
+  return sources_.towers->VectorOf(own);
+}
+
+void TrialMaker::AddBestBy(std::span<const float> user, const Factors& vectors,
+                           std::span<const uint32_t> pool, bool seen,
                            std::vector<uint32_t>& items) const {
-  if (IsZeroVector(taste)) return;
+  if (IsZeroVector(user)) return;
   std::vector<std::pair<float, uint32_t>> scored;
   scored.reserve(pool.size());
   for (const uint32_t item : pool) {
     if (is_seen_[item] != seen || users_[item] == 0) continue;
-    AddRowDots(taste.size(), taste, sources_.taste.items().factors.Row(item),
-               {&scored.emplace_back(0, item).first, 1});
+    AddRowDots(user.size(), user, vectors.Row(item), {&scored.emplace_back(0, item).first, 1});
   }
   AddBest(scored, kByTaste, items);
 }
@@ -173,21 +207,39 @@ std::vector<uint32_t> TrialMaker::Contenders(const UserFeatures& known, bool see
       if (items.size() < end && is_eligible(item)) items.push_back(item);
     }
   }
-  AddBestBy(known.recent_taste, seen ? seen_items : common_items_, seen, items);
+  std::array<std::vector<std::pair<float, uint32_t>>, 2> matched;  // Of all items, and of the new.
+  for (uint32_t item = 0; item < known.matches.size(); ++item) {
+    if (known.matches[item] == 0 || is_seen_[item] != seen) continue;
+    matched[0].emplace_back(known.matches[item], item);
+    matched[1].emplace_back(known.matches[item] * Newness(users_[item]), item);
+  }
+  for (auto& ranked : matched) AddBest(ranked, kByContent, items);
+  if (sources_.towers != nullptr)
+    AddBestBy(known.tower, sources_.towers->items, seen ? seen_items : tower_items_, seen, items);
+
+  const Factors& tastes = sources_.taste.items().factors;
+  AddBestBy(known.recent_taste, tastes, seen ? seen_items : common_items_, seen, items);
   if (!known.user) return items;
-  if (seen) AddBestBy(sources_.taste.users().factors.Row(*known.user), seen_items, seen, items);
+  if (seen)
+    AddBestBy(sources_.taste.users().factors.Row(*known.user), tastes, seen_items, seen, items);
   std::ranges::copy_if(best_by_taste_.at(*known.user), std::back_inserter(items), is_eligible);
   return items;
 }
 
 Trial::Candidate TrialMaker::Describe(const UserFeatures& known, uint32_t item,
                                       Trial& trial) const {
-  const AlsSolver::Side& items = sources_.taste.items();
-  const std::span<const float> vector = items.factors.Row(item);
-  Trial::Candidate candidate{.taste = items.biases[item],
-                             .users = users_[item],
+  Trial::Candidate candidate{.users = users_[item],
+                             .content = known.matches.empty() ? 0 : known.matches[item],
                              .first_count = static_cast<uint32_t>(trial.counts.size()),
                              .seen = is_seen_[item]};
+  if (sources_.towers != nullptr)
+    AddRowDots(known.tower.size(), known.tower, sources_.towers->items.Row(item),
+               {&candidate.towers, 1});
+  const AlsSolver::Side& items = sources_.taste.items();
+  if (item >= items.factors.rows()) return candidate;  // It has only details.
+
+  const std::span<const float> vector = items.factors.Row(item);
+  candidate.taste = items.biases[item];
   if (known.user)
     AddRowDots(vector.size(), sources_.taste.users().factors.Row(*known.user), vector,
                {&candidate.taste, 1});
@@ -214,7 +266,7 @@ absl::StatusOr<Trial> TrialMaker::Make(Trial::Sort sort, const Subject& subject,
   std::map<uint32_t, float> masses;  // Of the candidates.
   for (const uint32_t item : wanted) {
     ++(is_seen_[item] ? trial.wanted_seen : trial.wanted_unseen);
-    if (users_[item] > 0) masses[item] = 1;
+    if (IsListed(item)) masses[item] = 1;
   }
   for (const bool seen : {false, true}) {
     if (seen && subject.seen.empty()) continue;
@@ -223,7 +275,7 @@ absl::StatusOr<Trial> TrialMaker::Make(Trial::Sort sort, const Subject& subject,
     std::map<uint32_t, float> sample;
     for (size_t n = 0; n < kSampled; ++n) {
       const uint32_t item = pool[random_() % pool.size()];
-      if (is_seen_[item] == seen && users_[item] > 0)
+      if (is_seen_[item] == seen && IsListed(item))
         sample[item] += static_cast<float>(pool.size()) / kSampled;
     }
     masses.merge(sample);

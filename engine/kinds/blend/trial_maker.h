@@ -16,11 +16,13 @@
 #include "engine/kinds/blend/trend_counts.h"
 #include "engine/kinds/blend/trials.h"
 #include "engine/kinds/dot_product/solver.h"
+#include "engine/kinds/two_tower/training.h"
 
 namespace factord::engine {
 
 // Makes trials from the signals as they stand at one moment of a Fit's replay. Users and items are
-// places in its PairRows, and so are the ids of events and transitions. It borrows all it is given.
+// places in its PairRows and FitItems, and so are the ids of events and transitions. It borrows all
+// it is given.
 class TrialMaker {
  public:
   struct Sources {
@@ -29,6 +31,8 @@ class TrialMaker {
     Transitions& transitions;
     const BlendWeights& weights;  // For the types and the half-lives.
     std::string_view goal;
+    const FitItems& items;
+    const TrainedTowers* towers;  // Null if they are not tried.
   };
 
   // What is known of the user whom a list is for.
@@ -39,7 +43,7 @@ class TrialMaker {
   };
 
   // `known` are the pairs so far.
-  TrialMaker(Sources sources, std::span<const Example> known, size_t items, uint64_t seed);
+  TrialMaker(Sources sources, std::span<const Example> known, uint64_t seed);
 
   // Finds the best items by taste, for the only users whom trials can then be made for.
   void Expect(std::vector<uint32_t> users, const PairMatrix& seen);
@@ -67,21 +71,29 @@ class TrialMaker {
     std::optional<uint32_t> user;
     std::vector<float> recent_taste;
     PairFeaturesByItem notes;
+    std::vector<float> matches;  // By item; empty if it has no terms.
+    std::vector<float> tower;
   };
 
   absl::StatusOr<UserFeatures> FeaturesOf(const Subject& subject);
+  std::vector<float> MatchesOf(const Subject& subject) const;
+  std::vector<float> TowerOf(const Subject& subject) const;
+  bool IsListed(uint32_t item) const {
+    return users_[item] > 0 || !sources_.items.TermsAt(item).empty();
+  }
   std::vector<uint32_t> Contenders(const UserFeatures& known, bool seen,
                                    std::span<const uint32_t> seen_items) const;
-  void AddBestBy(std::span<const float> taste, std::span<const uint32_t> pool, bool seen,
-                 std::vector<uint32_t>& items) const;
+  void AddBestBy(std::span<const float> user, const Factors& vectors,
+                 std::span<const uint32_t> pool, bool seen, std::vector<uint32_t>& items) const;
   Trial::Candidate Describe(const UserFeatures& known, uint32_t item, Trial& trial) const;
 
   const Sources sources_;
   std::vector<float> whitening_;
   std::mt19937_64 random_;
   std::vector<float> users_;            // By item.
-  std::vector<uint32_t> known_items_;   // Those with any users.
+  std::vector<uint32_t> known_items_;   // Those with any users or terms.
   std::vector<uint32_t> common_items_;  // Those with the most, which have the longest vectors.
+  std::vector<uint32_t> tower_items_;   // More of those.
   absl::flat_hash_map<uint32_t, std::vector<uint32_t>> best_by_taste_;
   std::vector<bool> is_seen_;  // By item, during one trial.
 

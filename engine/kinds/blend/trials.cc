@@ -26,7 +26,10 @@ Evidence ColumnWeights::EvidenceOf(const Trial& trial, const Trial::Candidate& c
                     .trending = all_time_ * candidate.users,
                     .just_had = candidate.just_had,
                     .in_request = candidate.in_request,
-                    .seen = candidate.seen};
+                    .seen = candidate.seen,
+                    .content = candidate.content,
+                    .new_content = candidate.content * Newness(candidate.users),
+                    .towers = candidate.towers};
   for (const auto& [value, column] : trial.CountsOf(candidate))
     evidence.*SumOf(column) += weights_[column] * value;
   return evidence;

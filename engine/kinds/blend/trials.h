@@ -40,6 +40,8 @@ struct Trial {
     float recent_taste = 0;
     float users = 0;
     float just_had = 0;
+    float content = 0;
+    float towers = 0;
     float log_mass = 0;  // Of the number of items that it stands for.
     uint32_t first_count = 0;
     uint8_t counts = 0;

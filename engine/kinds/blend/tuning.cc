@@ -20,25 +20,6 @@ constexpr double kBeyondNoise = 2;
 // Trending keeps this weight at least, since it alone orders the list of an unknown user.
 constexpr float kMinTrendingWeight = 0.01F;
 
-// A signal's value and its weight.
-struct SignalField {
-  float Evidence::*value;
-  float (SignalWeights::*weight)() const;
-  void (SignalWeights::*set_weight)(float);
-};
-constexpr SignalField kTasteField = {&Evidence::taste, &SignalWeights::taste,
-                                     &SignalWeights::set_taste};
-constexpr SignalField kNextField = {&Evidence::next, &SignalWeights::next,
-                                    &SignalWeights::set_next};
-constexpr SignalField kTrendingField = {&Evidence::trending, &SignalWeights::trending,
-                                        &SignalWeights::set_trending};
-constexpr SignalField kRepeatField = {&Evidence::repeat, &SignalWeights::repeat,
-                                      &SignalWeights::set_repeat};
-constexpr SignalField kRecentTasteField = {&Evidence::recent_taste, &SignalWeights::recent_taste,
-                                           &SignalWeights::set_recent_taste};
-constexpr std::array kSignalFields = {kTasteField, kRecentTasteField, kNextField, kTrendingField,
-                                      kRepeatField};
-
 void FindSignals(const BlendWeights& weights, std::span<Trial* const> trials) {
   const ColumnWeights columns(weights);
   for (Trial* trial : trials) {
@@ -46,6 +27,19 @@ void FindSignals(const BlendWeights& weights, std::span<Trial* const> trials) {
     for (const Trial::Candidate& candidate : trial->candidates)
       trial->signals.push_back(columns.EvidenceOf(*trial, candidate).Signals());
   }
+}
+
+// Returns by how many standard errors `a` leads.
+double Lead(std::span<const double> a, std::span<const double> b) {
+  PairedDifferences differences;
+  for (size_t i = 0; i < a.size(); ++i) differences.Add(a[i] - b[i]);
+  return differences.Mean() / std::max(differences.StandardError(), 1e-12);
+}
+
+std::vector<float> ScoresIn(const Trial& trial, const BlendWeights& weights) {
+  std::vector<float> scores(trial.signals.size());
+  for (size_t i = 0; i < scores.size(); ++i) scores[i] = Weigh(weights, trial.signals[i]);
+  return scores;
 }
 
 // The tuning of one set of weights.
@@ -85,18 +79,12 @@ class Tuner {
     return seen ? *weights_.mutable_seen() : *weights_.mutable_unseen();
   }
 
-  std::vector<float> ScoresOf(const Trial& trial) const {
-    std::vector<float> scores(trial.signals.size());
-    for (size_t i = 0; i < scores.size(); ++i) scores[i] = Weigh(weights_, trial.signals[i]);
-    return scores;
-  }
-
   std::vector<double> LogLikelihoods(bool with_repeats) const {
     std::vector<double> values;
     values.reserve(trials_.size());
     std::vector<float> shares;
     for (const Trial* trial : trials_)
-      values.push_back(-SoftmaxLoss(*trial, with_repeats, ScoresOf(*trial), shares));
+      values.push_back(-SoftmaxLoss(*trial, with_repeats, ScoresIn(*trial, weights_), shares));
     return values;
   }
 
@@ -104,15 +92,8 @@ class Tuner {
     std::vector<double> values;
     values.reserve(trials_.size());
     for (const Trial* trial : trials_)
-      values.push_back(ListAndJudge(*trial, with_repeats, ScoresOf(*trial)).ndcg);
+      values.push_back(ListAndJudge(*trial, with_repeats, ScoresIn(*trial, weights_)).ndcg);
     return values;
-  }
-
-  // Returns by how many standard errors `a` leads.
-  static double Lead(std::span<const double> a, std::span<const double> b) {
-    PairedDifferences differences;
-    for (size_t i = 0; i < a.size(); ++i) differences.Add(a[i] - b[i]);
-    return differences.Mean() / std::max(differences.StandardError(), 1e-12);
   }
 
   // Says whether a signal sets any candidates apart in enough trials. A user who is new has only
@@ -128,16 +109,17 @@ class Tuner {
   }
 
   // Turns off the signals that were tried and do not help beyond noise. Returns those that help.
+  // New items have nothing but their content, so that stays however few of them were wanted.
   std::vector<SignalField> DropTheUseless(bool seen) {
     SignalWeights& own = WeightsOf(seen);
     std::vector<SignalField> helpful;
     for (const SignalField& field : kSignalFields) {
-      if (!WasTried(field, seen)) continue;
-      const float weight = (own.*field.weight)();
+      if (field.value == &Evidence::new_content || !WasTried(field, seen)) continue;
+      const float weight = field.In(own);
       const std::vector<double> with = LogLikelihoods(seen);
-      (own.*field.set_weight)(0);
+      field.Set(own, 0);
       if (Lead(with, LogLikelihoods(seen)) < kBeyondNoise) continue;
-      (own.*field.set_weight)(weight);
+      field.Set(own, weight);
       helpful.push_back(field);
     }
     return helpful;
@@ -157,8 +139,8 @@ class Tuner {
       SignalWeights chosen = own;
       const float typical = seen ? MeanOfWantedRepeats(field) : 0;
       for (const float factor : {0.5F, 2.0F, 0.0F}) {
-        const float weight = (before.*field.weight)();
-        (own.*field.set_weight)(weight * factor);
+        const float weight = field.In(before);
+        field.Set(own, weight * factor);
         // Repeats keep their level.
         own.set_constant(before.constant() + (1 - factor) * weight * typical);
         std::vector<double> ndcgs = Ndcgs(seen);
@@ -217,8 +199,7 @@ class Tuner {
 
 // Multiplies all scores by one factor, which changes no list.
 void Rescale(float factor, SignalWeights& weights) {
-  for (const SignalField& field : kSignalFields)
-    (weights.*field.set_weight)((weights.*field.weight)() * factor);
+  for (const SignalField& field : kSignalFields) field.Set(weights, field.In(weights) * factor);
   weights.set_just_had(weights.just_had() * factor);
   weights.set_in_request(weights.in_request() * factor);
   weights.set_constant(weights.constant() * factor);
@@ -284,6 +265,28 @@ SituatedWeights TuneWeights(std::span<Trial> trials, uint64_t seed, const BlendW
     FindSignals(weights[situation],
                 TrialsIf(trials, [&](const Trial& trial) { return trial.situation == situation; }));
   return weights;
+}
+
+TrialOutcomes::TrialOutcomes(std::span<const Trial> trials, const SituatedWeights& weights) {
+  std::vector<float> shares;
+  for (const Trial& trial : trials) {
+    if (trial.sort != Trial::Sort::kLive) continue;
+    const std::vector<float> scores = ScoresIn(trial, weights[trial.situation]);
+    ndcgs_.push_back(ListAndJudge(trial, /*with_repeats=*/false, scores).ndcg);
+    ndcgs_with_repeats_.push_back(ListAndJudge(trial, /*with_repeats=*/true, scores).ndcg);
+    log_likelihoods_.push_back(-SoftmaxLoss(trial, /*with_repeats=*/false, scores, shares));
+    if (trial.wanted_unseen > 0) ++judged_;
+  }
+}
+
+// The likelihood is the less noisy measure, but it also cares for what no list shows.
+Gain TrialOutcomes::GainOver(const TrialOutcomes& other) const {
+  if (judged_ < kMinTrials) return {};
+  return {std::accumulate(ndcgs_.begin(), ndcgs_.end(), 0.0) / judged_,
+          std::accumulate(other.ndcgs_.begin(), other.ndcgs_.end(), 0.0) / judged_,
+          Lead(log_likelihoods_, other.log_likelihoods_) >= kBeyondNoise &&
+              Lead(ndcgs_, other.ndcgs_) >= 1 &&
+              Lead(ndcgs_with_repeats_, other.ndcgs_with_repeats_) >= 0};
 }
 
 }  // namespace factord::engine

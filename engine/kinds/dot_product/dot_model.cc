@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/data/vectors.h"
 #include "engine/kinds/dot_product/mean.h"
 #include "engine/kinds/dot_product/row_folder.h"
 #include "engine/kinds/dot_product/tables.h"
@@ -32,8 +33,7 @@ void Rectify(std::span<float> values) {
 
 absl::Status DotModel::Side::Read(const kvstore::ReadView& view, const char* dense_weight,
                                   const char* dense_bias, size_t width) {
-  std::vector<Id> units;
-  for (size_t unit = 0; unit < width; ++unit) units.emplace_back(static_cast<int64_t>(unit));
+  const std::vector<Id> units = PlacesAsIds(width);
   layer.resize(width * width);
   layer_bias.resize(width);
   RETURN_IF_ERROR(view.ReadWeights(dense_weight, units, layer).status());

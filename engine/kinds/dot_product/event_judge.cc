@@ -96,12 +96,9 @@ void EventJudge::JudgeRating(const Query& query, size_t event, const PendingRows
   if (std::isfinite(error)) RecordQuality(1, {error * error, naive * naive}, *statistics_);
 }
 
-// Records whether the item beats all but 9 of 99 sampled items. A tie counts as half a defeat. As
-// in Recommend, what the user has seen is no rival, and without further signals an unknown user
+// As in Recommend, what the user has seen is no rival, and without further signals an unknown user
 // gets the popular items.
 void EventJudge::JudgeHit(const Query& query, size_t event, const PendingRows& pending) {
-  constexpr int kRivals = 99;
-  constexpr double kMaxDefeats = 9;
   const kvstore::IdIndex& items = model_.items().index();
   const Id user = users_[event];
   const Id item = items_[event];
@@ -115,27 +112,17 @@ void EventJudge::JudgeHit(const Query& query, size_t event, const PendingRows& p
         popularity_->CountTo(id) + (added == new_counts_.end() ? 0 : added->second);
     return MetricPair{ScoreOf(query, id, pending), static_cast<double>(count)};
   };
-  const auto defeat = [](double ours, double theirs) {
-    return ours == theirs ? 0.5 : static_cast<double>(ours < theirs);
-  };
   const std::set<Id>& just_seen = new_pairs_.at(user);
-  const MetricPair ours = metrics_of(item);
-  MetricPair defeats;
+  HitTrial trial(metrics_of(item));
   ItemSampler draw(items, statistics_->quality().events());
-  for (int i = 0; i < kRivals; ++i) {
+  for (int i = 0; i < HitTrial::kRivals; ++i) {
     const Id rival = draw.Next(arrivals_).value_or(item);
     if (rival == item || history_->Find(user, rival)) continue;
     if (keeps_history_ && just_seen.contains(rival)) continue;
-    const MetricPair theirs = metrics_of(rival);
-    defeats.model += defeat(ours.model, theirs.model);
-    defeats.baseline += defeat(ours.baseline, theirs.baseline);
+    trial.Meet(metrics_of(rival));
   }
-  if (signals_ == nullptr && !query.known && popularity_->size() > 0)
-    defeats.model = defeats.baseline;
-  RecordQuality(1,
-                {static_cast<double>(defeats.model <= kMaxDefeats),
-                 static_cast<double>(defeats.baseline <= kMaxDefeats)},
-                *statistics_);
+  if (signals_ == nullptr && !query.known && popularity_->size() > 0) trial.FallBack();
+  RecordQuality(1, trial.hits(), *statistics_);
 }
 
 // Records a pair. The history of a user who is never evaluated is not loaded, so all of their pairs

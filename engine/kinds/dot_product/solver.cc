@@ -140,18 +140,18 @@ absl::Status AlsSolver::Solve(const PairMatrix& pairs, Side& side, Side& other) 
   const auto width = static_cast<float>(side.factors.width());
   const bool ranks = data_.ranks;
   kvstore::ForEachBlock(pairs.rows(), kRowsPerBlock, [&](size_t begin, size_t end) {
-    std::vector<Term> terms(pairs.Rows(begin, end).size());
+    std::vector<RowTerm> terms(pairs.Rows(begin, end).size());
     std::vector<RowProblem> problems;
     problems.reserve(end - begin);
-    Term* term = terms.data();
+    RowTerm* term = terms.data();
     for (size_t row = begin; row < end; ++row) {
       const std::span<const PairMatrix::Entry> entries = pairs.Row(row);
       RowProblem problem{{term, entries.size()},
                          penalty.base() + penalty.per_pair() * static_cast<float>(entries.size())};
       for (const auto& [column, value] : entries) {
         const RowSummary& summary = summaries[column];
-        *term = ranks ? Term{column, 1 - follow + follow * value, 1}
-                      : Term{column, 1, value - summary.bias};
+        *term = ranks ? RowTerm{column, 1 - follow + follow * value, 1}
+                      : RowTerm{column, 1, value - summary.bias};
         problem.penalty += summary.variance;
         problem.mass += term++->weight * summary.square;
       }

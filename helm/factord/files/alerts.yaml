@@ -110,6 +110,22 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Model {{ $labels.model }} cannot refit itself."
+      - alert: FactordFitNoBetterThanBaseline
+        expr: >-
+          factord_model_fit_result{job="factord", measure="ndcg"} <= factord_model_fit_baseline{job="factord"}
+          or factord_model_fit_result{job="factord", measure!="ndcg"} >= factord_model_fit_baseline{job="factord"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The last Fit of model {{ $labels.model }} did no better than the naive baseline."
+      - alert: FactordFitOverdue
+        expr: >-
+          time() - factord_model_fit_timestamp_seconds{job="factord"} > 30 * 86400
+          and increase(factord_model_examples_total{job="factord"}[1d]) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Model {{ $labels.model }} takes events, and has not been fitted for 30 days."
       - alert: FactordRoundsFailing
         expr: >-
           increase(factord_model_rounds_total{job="factord", outcome="failed"}[10m]) > 0

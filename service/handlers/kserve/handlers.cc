@@ -34,8 +34,7 @@ struct ServedGraph {
       ASSIGN_OR_RETURN(served.learner, model->LearnerAt(view));
       return absl::OkStatus();
     }));
-    ASSIGN_OR_RETURN(const engine::BoundGraph* bound, served.learner->FindGraph(bucket));
-    served.graph = &bound->graph;
+    ASSIGN_OR_RETURN(served.graph, served.learner->FindRequestGraph(bucket));
     return served;
   }
 

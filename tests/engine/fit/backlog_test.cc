@@ -53,7 +53,7 @@ class BacklogTest : public PairModelTest {
 
   FitTask Automatic() {
     FitTask task = Task("{}", {});
-    task.automatic = true;
+    task.occasion = Occasion::kRefit;
     return task;
   }
 

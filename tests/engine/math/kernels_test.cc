@@ -67,7 +67,7 @@ TEST(KernelsTest, RowsImproveAsByThePlainTwinAndReachTheExactSolution) {
     const Values others = RandomValues(kOthers * width, 1);
     const Values diagonal(width, 0.5F);
     const Values spread(width, 1.0F / static_cast<float>(width));
-    std::vector<Term> terms;
+    std::vector<RowTerm> terms;
     LeastSquares exact(width + 1);
     for (size_t i = 0; i <= width; ++i) exact.AddPenalty(i, i < width ? 3.5 : 2);
     for (uint32_t other = 0; other < kOthers; ++other) {

@@ -152,7 +152,7 @@ TEST_F(ClusterStoreTest, ACheckpointAndAScanEachHoldOneVersionWhileWritesGoOn) {
       return absl::OkStatus();
     }));
   });
-  const Draft draft = Must(other().store->Copy(other().scratch.path(), {}));
+  const Draft draft = Must(other().store->Copy(other().scratch.path(), {}, {}));
   scan.get();
 
   const CheckpointReader checkpoint = Must(CheckpointReader::Open(draft.file()));
@@ -201,7 +201,7 @@ TEST_F(ClusterStoreTest, EveryWayToReadLinksFindsOneVersionsWhileTheirPagesChang
       expect(contents.links(), std::stoull(contents.statistics()));
       return absl::OkStatus();
     }));
-    const Draft draft = Must(other().store->Copy(other().scratch.path(), {}));
+    const Draft draft = Must(other().store->Copy(other().scratch.path(), {}, {}));
     const CheckpointReader checkpoint = Must(CheckpointReader::Open(draft.file()));
     expect(Must(checkpoint.Load()).links(), checkpoint.header().version());
   }
