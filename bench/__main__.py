@@ -25,6 +25,7 @@ from bench import (
     swap,
     table,
     topk,
+    towers,
     train,
 )
 from bench.comparison import Result, note
@@ -40,6 +41,7 @@ BENCHMARKS: dict[str, Callable[[], Iterable[Result]]] = {
     "blend": blend.run,
     "accuracy": accuracy.run,
     "lists": lists.run,
+    "towers": towers.run,
     "clicks": clicks.run,
     "mixed": mixed.run,
     "swap": swap.run,

@@ -1,14 +1,16 @@
-"""The default settings on public data, beside Surprise and popularity, and their time."""
+"""The default settings on public data, beside Surprise, EASE and popularity, and their time."""
 
 import functools
+import json
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import surprise
 
-from bench import planted, processes, public_data
-from bench.comparison import Absent, Comparison, Result
+from bench import measures, peers, planted, processes, public_data
+from bench.comparison import NOT_INSTALLED, Absent, Comparison, Result
 
 # The data set, the flags, and the target for the RMSE or the nDCG@10. Without --kind, a fit
 # makes an mf to rate and a blend to rank.
@@ -83,12 +85,29 @@ def _beside_als(address: str, name: str) -> Iterator[Comparison]:
         )
 
 
+def _beside_ease(address: str) -> Result:
+    case, peer = "amazon-beauty, next item", "RecTools EASE"
+    train, test = (public_data.FOLDER / "amazon-beauty" / f"{p}.csv.gz" for p in ("train", "test"))
+    if not peers.version_of("RecTools"):
+        return Absent("accuracy", case, peer, None, NOT_INSTALLED)
+    script = Path(__file__).with_name("rectools_ease.py")
+    by_ease = json.loads(subprocess.check_output([peers.RECTOOLS_PYTHON, "-P", script, train]))
+    public_data.fit(address, train, "")
+    public_data.wait_for_towers(address)
+    events = public_data.read_events(test)
+    users, wanted = [event.user for event in events], [{event.item} for event in events]
+    by_blend = [one.items for one in processes.client(address).recommend(processes.MODEL, users)]
+    ours, theirs = (measures.ndcg(some, wanted) for some in (by_blend, map(by_ease.get, users)))
+    return Comparison("accuracy", case, peer, "nDCG@10", None, [ours], [theirs])
+
+
 def run() -> Iterator[Result]:
     with processes.data_directory() as data, processes.serve(f"{data}/server", "sync") as server:
         if public_data.MISSING:
             yield Absent("accuracy", "public data", "Surprise SVD", None, public_data.MISSING)
         else:
             yield from _on_public_data(server.address)
+            yield _beside_ease(server.address)
         rows = planted.draw(1_000_000)
         file = Path(data) / "million.tsv"
         np.savetxt(file, np.c_[rows.users, rows.items, rows.labels.clip(0)], "%d\t%d\t%.2f")

@@ -1,11 +1,12 @@
 """Simple ways to make a list from a log of events, in NumPy and SciPy."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from bench.measures import K
 from bench.public_data import Event
@@ -96,6 +97,21 @@ class Baselines:
         weights = self._is_first[recent] * np.exp2((self._times[recent] - now) / half_life)
         scores = np.bincount(self._items[recent], weights)
         return self._best(scores, {self._item_numbers[item] for item in seen})
+
+
+def by_tf_idf(
+    details: Mapping[str, str], histories: Iterable[Collection[str]], candidates: Sequence[str]
+) -> list[list[str]]:
+    """For each history, the candidates whose words are most like the sum of its items'."""
+    words = TfidfVectorizer().fit(details.values())
+    offered = words.transform([details.get(item, "") for item in candidates]).T.tocsr()
+    vectors = words.transform(details.values())
+    rows = {item: row for row, item in enumerate(details)}
+    lists = []
+    for items in histories:
+        scores = (vectors[[rows[item] for item in items if item in rows]] @ offered).sum(axis=0)
+        lists.append([candidates[i] for i in np.argsort(-scores.A1, kind="stable")[:K]])
+    return lists
 
 
 def _numbers(keys: Iterable[Any], numbers: dict[Any, int]) -> NDArray[np.int64]:

@@ -8,8 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-# ./run makes that environment beside this one, since MXNet needs an older NumPy.
+# ./run makes these environments beside this one, since both need an older NumPy.
 MXNET_PYTHON = Path(sys.prefix).with_name("mxnet") / "bin" / "python"
+RECTOOLS_PYTHON = Path(sys.prefix).with_name("rectools") / "bin" / "python"
 
 _PACKAGES = {
     "PyTorch": "torch",
@@ -22,6 +23,7 @@ _PACKAGES = {
 }
 _PROGRAMS = {
     "MXNet": [str(MXNET_PYTHON), "-c", "import mxnet; print(mxnet.__version__)"],
+    "RecTools": [str(RECTOOLS_PYTHON), "-c", "import rectools; print(rectools.__version__)"],
     "Redis": ["redis-server", "--version"],
     "Valkey": ["valkey-server", "--version"],
     "LIBMF in recosystem": ["Rscript", "-e", "cat(format(packageVersion('recosystem')))"],

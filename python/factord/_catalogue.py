@@ -1,7 +1,8 @@
 """From dicts and data frames to items' details."""
 
 import math
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from factord import v1
 from factord._connection import Connection
 from factord._events import rows_to_keep
-from factord._frames import Frame, text_of
+from factord._frames import Frame, is_frame, text_of
 from factord._ids import check_lengths, is_null, lacks_id, tidy_ids, totals_among
 from factord._specs import parse
 from factord.errors import InvalidArgument
@@ -17,13 +18,16 @@ from factord.errors import InvalidArgument
 _PARTS = ("item", "title", "tags", "available")
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 _LONGEST_TITLE, _MOST_TAGS, _LONGEST_TAG = 1024, 64, 256
+_LONGEST_ATTRIBUTE = 120
+
+Items = Iterable[Mapping[str, Any] | v1.Item] | Any  # Or a DataFrame.
 
 
 def as_tags(tags: str | Sequence[str]) -> list[str]:
     return [tags] if isinstance(tags, str) else list(tags)
 
 
-def item_of(item: Mapping[str, Any] | v1.Item, exact: bool) -> v1.Item:
+def _item_of(item: Mapping[str, Any] | v1.Item, exact: bool) -> v1.Item:
     if isinstance(item, v1.Item):
         return item
     fields = {name: value for name, value in item.items() if name == "id" or not is_null(value)}
@@ -32,6 +36,10 @@ def item_of(item: Mapping[str, Any] | v1.Item, exact: bool) -> v1.Item:
     if "tags" in fields:
         fields["tags"] = as_tags(fields["tags"])
         fields.setdefault("remove_tags", not fields["tags"])
+    if isinstance(attributes := fields.get("attributes"), Mapping):
+        fields["attributes"] = [
+            {"name": name, "values": _flattened(values)} for name, values in attributes.items()
+        ]
     return parse(v1.Item(), fields)
 
 
@@ -47,11 +55,12 @@ def check_items(items: Sequence[v1.Item]) -> None:
             )
 
 
-def _positions(frame: Frame, columns: Sequence[Any] | None) -> dict[str, int]:
-    if columns is None:
-        chosen = frame.choose(catalogue=True)
-        present = {field.name: value for field, value in chosen.ListFields()}
-        return {"item": chosen.item} | {part: present[part] for part in _PARTS if part in present}
+def _chosen_positions(chosen: v1.ChooseColumnsResponse) -> dict[str, int]:
+    present = {field.name: value for field, value in chosen.ListFields()}
+    return {"item": chosen.item} | {part: present[part] for part in _PARTS if part in present}
+
+
+def _named_positions(frame: Frame, columns: Sequence[Any]) -> dict[str, int]:
     named = {part: name for part, name in zip(_PARTS, columns, strict=False) if name is not None}
     if "item" not in named or len(columns) > len(_PARTS):
         raise InvalidArgument(
@@ -78,10 +87,41 @@ def _tags(frame: Frame, position: int, values: Any) -> list[list[str]]:
     ]
 
 
-def items_of_frame(client: Connection, data: Any, columns: Sequence[Any] | None) -> list[v1.Item]:
+def _is_attribute_value(text: str) -> bool:
+    return len(text.encode()) <= _LONGEST_ATTRIBUTE and "://" not in text
+
+
+def _attribute_values(rows: Sequence[v1.Item], values: Any) -> dict[str, list[str]] | None:
+    """Returns each item's values in a further column.
+
+    Returns None for prose, links and records, and for a column in which one item's rows differ.
+    """
+    texts: dict[str, str] = {}
+    for item, value, is_missing in zip(rows, values, lacks_id(values, exact=False), strict=True):
+        try:
+            text = "" if is_missing else "|".join(_flattened(value))
+        except InvalidArgument:
+            return None
+        known = texts.get(item.id, "")
+        if not _is_attribute_value(text) or (known and text and known != text):
+            return None
+        texts[item.id] = known or text
+    return {name: _flattened(text.split("|")) for name, text in texts.items()}
+
+
+def _add_attribute(item: v1.Item, name: str, values: Iterable[str]) -> None:
+    room = _MOST_TAGS - sum(len(attribute.values) for attribute in item.attributes)
+    item.attributes.add(name=name, values=list(filter(_is_attribute_value, values))[:room])
+
+
+def _items_of_frame(client: Connection, data: Any, columns: Sequence[Any] | None) -> list[v1.Item]:
     """An id gets its rows' first title and all their tags, and is available if any says so."""
     frame = Frame(client, data)
-    positions = _positions(frame, columns)
+    if columns is None:
+        chosen = frame.choose(catalogue=True)
+        positions, further = _chosen_positions(chosen), sorted(chosen.attributes.items())
+    else:
+        positions, further = _named_positions(frame, columns), []
     ids = frame.column(positions["item"])
     exact = client.exact_ids
     no_id = lacks_id(ids, exact) if exact else lacks_id(ids, exact) | totals_among(ids)
@@ -104,4 +144,21 @@ def items_of_frame(client: Connection, data: Any, columns: Sequence[Any] | None)
         for item, stock in zip(rows, stocks, strict=True):
             if not math.isnan(stock):
                 item.available = item.available or stock > 0
+    for position, name in further:
+        if position == positions.get("tags"):
+            for item in merged.values():
+                _add_attribute(item, name, item.tags)
+        elif found := _attribute_values(rows, frame.column(position)[keep]):
+            for item in merged.values():
+                _add_attribute(item, name, found[item.id])
     return list(merged.values())
+
+
+def items_of(
+    client: Connection, items: Items, columns: Sequence[Any] | None = None
+) -> list[v1.Item]:
+    if is_frame(items):
+        return _items_of_frame(client, items, columns)
+    if isinstance(items, str | os.PathLike):
+        raise InvalidArgument("give the items as a DataFrame or dicts; `factord items` reads files")
+    return [_item_of(item, client.exact_ids) for item in items]

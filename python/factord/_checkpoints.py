@@ -51,16 +51,21 @@ class Checkpoints(Connection):
         into: str = "",
         in_place: bool = False,
         with_forgotten: bool = False,
+        with_details: bool = False,
         placement: Placement | None = None,
         request_id: str = "",
     ) -> int:
-        """Rolls the model back, or forks a new one `into`, less what it has forgotten since."""
+        """Rolls the model back, or forks a new one `into`, less what it has forgotten since.
+
+        Today's titles, tags and availability stay, unless `with_details` asks for the old ones.
+        """
         request = v1.RestoreCheckpointRequest(
             model=model,
             name=name,
             into=into,
             in_place=in_place,
             with_forgotten=with_forgotten,
+            with_details=with_details,
             placement=placement_of(placement),
             request_id=request_id,
         )
@@ -97,6 +102,7 @@ class Checkpoints(Connection):
         path: str | os.PathLike[str],
         *,
         with_forgotten: bool = False,
+        with_details: bool = False,
         placement: Placement | None = None,
         request_id: str = "",
     ) -> int:
@@ -104,6 +110,7 @@ class Checkpoints(Connection):
         header = v1.UploadHeader(
             model=model,
             with_forgotten=with_forgotten,
+            with_details=with_details,
             placement=placement_of(placement),
             request_id=request_id or new_request_id(),
         )

@@ -1,6 +1,6 @@
 """From data in memory to the chunks of a Fit or an Evaluate."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ Chunks = Callable[[], Iterator[v1.FitChunk]]
 
 _CHUNK_ROWS = 32768
 _CHUNK_FEATURES = 1 << 20
+_CHUNK_ITEMS = 1024
 
 
 def pair_chunks(events: Events) -> Chunks:
@@ -30,6 +31,15 @@ def pair_chunks(events: Events) -> Chunks:
                 labels=events.labels[part].tolist(),
                 **events.fields(part),
             )
+
+    return chunks
+
+
+def with_details(rows: Chunks, items: Sequence[v1.Item]) -> Chunks:
+    def chunks() -> Iterator[v1.FitChunk]:
+        yield from rows()
+        for first in range(0, len(items), _CHUNK_ITEMS):
+            yield v1.FitChunk(details=items[first : first + _CHUNK_ITEMS])
 
     return chunks
 

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from factord import errors, v1
+from factord._catalogue import Items, items_of
 from factord._columns import Columns, add_schema, is_table
 from factord._connection import Connection, new_request_id
 from factord._events import latest_ratings
-from factord._fit_data import Chunks, events_of, feature_chunks, pair_chunks
+from factord._fit_data import Chunks, events_of, feature_chunks, pair_chunks, with_details
 from factord._frames import text_of
 from factord._program import run_on_file
 from factord._reading import Reading
@@ -31,6 +32,8 @@ class Jobs(Connection):
         data: Any = None,
         labels: ArrayLike | None = None,
         *,
+        items: Items | None = None,
+        items_from: str = "",
         label: Any = None,
         positive: Any = None,
         types: Mapping[Any, str] | None = None,
@@ -58,6 +61,9 @@ class Jobs(Connection):
         01/02/2024 means. `force` publishes a result that is worse than the present model. The
         other keywords, such as `goal`, are those of `create_model`.
 
+        `items` has the items' details: a path if `data` is one, and else as for `update_items`.
+        `items_from` takes those of another model. A blend's towers follow as the job `next_job`.
+
         With `label`, `data` is a table of any columns, and a new model is a dcn that predicts that
         one. `positive` is its value that counts as 1, if it has classes of any names.
         `types` overrules the others' types, as in `{"zip": "category", "note": "ignored"}`.
@@ -67,50 +73,60 @@ class Jobs(Connection):
             spec=model_spec(spec),
             replace=replace,
             force=force,
+            details_from=items_from,
             request_id=request_id or new_request_id(),
         )
         reading = Reading(columns, time, event, times, events, day_first, encoding, label)
         taken = ""
+        is_file = isinstance(data, str | os.PathLike) and labels is None
+        if items is not None and isinstance(items, str | os.PathLike) != is_file:
+            raise errors.InvalidArgument("give data and items both as paths, or both in memory")
+        details = [] if items is None or is_file else items_of(self, items)
         if label is not None or types:
             add_schema(header.spec, label, types, None, None)
         if positive is not None:
             header.spec.schema.positive = text_of(positive)
-        if isinstance(data, str | os.PathLike) and labels is None:
+        if is_file:
             if request_id:
                 raise errors.InvalidArgument("a fit from a file chooses its own request_id")
             command = (
                 ["fit", "--detach", "--spec=-"] + ["--replace"] * replace + ["--force"] * force
             )
             command += [] if positive is None else [f"--positive={text_of(positive)}"]
+            command += [f"--items={os.path.abspath(str(items))}"] * (items is not None)
+            command += [f"--items-from={items_from}"] * bool(items_from)
             patch = json_format.MessageToJson(header.spec)
-            reply, taken = run_on_file(self, command, model, data, reading, stdin=patch)
+            reply, taken = run_on_file(self, command, [model], data, reading, stdin=patch)
             job = json_format.Parse(reply, v1.Job(), ignore_unknown_fields=True)
         elif labels is None and is_table(data) and self._planned_form(header).takes_columns:
             reading.refuse_for_table()
             add_schema(header.spec, None, None, time, day_first)
-            job = self._fit_table(header, Columns(data))
+            table = Columns(data)
+            self._mark_categories(header, table)
+            job = self._start_fit(header, with_details(table.chunks, details))
         elif header.spec.HasField("schema"):
             raise errors.InvalidArgument("label= needs a DataFrame, a dict of columns or a path")
         elif labels is not None:
             chunks = feature_chunks(data, labels, reading)
             if not header.spec.HasField("kind") and not header.spec.HasField("graph"):
                 self._choose_kind_for_features(header)
-            job = self._start_fit(header, chunks)
+            job = self._start_fit(header, with_details(chunks, details))
         elif data is not None:
             rows = events_of(self, data, reading, lambda: self._planned_form(header))
             if times is not None and self._planned_form(header).needs_labels:
                 rows = latest_ratings(rows, rows.times.copy)
-            job, taken = self._start_fit(header, pair_chunks(rows)), rows.columns
+            job = self._start_fit(header, with_details(pair_chunks(rows), details))
+            taken = rows.columns
         else:
             reading.refuse_values("a fit on the history alone")
-            job = self._start_fit(header, lambda: iter(()))
+            job = self._start_fit(header, with_details(lambda: iter(()), details))
         if taken and progress:
             print(taken, file=sys.stderr)
         return self.wait_for_job(job.id, progress=progress) if wait else job
 
     def evaluate(
         self,
-        model: str,
+        model: str | Sequence[str],
         data: Any,
         labels: ArrayLike | None = None,
         *,
@@ -128,17 +144,23 @@ class Jobs(Connection):
         """Measures the model on rows that it has not learned, which are given as to `fit`.
 
         `include_seen` measures with repeats. `replay` goes through the rows in order of time, and
-        has a copy of the model learn each once it is judged.
+        has a copy of the model learn each once it is judged. With a list of models, the result is
+        the first's, and its `others` compare the rest with it.
         """
+        first, *others = [model] if isinstance(model, str) else model or [""]
         reading = Reading(columns, time, event, times, events, day_first, encoding, label)
         if isinstance(data, str | os.PathLike) and labels is None:
             command = ["evaluate"] + ["--include-seen"] * include_seen + ["--replay"] * replay
-            reply, _ = run_on_file(self, command, model, data, reading)
+            reply, _ = run_on_file(self, command, [first, *others], data, reading)
             return json_format.Parse(reply, v1.EvaluateResponse(), ignore_unknown_fields=True)
 
-        found = self.call(v1.GetModelRequest(model=model)).model
+        found = self.call(v1.GetModelRequest(model=first)).model
         form: v1.RowForm = found.row_form
         form.uses_events |= replay  # The times order the replay of any model.
+        for other in others:
+            form.uses_events |= self.call(
+                v1.GetModelRequest(model=other)
+            ).model.row_form.uses_events
         chunks: Chunks
         if labels is None and is_table(data) and form.takes_columns:
             reading.refuse_for_table()
@@ -151,7 +173,9 @@ class Jobs(Connection):
             chunks = pair_chunks(events_of(self, data, reading, lambda: form, to_learn=False))
         else:
             chunks = feature_chunks(data, labels, reading)
-        header = v1.EvaluateHeader(model=model, include_seen=include_seen, replay=replay)
+        header = v1.EvaluateHeader(
+            model=first, others=others, include_seen=include_seen, replay=replay
+        )
         result: v1.EvaluateResponse = self._upload(
             v1.EvaluateRequest(header=header),
             lambda: (v1.EvaluateRequest(chunk=chunk) for chunk in chunks()),
@@ -195,7 +219,7 @@ class Jobs(Connection):
         ).job
         return job
 
-    def _fit_table(self, header: v1.FitHeader, table: Columns) -> v1.Job:
+    def _mark_categories(self, header: v1.FitHeader, table: Columns) -> None:
         """If the Fit chooses the columns, numbers that pandas holds as categories are such."""
         try:
             old = self.call(v1.GetModelRequest(model=header.model)).model.spec
@@ -207,7 +231,6 @@ class Jobs(Connection):
             given = {schema.label or old.schema.label, *(column.name for column in schema.columns)}
             for name in sorted(set(table.categoricals) - given):
                 schema.columns.add(name=name, type=v1.DATATYPE_CATEGORY)
-        return self._start_fit(header, table.chunks)
 
     def _planned_form(self, header: v1.FitHeader) -> v1.RowForm:
         request = v1.PlanModelRequest(model=header.model, spec=header.spec)

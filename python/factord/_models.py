@@ -95,7 +95,7 @@ class Models(Connection):
     def create_model(self, model: str, *, request_id: str = "", **spec: Any) -> v1.Model:
         """The keywords are the fields of a ModelSpec, such as `kind="mf", factors=32`.
 
-        `goal="purchase"` is short for `blend={"goal": "purchase"}`.
+        `goal="purchase"` is short for `blend={"goal": "purchase"}`, and `tower_steps` likewise.
         """
         request = v1.CreateModelRequest(model=model, spec=model_spec(spec), request_id=request_id)
         created: v1.Model = self.call(request).model

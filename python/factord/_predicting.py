@@ -72,7 +72,7 @@ class Predicting(Models):
 
     def _predict_file(self, model: str, path: str | os.PathLike[str], min_version: int) -> Floats:
         command = ["predict", f"--min-version={min_version}"]
-        text, _ = run_on_file(self, command, model, path, Reading(), as_json=False)
+        text, _ = run_on_file(self, command, [model], path, Reading(), as_json=False)
         _, *rows = csv.reader(io.StringIO(text))
         scores = as_floats([(row[-1] or "nan").split("|") for row in rows])
         return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -25,7 +25,7 @@ def find_program() -> str:
 def run_on_file(
     client: Connection,
     command: Sequence[str],
-    model: str,
+    models: Sequence[str],
     path: str | os.PathLike[str],
     reading: Reading,
     stdin: str = "",
@@ -42,7 +42,7 @@ def run_on_file(
     flags += ["--exact-ids"] * client.exact_ids
     flags += reading.flags()
     result = subprocess.run(
-        [find_program(), *command, *flags, "--", model, os.path.abspath(path)],
+        [find_program(), *command, *flags, "--", *models, os.path.abspath(path)],
         input=stdin,
         env=os.environ | client._credentials.variables(),
         capture_output=True,

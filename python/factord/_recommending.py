@@ -1,19 +1,18 @@
-"""Finding items, describing them and forgetting them."""
+"""Lists of items, for users and for items."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from tqdm.auto import tqdm
 
 from factord import v1
 from factord._arrays import Floats, as_floats, encode_ids, encode_input
-from factord._catalogue import as_tags, check_items, item_of, items_of_frame
-from factord._columns import Columns, as_texts
+from factord._catalogue import as_tags
+from factord._columns import Columns
 from factord._connection import Connection
-from factord._events import warn
-from factord._frames import is_frame
-from factord._ids import Ids, as_array, check_lengths, tidy_ids
+from factord._ids import Ids, as_array, tidy_ids
 from factord._parts import call_in_parts
-from factord.errors import InvalidArgument
 
 Source = Literal["learned", "folded_in", "fallback"]
 _SOURCES: dict[int, Source] = {
@@ -31,6 +30,21 @@ class Ranking:
     source: Source
     version: int
     model: str
+    explanations: list[v1.Explanation] = field(default_factory=list)  # As with titles.
+
+
+def _shaping(
+    require_tags: str | Sequence[str],
+    exclude_tags: str | Sequence[str],
+    boosts: Mapping[str, float] | None,
+    max_per_tag: Mapping[str, int] | None,
+) -> dict[str, Any]:
+    return {
+        "require_tags": as_tags(require_tags),
+        "exclude_tags": as_tags(exclude_tags),
+        "boosts": [{"tag": tag, "factor": factor} for tag, factor in (boosts or {}).items()],
+        "max_per_tag": [{"prefix": start, "count": n} for start, n in (max_per_tag or {}).items()],
+    }
 
 
 class Recommending(Connection):
@@ -38,13 +52,13 @@ class Recommending(Connection):
         given = {name: ids for name, ids in lists.items() if ids is not None}
         return {name: encode_ids(tidy_ids(ids, self.exact_ids)) for name, ids in given.items()}
 
-    def _rankings(self, request: Any, field: str, subjects: Ids | None) -> Any:
+    def _rankings(self, request: Any, name: str, subjects: Ids | None) -> Any:
         """Calls for the lists of some users or items, which `request` lacks."""
         ids = tidy_ids(() if subjects is None else subjects, self.exact_ids)
 
         def request_of(part: slice) -> Any:
             if subjects is not None:
-                getattr(request, field).CopyFrom(encode_ids(ids[part]))
+                getattr(request, name).CopyFrom(encode_ids(ids[part]))
             return request
 
         rankings = [
@@ -55,6 +69,7 @@ class Recommending(Connection):
                 _SOURCES[result.source],
                 reply.version,
                 reply.model,
+                list(result.explanations),
             )
             for _, reply in call_in_parts(self, len(ids), request_of)
             for result in reply.results
@@ -72,6 +87,9 @@ class Recommending(Connection):
         exclude: Ids | None = None,
         require_tags: str | Sequence[str] = (),
         exclude_tags: str | Sequence[str] = (),
+        boosts: Mapping[str, float] | None = None,
+        max_per_tag: Mapping[str, int] | None = None,
+        explain: bool = False,
         include_seen: bool = False,
         with_titles: bool = False,
         popular: bool = False,
@@ -83,6 +101,9 @@ class Recommending(Connection):
     ) -> Any:
         """A Ranking for one user, or for a visitor with no id; for a list of users, a list.
 
+        `boosts` gives tags their factors, as in `{"brand=Acme": 1.5}`. `max_per_tag` bounds the
+        items that share a tag with a prefix, as in `{"brand=": 2}`.
+
         For a model of a table, `context` is a dict or a DataFrame of all its columns but the one
         that the `candidates` fill. Each has one value for all, or one for each candidate.
         """
@@ -90,8 +111,7 @@ class Recommending(Connection):
         request = v1.RecommendRequest(
             model=model,
             k=k,
-            require_tags=as_tags(require_tags),
-            exclude_tags=as_tags(exclude_tags),
+            explain=explain,
             include_seen=include_seen,
             with_titles=with_titles,
             popular=popular,
@@ -99,9 +119,48 @@ class Recommending(Connection):
             inputs=named + ([] if context is None else Columns(context).inputs(shared=True)),
             bucket=bucket,
             min_version=min_version,
+            **_shaping(require_tags, exclude_tags, boosts, max_per_tag),
             **self._ids(recent=recent, candidates=candidates, exclude=exclude),
         )
         return self._rankings(request, "users", users)
+
+    def recommend_all(
+        self,
+        model: str,
+        k: int = 10,
+        *,
+        candidates: Ids | None = None,
+        exclude: Ids | None = None,
+        require_tags: str | Sequence[str] = (),
+        exclude_tags: str | Sequence[str] = (),
+        boosts: Mapping[str, float] | None = None,
+        max_per_tag: Mapping[str, int] | None = None,
+        include_seen: bool = False,
+        progress: bool = True,
+        min_version: int = 0,
+    ) -> Any:
+        """Returns every user's list as a pandas DataFrame of user, rank, item, score and title."""
+        import pandas as pd  # Only this method needs it.
+
+        lists = v1.RecommendRequest(
+            k=k,
+            include_seen=include_seen,
+            with_titles=True,
+            min_version=min_version,
+            **_shaping(require_tags, exclude_tags, boosts, max_per_tag),
+            **self._ids(candidates=candidates, exclude=exclude),
+        )
+        replies = self._download(v1.RecommendAllRequest(model=model, lists=lists))
+
+        def rows() -> Iterator[tuple[str, int, str, float, str]]:
+            with tqdm(total=next(replies).users, desc=model, disable=not progress) as bar:
+                for reply in replies:
+                    for one in reply.results:
+                        places = zip(one.items, one.scores, one.titles, strict=True)
+                        yield from ((one.user, n, *place) for n, place in enumerate(places, 1))
+                    bar.update(len(reply.results))
+
+        return pd.DataFrame(rows(), columns=["user", "rank", "item", "score", "title"])
 
     def similar_items(
         self,
@@ -113,6 +172,9 @@ class Recommending(Connection):
         exclude: Ids | None = None,
         require_tags: str | Sequence[str] = (),
         exclude_tags: str | Sequence[str] = (),
+        boosts: Mapping[str, float] | None = None,
+        max_per_tag: Mapping[str, int] | None = None,
+        explain: bool = False,
         with_titles: bool = False,
         together: bool = False,
         min_version: int = 0,
@@ -124,82 +186,11 @@ class Recommending(Connection):
         request = v1.SimilarItemsRequest(
             model=model,
             k=k,
-            require_tags=as_tags(require_tags),
-            exclude_tags=as_tags(exclude_tags),
+            explain=explain,
             with_titles=with_titles,
             together=together,
             min_version=min_version,
+            **_shaping(require_tags, exclude_tags, boosts, max_per_tag),
             **self._ids(candidates=candidates, exclude=exclude),
         )
         return self._rankings(request, "items", items)
-
-    def update_items(
-        self,
-        model: str,
-        items: Iterable[Mapping[str, Any] | v1.Item] | Any,
-        *,
-        columns: Sequence[Any] | None = None,
-        request_id: str = "",
-    ) -> int:
-        """An item has an `id`, and any of `title`, `tags` and `available`. Returns the version.
-
-        A DataFrame is read as `factord items` reads a file. `columns` names those four, or the
-        first few, with None for one that it lacks.
-        """
-        if is_frame(items):
-            changes = items_of_frame(self, items, columns)
-        else:
-            changes = [item_of(item, self.exact_ids) for item in items]
-
-        def request_of(part: slice) -> v1.UpdateItemsRequest:
-            return v1.UpdateItemsRequest(model=model, items=changes[part], request_id=request_id)
-
-        parts = call_in_parts(self, len(changes), request_of, lambda: check_items(changes))
-        replies = [reply for _, reply in parts]
-        known = sum(reply.known_items for reply in replies)
-        misses = [reply.near_miss for reply in replies if reply.near_miss]
-        counted = all(reply.HasField("known_items") for reply in replies)
-        if misses or (is_frame(items) and counted and known == 0):
-            warn("; ".join([f"the model knows {known:,} of {len(changes):,} ids", *misses[:1]]))
-        return int(replies[-1].version)
-
-    def forget(
-        self,
-        model: str,
-        *,
-        users: Ids | None = None,
-        items: Ids | None = None,
-        column: str = "",
-        values: Ids | None = None,
-        request_id: str = "",
-    ) -> v1.ForgetResponse:
-        """Erases users, or items, or with both the pairs that they make; or a column's values."""
-        given = {"users": users, "items": items}
-        lists = {
-            name: tidy_ids(ids, self.exact_ids) for name, ids in given.items() if ids is not None
-        }
-        if values is not None:
-            lists["values"] = as_texts(values)
-        counts = {len(ids) for ids in lists.values()}
-
-        def check() -> None:
-            if len(counts) > 1:
-                raise InvalidArgument("users and items together name pairs, so make them equal")
-            for name in lists.keys() - {"values"}:
-                check_lengths(lists[name])
-
-        def request_of(part: slice) -> v1.ForgetRequest:
-            fields: dict[str, Any] = {
-                name: v1.Ids(strings=ids[part]) if name == "values" else encode_ids(ids[part])
-                for name, ids in lists.items()
-            }
-            return v1.ForgetRequest(model=model, column=column, request_id=request_id, **fields)
-
-        parts = call_in_parts(self, max(counts, default=0), request_of, check)
-        replies = [reply for _, reply in parts]
-        return v1.ForgetResponse(
-            version=replies[-1].version,
-            pairs=sum(reply.pairs for reply in replies),
-            rows=sum(reply.rows for reply in replies),
-            checkpoints=dict.fromkeys(name for reply in replies for name in reply.checkpoints),
-        )

@@ -83,12 +83,14 @@ def placement_of(placement: Placement | v1.Placement | None, **rest: Any) -> v1.
 
 
 def model_spec(fields: Mapping[str, Any]) -> v1.ModelSpec:
-    """`replicas` and `workloads` stand beside `placement`, and `goal` beside `blend`."""
+    """Some fields of `placement` and of `blend` may stand beside those."""
     fields = dict(fields)
     rest = {name: fields.pop(name) for name in ("replicas", "workloads") if name in fields}
     fields["placement"] = placement_of(fields.get("placement"), **rest)
-    goal = fields.pop("goal", None)
+    goal, tower_steps = fields.pop("goal", None), fields.pop("tower_steps", None)
     spec = parse(v1.ModelSpec(), fields)
     if goal is not None:
         spec.blend.goal = str(goal)
+    if tower_steps is not None:
+        parse(spec.blend, {"tower_steps": tower_steps})
     return spec
