@@ -27,6 +27,7 @@ struct FitOptions {
   bool replace = false;
   bool force = false;
   bool detach = false;
+  bool wait_for_towers = false;
 };
 
 volatile std::sig_atomic_t interrupted = 0;
@@ -182,6 +183,19 @@ absl::StatusOr<v1::Job> WaitForJob(const Client& client, v1::Job job) {
   return job;
 }
 
+// Returns the job whose model is serving in the end.
+absl::StatusOr<v1::Job> WaitForTowers(const Client& client, v1::Job fit) {
+  if (fit.next_job().empty()) return fit;
+  v1::Job towers;
+  towers.set_id(fit.next_job());
+  towers.set_state(v1::JOB_STATE_QUEUED);
+  ASSIGN_OR_RETURN(towers, WaitForJob(client, towers));
+  if (towers.notice().empty()) return towers;
+  fmt::print(stderr, "factord: {}\n", towers.notice());
+  fit.clear_next_job();
+  return fit;
+}
+
 absl::Status Fit(const Target& target, const FitOptions& options) {
   const ReadOptions& file = options.file;
   if (file.path.empty() && !file.label.empty())
@@ -211,7 +225,10 @@ absl::Status Fit(const Target& target, const FitOptions& options) {
     fmt::print("job {} is fitting {}\n", started.id(), started.model());
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(const v1::Job job, WaitForJob(client, started));
+  ASSIGN_OR_RETURN(v1::Job job, WaitForJob(client, started));
+  if (options.wait_for_towers) {
+    ASSIGN_OR_RETURN(job, WaitForTowers(client, std::move(job)));
+  }
   if (target.json) return PrintJson(job);
   PrintFitReport(job, columns, catalogue.columns);
   return absl::OkStatus();
@@ -257,6 +274,9 @@ void AddFit(Command& program) {
                "Drop the model's history first, or choose its columns anew");
   app.add_flag("--force", options.force, "Publish it even if it is worse than the present model");
   app.add_flag("--detach", options.detach, "Print the job once it has begun, and leave it running");
+  app.add_flag("--wait-for-towers", options.wait_for_towers,
+               "Also wait for the job that follows a blend's fit")
+      ->excludes("--detach");
   command.OnRun([&] { return Fit(target, options); });
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "tabular/catalogue.h"
+#include "tabular/transforms.h"
 #include "tabular/words.h"
 
 namespace factord::cli {
@@ -15,9 +16,10 @@ void AttributeColumn::Add(size_t item, std::string_view field) {
   if (!tabular::IsAttributeValue(field)) return Drop();
   fields_.resize(std::max(fields_.size(), item + 1));
   std::string& known = fields_[item] ? *fields_[item] : fields_[item].emplace();
-  if (tabular::IsMissing(field) || known == field) return;
-  if (!known.empty()) return Drop();
-  known = field;
+  if (tabular::IsMissing(field)) return;
+  std::string value = tabular::CategoryOf(field);
+  if (!known.empty() && known != value) return Drop();
+  known = std::move(value);
 }
 
 void AttributeColumn::Drop() {

@@ -124,7 +124,7 @@ absl::StatusOr<std::shared_ptr<const Backlog::Entry>> Backlog::EntryOf(
   if (intent.erasure != nullptr) return Entry::OfErasure(memory_, intent.erasure);
   if (intent.events != nullptr) return Entry::OfEvents(memory_, *intent.events, next_.get());
   if (!next_) return nullptr;
-  if (intent.describes) return Entry::OfResults(memory_, {.blobs = batch.blobs});
+  if (SetsDetails(intent, batch)) return Entry::OfResults(memory_, {.blobs = batch.blobs});
 
   // Nobody asked for an automatic Fit, so the user's own tables stay open.
   const auto is_closed = [&](const kvstore::RowUpdate& rows) {

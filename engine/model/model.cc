@@ -14,7 +14,8 @@ namespace {
 bool WritesForeignRows(const Learner& learner, const Intent& intent,
                        const kvstore::WriteBatch& batch) {
   return learner.solves_from_history() && intent.events == nullptr && intent.erasure == nullptr &&
-         !intent.describes && std::ranges::any_of(batch.rows, [&](const kvstore::RowUpdate& rows) {
+         !SetsDetails(intent, batch) &&
+         std::ranges::any_of(batch.rows, [&](const kvstore::RowUpdate& rows) {
            return !rows.ids.empty() && learner.graph().parameters.contains(rows.table);
          });
 }
@@ -68,7 +69,7 @@ absl::StatusOr<kvstore::WriteBatch> Model::PrepareInTurn(const Prepare& prepare,
   if (batch.settings && restoring_) {
     return Aborted("model {} is being restored; send the change again afterwards", Quoted(name_));
   }
-  if (intent.describes && restoring_)
+  if (SetsDetails(intent, batch) && restoring_)
     return Unavailable("model {} is being restored; send the details again", Quoted(name_));
   if (WritesForeignRows(*learner, intent, batch)) RETURN_IF_ERROR(MarkForeignRows(view, batch));
   for (const auto& watcher : watchers)

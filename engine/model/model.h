@@ -22,9 +22,13 @@ namespace factord::engine {
 struct Intent {
   std::shared_ptr<const Inputs> events;
   std::shared_ptr<const Erasure> erasure;
-  bool describes = false;  // It changes details, and any rows follow from those.
-  bool gathers = false;    // It waits for other workers, so it is better refused at once.
+  bool gathers = false;  // It waits for other workers, so it is better refused at once.
 };
+
+// Says whether the write sets items' details. Any rows in it then follow from those.
+inline bool SetsDetails(const Intent& intent, const kvstore::WriteBatch& batch) {
+  return intent.erasure == nullptr && !batch.blobs.empty();
+}
 
 // Sees each write to a model in its turn, and may refuse it.
 class WriteWatcher {

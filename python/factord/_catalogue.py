@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -91,6 +92,13 @@ def _is_attribute_value(text: str) -> bool:
     return len(text.encode()) <= _LONGEST_ATTRIBUTE and "://" not in text
 
 
+def _in_one_spelling(text: str) -> str:
+    """Makes 42 of 42.0, and true of TRUE. "1.000" may be a thousand, so it stays."""
+    if whole := re.fullmatch(r"(-?[0-9]+)[.,](?!000$)0+", text):
+        return whole[1]
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
 def _attribute_values(rows: Sequence[v1.Item], values: Any) -> dict[str, list[str]] | None:
     """Returns each item's values in a further column.
 
@@ -99,7 +107,7 @@ def _attribute_values(rows: Sequence[v1.Item], values: Any) -> dict[str, list[st
     texts: dict[str, str] = {}
     for item, value, is_missing in zip(rows, values, lacks_id(values, exact=False), strict=True):
         try:
-            text = "" if is_missing else "|".join(_flattened(value))
+            text = "" if is_missing else _in_one_spelling("|".join(_flattened(value)))
         except InvalidArgument:
             return None
         known = texts.get(item.id, "")

@@ -47,7 +47,7 @@ class Records(Connection):
             warn("; ".join([f"the model knows {known:,} of {len(changes):,} ids", *misses[:1]]))
         return int(replies[-1].version)
 
-    def history(
+    def get_history(
         self, model: str, user: int | str, *, min_version: int = 0
     ) -> list[v1.HistoryEntry]:
         """Returns all that the model's history has of a user, in order of item."""

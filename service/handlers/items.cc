@@ -18,7 +18,7 @@ absl::Status CopyDetails(const Context& context, const v1::UpdateItemsRequest& r
                            const engine::Learner& learner, const kvstore::ReadView& view) {
     return engine::PrepareCopyDetails(learner, view, *source);
   };
-  return Write(context, request, response, prepare, call, {.describes = true});
+  return Write(context, request, response, prepare, call);
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ absl::Status UpdateItems(const Context& context, const v1::UpdateItemsRequest& r
     RETURN_IF_ERROR(engine::CountKnownItems(learner, view, request.items(), response));
     return engine::PrepareUpdateItems(learner, view, request.items());
   };
-  return Write(context, request, response, prepare, call, {.describes = true});
+  return Write(context, request, response, prepare, call);
 }
 
 }  // namespace factord::service

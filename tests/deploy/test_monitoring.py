@@ -134,6 +134,12 @@ def test_every_panel_has_data_and_every_rule_runs_on_series_that_exist(guarded, 
         (rule["alert"], "ok") for rule in RULES
     ]
 
+    flat = "".join(f"{user},{item},3\n" for user in range(20) for item in range(20))
+    guarded.output("fit", "flat", "-", "--task=rate", stdin=flat)  # The mean cannot be beaten.
+    alerts = 'ALERTS{alertname="FactordFitNoBetterThanBaseline", model=~"flat|shop"}'
+    wait_until(lambda: prometheus.query(alerts))
+    assert [alert["metric"]["model"] for alert in prometheus.query(alerts)] == ["flat"]
+
     guarded.call("DeleteModel", model="ps")
     wait_until(lambda: not prometheus.query('{model="ps"}'))
     (orders.parent / "tokens/root").touch()

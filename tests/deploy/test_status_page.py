@@ -42,6 +42,25 @@ def browser():
         yield started
 
 
+def test_it_boosts_limits_and_explains(shop, browser):
+    details = [{"id": str(n), "title": MARKUP, "tags": [f"club={n % 5}"]} for n in range(100)]
+    shop.call("UpdateItems", model="shop", items=details)
+    browser.get(f"http://{shop.http}/")
+    browser.wait_for("name", "shop")
+    browser.find_element("id", "user").send_keys("u1")
+    browser.find_element("id", "limit").send_keys("club=1")
+    browser.find_element("id", "explain").click()
+    browser.type_into("boost", "club=1=2.5")
+    browser.wait_for("answer", "Because of")
+    rows = [line.split("\t") for line in browser.text_of("answer").splitlines()[1:]]
+    assert sorted(int(row[0]) % 5 for row in rows) == list(range(5))
+    assert rows[0][4].startswith("boost ")
+    assert rows[0][5] == "; ".join([MARKUP] * 3)
+    assert browser.find_elements("css selector", "img, b") == []
+    browser.type_into("boost", "club")
+    browser.wait_for("answer", "TAG=FACTOR")
+
+
 def test_it_shows_a_model_and_recommends_with_users_text_as_text(shop, browser):
     shop.call("SaveCheckpoint", model="shop", name="friday")
     for item in range(3):

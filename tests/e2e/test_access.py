@@ -18,7 +18,7 @@ NEEDS = {
     None: "Check Watch ServerReflectionInfo ServerLive ServerReady",
     "read": "GetModel ListModels Score Recommend SimilarItems GetJob ListJobs Pull PullAll "
     "ListCheckpoints ServerMetadata ModelReady ModelMetadata ModelInfer Evaluate ChooseColumns "
-    "ParseColumn PlanModel",
+    "ParseColumn PlanModel RecommendAll GetHistory",
     "write": "Train UpdateItems Assign Push PushPull Barrier",
     "admin": "CreateModel UpdateModel DeleteModel SetAlias Forget Fit CancelJob CreateTable "
     "UpdateTable DeleteRows SaveCheckpoint RestoreCheckpoint DeleteCheckpoint DownloadCheckpoint "

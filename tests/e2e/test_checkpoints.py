@@ -101,8 +101,8 @@ def test_an_alias_promotes_and_rolls_back_and_reads_name_the_model(server, ratin
         assert server.call("Score", **pair)["model"] == model
         assert server.model("live")["aliases"] == ["live"]
 
-    with pytest.raises(RpcError, match='only reads accept; name its model, "old"'):
-        server.call("Train", **pair, labels=[1])
+    with pytest.raises(RpcError, match='Forget accept; name its model, "old"'):
+        server.call("DeleteModel", model="live")
     with pytest.raises(RpcError, match='"live" is an alias of model "old"'):
         server.call("CreateModel", model="live")
     with pytest.raises(RpcError, match='"new" is a model'):

@@ -44,7 +44,9 @@ def test_evaluate_clips_scores_and_counts_unknown_ids(server):
     server.output("train", "m", "-", stdin="ann,a,1\nann,b,5\n")
     server.call("Assign", model="m", rows=[{"table": "item_bias", "ids": ids("a"), "values": [9]}])
     # The scores are 12, clipped to 5, and the mean, 3.
-    assert server.json("evaluate", "m", "-", stdin="ann,a,2\nbo,c,4\n") == pytest.approx(
+    result = server.json("evaluate", "m", "-", stdin="ann,a,2\nbo,c,4\n")
+    assert result.pop("margins")["mae"] == pytest.approx(1.96)  # The errors are 3 and 1.
+    assert result == pytest.approx(
         {
             "rows": 2,
             "judged_rows": 2,

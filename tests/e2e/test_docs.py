@@ -121,20 +121,37 @@ def test_the_readmes_command_line_example(server, ratings):
     assert "restored friday" in run_example(server, "README.md#from-the-command-line")
 
 
-def test_the_walk_through_a_shop(server):
-    def items(output):
-        return re.findall(r"^(\w+) +-?[\d.]+ +learned", output, re.M)
+@pytest.mark.unsanitized
+def test_the_walk_through_a_shop(server, data):
+    def titles(output):
+        return re.findall(r"^\w+ +-?[\d.]+ +(?:learned|folded_in|fallback) +(\S.*)", output, re.M)
 
-    step = functools.partial(run_example, server)
+    place, step = server.data.parent, functools.partial(run_example, server)
+    shutil.copy(data / "online-retail/export.csv.gz", place)
 
-    recommended, *similar = items(step("docs/recommending.md#fit-the-orders"))
-    assert (recommended, set(similar)) == ("mugs", {"stove", "lantern"})
-    assert items(step("docs/recommending.md#describe-the-products")) == ["lantern"]
-    users, visitor = replies(step("docs/recommending.md#fill-the-storefront"))
-    assert [result["titles"] for result in users["results"]] == [["Two mugs"], ["Storm lantern"]]
-    assert visitor["results"][0]["items"] == ["stove"]
-    assert items(step("docs/recommending.md#learn-from-each-click")) == ["tent"]
+    assert "1,902 users and 2,767 items" in step("docs/recommending.md#fit-the-orders")
+    home = step("docs/recommending.md#the-home-page")
+    assert len(titles(home)) == 10 + 10
+    assert (home.count(" learned "), home.count(" fallback ")) == (10, 10)
+    assert len(json.loads(home[home.index("{") :])["results"][0]["titles"]) == 10
+
+    product = titles(step("docs/recommending.md#a-product-page"))
+    assert len(product) == 6
+    assert all("REGENCY" in title for title in product)
+    assert titles(step("docs/recommending.md#the-basket"))[0] == "PINK REGENCY TEACUP AND SAUCER"
+
+    launch = titles(step("docs/recommending.md#a-new-product"))
+    assert all("REGENCY TEACUP" in title for title in launch[:3])
+    assert launch[3:] == ["BLUE REGENCY TEACUP AND SAUCER"]
+    shaped = titles(step("docs/recommending.md#promote-vary-and-explain"))
+    assert "boost" in shaped[0]
+    assert (len(shaped), sum(title.startswith("BLUE REGENCY") for title in shaped)) == (5, 1)
+
+    assert "REGENCY" in titles(step("docs/recommending.md#learn-from-each-click"))[0]
+    step("docs/recommending.md#the-nightly-email")
+    assert len((place / "tonight.csv").read_text().splitlines()) == 1 + 5 * 1903
     assert 'measure="hit_rate"' in step("docs/recommending.md#watch-it")
+    assert "SMALL GLASS HEART" in step("docs/recommending.md#a-customers-history")
     assert "checkpoint friday" in step("docs/recommending.md#forget")
 
 

@@ -25,7 +25,7 @@ def check(server, model, kept, name):
 def check_all(server, kept):
     assert server.model("live")["name"] == "shop"
     check(server, "shop", kept, "shop")
-    server.call("RestoreCheckpoint", model="shop", name="saved", into="fork")
+    server.call("RestoreCheckpoint", model="shop", name="saved", into="fork", with_details=True)
     check(server, "fork", kept, "saved")
 
 

@@ -148,11 +148,15 @@ class Walk:
     def restore(self):
         if self.saved:
             name = self.chance.choice(list(self.saved))
-            self.write("RestoreCheckpoint", {"name": name, "in_place": self.chance.random() < 0.5})
+            flags = {flag: self.chance.random() < 0.5 for flag in ("in_place", "with_details")}
+            self.write("RestoreCheckpoint", {"name": name, **flags})
+            sold_out = self.now.sold_out
             self.now = copy.deepcopy(self.saved[name])
             # The server erases the pairs first, then the users, and then the items.
             for user, item in sorted(self.forgotten[name], key=lambda x: (not x[0], not x[1])):
                 self.now.forget(user, item)
+            if not flags["with_details"]:
+                self.now.sold_out = sold_out
 
     def repeat(self):
         if self.sent:

@@ -184,7 +184,7 @@ def test_evaluate_replays_and_counts_repeats(server, fit, save):
     assert replayed["lists"] > replayed["users"]
     assert replayed["hit_rate"] > replayed["baseline_hit_rate"]
     shown = server.output("evaluate", "m", later, "--replay")
-    assert re.search(f"^trend baseline .* {replayed['trend_hit_rate']:.4f}$", shown, re.M)
+    assert re.search(f"^trend baseline .* {replayed['trend_hit_rate']:.4f} ", shown, re.M)
     assert f"judged {replayed['lists']} lists of {replayed['users']} users" in shown
 
 

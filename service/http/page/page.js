@@ -121,6 +121,7 @@ function showJobs(jobs) {
   const outcome = (job) => {
     if (job.state === "JOB_STATE_RUNNING") return element("progress", {value: job.progress?.fraction ?? 0});
     if (job.state !== "JOB_STATE_SUCCEEDED") return note(job.error, "bad");
+    if (job.notice) return note(job.notice);
     const held = job.progress?.validation ?? {};
     const measure = ["ndcg", "log_loss", "rmse"].find((name) => name in held);
     return `version ${job.version}` + (!measure ? "" :
@@ -226,13 +227,35 @@ async function refresh() {
   if (seen.details) showModel(...seen.details);
 }
 
+// Splits a field such as "brand=Acme=1.5" at its last equals sign.
+function nameAndNumber(id, form) {
+  const text = byId(id).value.trim();
+  if (!text) return [];
+  const [, name, number] = text.match(/^(.*)=(\d*\.?\d+)$/) ?? [];
+  if (!number) throw new Error(`write "${text}" as ${form}`);
+  return [[name, Number(number)]];
+}
+
+function reasons({parts, because, because_titles: titles}) {
+  const shares = parts.filter((part) => part.share >= 0.005).map(
+    (part) => `${part.signal} ${Math.round(100 * part.share)}%`);
+  return [shares.join(", "), because.map((item, i) => titles[i] || item).join("; ")];
+}
+
 async function recommend() {
   const user = byId("user").value;
-  const request = {model: byId("name").textContent, k: 5, with_titles: true};
+  const request = {
+    model: byId("name").textContent, k: 5, with_titles: true, explain: byId("explain").checked,
+    boosts: nameAndNumber("boost", "TAG=FACTOR").map(([tag, factor]) => ({tag, factor})),
+    max_per_tag: nameAndNumber("limit", "PREFIX=COUNT").map(([prefix, most]) => ({prefix, count: most})),
+  };
   if (user) request.users = {strings: [user]};
-  const [{items, titles, scores, source}] = (await call("ModelService", "Recommend", request)).results;
-  const rows = items.map((item, i) => [item, titles[i] ?? "", short(scores[i]), words(source)]);
-  return table(["Item", "Title", "#Score", "Source"], rows, "No item is eligible.");
+  const [{items, titles, scores, source, explanations}] =
+    (await call("ModelService", "Recommend", request)).results;
+  const rows = items.map((item, i) =>
+    [item, titles[i] ?? "", short(scores[i]), words(source), ...request.explain ? reasons(explanations[i]) : []]);
+  const headings = ["Item", "Title", "#Score", "Source", ...request.explain ? ["Signals", "Because of"] : []];
+  return table(headings, rows, "No item is eligible.");
 }
 
 byId("try").addEventListener("submit", async (event) => {
