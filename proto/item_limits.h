@@ -43,7 +43,8 @@ inline absl::Status CheckDetails(const v1::Item& item) {
     return InvalidArgument("it has tags and remove_tags; give one");
   int values = 0;
   for (const v1::Attribute& attribute : item.attributes()) {
-    if (attribute.name().empty()) return InvalidArgument("an attribute has no name");
+    if (attribute.name().empty() || attribute.name().find('=') != std::string::npos)
+      return InvalidArgument("an attribute's name is empty, or has an equals sign");
     values += attribute.values_size();
     for (const std::string& value : attribute.values()) {
       if (!value.empty() && attribute.name().size() + value.size() < kMaxTagBytes) continue;

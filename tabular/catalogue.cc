@@ -8,6 +8,8 @@
 #include "status/text.h"
 #include "tabular/events.h"
 #include "tabular/numbers.h"
+#include "tabular/times.h"
+#include "tabular/transforms.h"
 #include "tabular/words.h"
 
 namespace factord::tabular {
@@ -17,7 +19,7 @@ namespace {
 std::optional<size_t> RankAs(size_t part, std::string_view header) {
   constexpr std::array<std::string_view, 4> kNames = {
       "itemid item id sku",
-      "title name itemtitle itemname movietitle booktitle producttitle productname description",
+      "title name itemtitle itemname movietitle booktitle producttitle productname",
       "tags genres categories tag genre category class",
       "available instock isavailable availability stock"};
   const std::string name = PlainName(header);
@@ -34,9 +36,19 @@ bool HasDetails(const ItemColumns& columns) {
 bool NamesAttribute(std::string_view header) {
   return PlaceAmong(
              "brand manufacturer vendor author artist colour color size material department type "
-             "producttype",
+             "producttype description",
              PlainName(header))
       .has_value();
+}
+
+// Prices and times would give each item a tag of its own, which changes with every feed.
+bool HasMeasurements(const Preview& table, size_t column) {
+  const auto has_fraction = [](std::string_view text) {
+    return CategoryOf(text).find_first_of(".,") != std::string::npos;
+  };
+  return table.Mostly(column, IsDate) ||
+         (table.Mostly(column, IsNumber) &&
+          std::ranges::any_of(table.ValuesOf(column), has_fraction));
 }
 
 ItemColumns ChooseByNames(const Fields& header) {
@@ -52,12 +64,19 @@ absl::StatusOr<ItemColumns> ChooseItemColumns(const Preview& table) {
   if (table.header.empty()) {
     for (size_t part = 0; part < std::min<size_t>(table.width, 3); ++part) columns[part] = part;
   }
+  // A shop's export may have no other title. A catalogue's description is prose.
+  for (size_t column = 0; column < table.header.size() && !columns[kTitlePart]; ++column) {
+    if (PlainName(table.header[column]) == "description" &&
+        table.Mostly(column, [](std::string_view text) { return text.size() < 64; }))
+      columns[kTitlePart] = column;
+  }
   // Numbers alone are more likely a stock under an unknown name.
   const auto has_words = [&](const auto& attribute) {
     return !table.Mostly(attribute.first, IsNumber);
   };
-  if (columns[kIdPart] && (HasDetails(columns) ||
-                           std::ranges::any_of(AttributeColumns(table.header, columns), has_words)))
+  if (columns[kIdPart] &&
+      (HasDetails(columns) ||
+       std::ranges::any_of(AttributeColumns(table, table.header, columns), has_words)))
     return columns;
   return InvalidArgument("cannot tell {} among {}",
                          columns[kIdPart] ? "a title, tags or availability" : "the item's id",
@@ -75,7 +94,8 @@ void ChooseByName(const Fields& header, size_t part, ItemColumns& columns) {
   }
 }
 
-std::map<size_t, std::string> AttributeColumns(const Fields& header, const ItemColumns& columns) {
+std::map<size_t, std::string> AttributeColumns(const Preview& table, const Fields& header,
+                                               const ItemColumns& columns) {
   constexpr size_t kMaxAttributes = 64;
   std::map<size_t, std::string> attributes;
   for (size_t column = 0; column < header.size() && attributes.size() < kMaxAttributes; ++column) {
@@ -83,7 +103,9 @@ std::map<size_t, std::string> AttributeColumns(const Fields& header, const ItemC
     const bool is_taken = column == columns[kTagsPart] ? PlaceAmong("tag tags", plain).has_value()
                                                        : std::ranges::count(columns, column) > 0;
     const bool is_index = plain.empty() || plain.starts_with("unnamed");  // As pandas writes one.
-    if (is_taken || is_index || NamesStock(header[column]) || !IsAttributeValue(header[column]))
+    if (is_taken || is_index || NamesStock(header[column]) || !IsAttributeValue(header[column]) ||
+        header[column].find('=') != std::string::npos ||
+        (column < table.width && HasMeasurements(table, column)))
       continue;
     attributes[column] = absl::AsciiStrToLower(std::string(WithoutType(header[column])));
     absl::StripAsciiWhitespace(&attributes[column]);

@@ -28,8 +28,9 @@ void ChooseByName(const Fields& header, size_t part, ItemColumns& columns);
 
 // Returns the further columns, whose values become tags of the form NAME=VALUE, each with that
 // name: its header in lower case. A column of tags is one too if it is called more than that, such
-// as "category".
-std::map<size_t, std::string> AttributeColumns(const Fields& header, const ItemColumns& columns);
+// as "category". `header` may go on beyond the table's, as the keys of JSON Lines do.
+std::map<size_t, std::string> AttributeColumns(const Preview& table, const Fields& header,
+                                               const ItemColumns& columns);
 
 // Returns whether a value of such a column is fit for a tag, which prose and links are not.
 bool IsAttributeValue(std::string_view value);

@@ -183,15 +183,16 @@ absl::StatusOr<v1::Job> WaitForJob(const Client& client, v1::Job job) {
   return job;
 }
 
-// Returns the job whose model is serving in the end.
-absl::StatusOr<v1::Job> WaitForTowers(const Client& client, v1::Job fit) {
+// Returns the job whose model is serving in the end. The fit stands whatever becomes of its towers.
+v1::Job WaitForTowers(const Client& client, v1::Job fit) {
   if (fit.next_job().empty()) return fit;
-  v1::Job towers;
-  towers.set_id(fit.next_job());
-  towers.set_state(v1::JOB_STATE_QUEUED);
-  ASSIGN_OR_RETURN(towers, WaitForJob(client, towers));
-  if (towers.notice().empty()) return towers;
-  fmt::print(stderr, "factord: {}\n", towers.notice());
+  v1::Job queued;
+  queued.set_id(fit.next_job());
+  queued.set_state(v1::JOB_STATE_QUEUED);
+  const absl::StatusOr<v1::Job> towers = WaitForJob(client, queued);
+  if (towers.ok() && towers->notice().empty()) return *towers;
+  fmt::print(stderr, "factord: the model serves without towers, as their job says: {}\n",
+             towers.ok() ? towers->notice() : std::string(MessageOf(towers.status())));
   fit.clear_next_job();
   return fit;
 }
@@ -226,9 +227,7 @@ absl::Status Fit(const Target& target, const FitOptions& options) {
     return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(v1::Job job, WaitForJob(client, started));
-  if (options.wait_for_towers) {
-    ASSIGN_OR_RETURN(job, WaitForTowers(client, std::move(job)));
-  }
+  if (options.wait_for_towers) job = WaitForTowers(client, std::move(job));
   if (target.json) return PrintJson(job);
   PrintFitReport(job, columns, catalogue.columns);
   return absl::OkStatus();

@@ -94,7 +94,7 @@ class CatalogueReader {
   }
 
   void ChooseAttributes() {
-    for (auto& [column, name] : tabular::AttributeColumns(header(), columns_))
+    for (auto& [column, name] : tabular::AttributeColumns(records_.preview(), header(), columns_))
       attributes_.try_emplace(column, std::move(name));
   }
 

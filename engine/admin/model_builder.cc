@@ -62,10 +62,10 @@ absl::StatusOr<ModelBuilder> ModelBuilder::Begin(const v1::Model& description,
   const std::vector<const v1::Table*> tables(description.tables().pointer_begin(),
                                              description.tables().pointer_end());
   v1::ModelSpec spec = WithFactorsOf(tables, description.spec());
+  // Derived tables rest on a history and on details, which an import lacks.
   std::set<std::string> left_out;
   for (const IdTable& table : FamilyOf(spec).DerivedTables(spec)) left_out.insert(table.name);
   FamilyOf(spec).AdaptToImport(spec);
-  for (const IdTable& table : FamilyOf(spec).DerivedTables(spec)) left_out.erase(table.name);
   ASSIGN_OR_RETURN(spec, ResolveSpec(std::move(spec)));
   const auto has_optimizer = [](const v1::Table* table) { return table->spec().has_optimizer(); };
   if (!description.spec().has_step() && !description.spec().has_optimizer() &&

@@ -117,13 +117,20 @@ absl::Status KeepLiveDetails(const kvstore::ReadView& view, const kvstore::BlobT
   return absl::OkStatus();
 }
 
+bool IsUntrained(const LiveModel& model) {
+  const absl::StatusOr<kvstore::ReadView> view = model.store().Read();
+  return view.ok() && ReadStatistics(*view).value_or(Statistics()).labels().count() == 0;
+}
+
 absl::Status ReadLiveDetails(const Catalog& catalog, Restore& restore) {
   const auto model = catalog.Find(restore.details_from);
   if (!model.ok()) return absl::OkStatus();
   absl::StatusOr<kvstore::BlobTable> details = DetailsOf(**model);
-  if (details.ok()) restore.live_details = *std::move(details);
-  // A model that cannot be read is what a restore is there to mend.
-  return absl::IsUnavailable(details.status()) ? details.status() : absl::OkStatus();
+  if (absl::IsUnavailable(details.status())) return details.status();
+  // A restore is there to mend a model that cannot be read, or that has been made anew.
+  if (!details.ok() || (details->size() == 0 && IsUntrained(**model))) return absl::OkStatus();
+  restore.live_details = *std::move(details);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Contents> Load(const Source& source, const Restore& restore,

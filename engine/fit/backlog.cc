@@ -4,6 +4,7 @@
 #include <array>
 
 #include "engine/learner/learner.h"
+#include "engine/model/items.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -30,7 +31,8 @@ size_t BytesBesideIds(const Inputs& inputs) {
 
 }  // namespace
 
-// One write, with ids of its own. It is an erasure, or events, or else results.
+// One write, with ids of its own. It is an erasure, or events, or changes of items, or else
+// results.
 class Backlog::Entry {
  public:
   using Made = absl::StatusOr<std::shared_ptr<const Entry>>;
@@ -56,6 +58,13 @@ class Backlog::Entry {
     return Charged(entry, BytesBesideIds(entry->events_.emplace(suited->Copy(entry->ids_))));
   }
 
+  // Keeps the changes, since the Fit may bring other details for them to apply to.
+  static Made OfItemChanges(kvstore::MemoryBudget& memory, const Items& changes) {
+    const auto entry = std::make_shared<Entry>(memory);
+    entry->item_changes_ = changes;
+    return Charged(entry, entry->item_changes_.SpaceUsedExcludingSelfLong());
+  }
+
   static Made OfResults(kvstore::MemoryBudget& memory, const WriteBatch& batch) {
     const auto entry = std::make_shared<Entry>(memory);
     entry->results_ = {.blobs = batch.blobs, .deletions = batch.deletions, .round = batch.round};
@@ -77,6 +86,7 @@ class Backlog::Entry {
       ASSIGN_OR_RETURN(Learned learned, learner.Train(view, *events_));
       return std::move(learned.batch);
     }
+    if (!item_changes_.empty()) return PrepareUpdateItems(learner, view, item_changes_);
     WriteBatch batch = results_;
     // Other tables are gone, or will move over as they are.
     std::erase_if(batch.deletions,
@@ -99,6 +109,7 @@ class Backlog::Entry {
   kvstore::IdKeeper ids_;
   std::shared_ptr<const Erasure> erasure_;
   std::optional<Inputs> events_;
+  Items item_changes_;
   WriteBatch results_;
 };
 
@@ -124,6 +135,7 @@ absl::StatusOr<std::shared_ptr<const Backlog::Entry>> Backlog::EntryOf(
   if (intent.erasure != nullptr) return Entry::OfErasure(memory_, intent.erasure);
   if (intent.events != nullptr) return Entry::OfEvents(memory_, *intent.events, next_.get());
   if (!next_) return nullptr;
+  if (intent.item_changes != nullptr) return Entry::OfItemChanges(memory_, *intent.item_changes);
   if (SetsDetails(intent, batch)) return Entry::OfResults(memory_, {.blobs = batch.blobs});
 
   // Nobody asked for an automatic Fit, so the user's own tables stay open.

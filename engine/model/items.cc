@@ -23,21 +23,45 @@ absl::Status CheckItem(const v1::Item& item) {
   return proto::CheckDetails(item);
 }
 
+// Stored details have their attributes' values among the tags, and keep just the names apart.
+void ChangeTags(v1::Item& details, const v1::Item& change) {
+  const auto is_attribute_of = [](const v1::Item& item, const std::string& tag) {
+    return std::ranges::any_of(item.attributes(), [&](const v1::Attribute& attribute) {
+      return tag.starts_with(attribute.name() + "=");
+    });
+  };
+  const bool replaces = change.remove_tags() || !change.tags().empty();
+  v1::Item changed;
+  for (const std::string& tag : (replaces ? change : details).tags()) {
+    if (!is_attribute_of(change, tag) && (replaces || !is_attribute_of(details, tag)))
+      changed.add_tags(tag);
+  }
+
+  std::map<std::string, std::vector<std::string>> attributes;
+  for (const v1::Attribute& kept : details.attributes()) {
+    const auto has_name = [prefix = kept.name() + "="](const std::string& tag) {
+      return tag.starts_with(prefix);
+    };
+    if (replaces && std::ranges::any_of(change.tags(), has_name)) continue;
+    if (!is_attribute_of(change, kept.name() + "="))
+      std::ranges::copy_if(details.tags(), std::back_inserter(attributes[kept.name()]), has_name);
+  }
+  for (const v1::Attribute& given : change.attributes()) {
+    for (const std::string& value : given.values())
+      attributes[given.name()].push_back(given.name() + "=" + value);
+  }
+  for (const auto& [name, tags] : attributes) {
+    changed.add_attributes()->set_name(name);
+    changed.mutable_tags()->Add(tags.begin(), tags.end());
+  }
+  details.mutable_tags()->Swap(changed.mutable_tags());
+  details.mutable_attributes()->Swap(changed.mutable_attributes());
+}
+
 void Change(v1::Item& details, const v1::Item& change) {
   if (change.has_title()) details.set_title(change.title());
   if (details.title().empty()) details.clear_title();
-  if (change.remove_tags() || !change.tags().empty()) *details.mutable_tags() = change.tags();
-  auto& tags = *details.mutable_tags();
-  for (const v1::Attribute& attribute : change.attributes()) {
-    const auto is_old = [prefix = attribute.name() + "="](const std::string& tag) {
-      return tag.starts_with(prefix);
-    };
-    tags.erase(std::remove_if(tags.begin(), tags.end(), is_old), tags.end());
-  }
-  for (const v1::Attribute& attribute : change.attributes()) {
-    for (const std::string& value : attribute.values())
-      details.add_tags(attribute.name() + "=" + value);
-  }
+  ChangeTags(details, change);
   if (change.has_available()) details.set_available(change.available());
   if (details.available()) details.clear_available();
 }

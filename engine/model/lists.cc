@@ -74,17 +74,23 @@ absl::StatusOr<Lists> Lists::Collect(const Model& model, size_t count, const Lis
   return lists;
 }
 
-size_t Lists::ListsPerCall(const Learner& learner, size_t items, const ListOptions& options) {
+size_t Lists::ListsPerCall(const Learner& learner, const Retriever& model,
+                           const ListOptions& options) {
   // Some milliseconds of work. An item that is scored in full costs about as much as 64 that are
-  // scanned.
+  // scanned, and one whose terms are matched as 16.
   constexpr size_t kProducts = size_t{1} << 30;
   constexpr size_t kGroup = 8;  // As many share one pass over the cache.
-  const size_t scored =
-      options.candidates ? options.candidates->size() : std::min(items, 1024 + 16 * options.k);
+  const size_t items = model.items().index().size();
+  const size_t scanned = options.candidates ? 0 : items * (model.matches_terms() ? 16 : 1);
+  // Limits that leave a list short make it look at every item.
+  const size_t scored = options.candidates       ? options.candidates->size()
+                        : options.limits.empty() ? std::min(items, 1024 + 16 * options.k)
+                                                 : items;
   const size_t explained = options.explain ? options.k * kMaxItemsInReasons : 0;
-  const size_t work = ((options.candidates ? 0 : items) + 64 * (scored + explained) + 1) *
-                      std::max(learner.spec().factors(), 64);
-  return std::max(kProducts / work / kGroup * kGroup, options.candidates ? 1 : kGroup);
+  const size_t lists = kProducts / ((scanned + 64 * (scored + explained) + 1) *
+                                    std::max(learner.spec().factors(), 64));
+  const bool share_a_pass = !options.candidates && options.limits.empty() && !model.matches_terms();
+  return share_a_pass ? std::max(lists / kGroup * kGroup, kGroup) : std::max<size_t>(lists, 1);
 }
 
 absl::Status Lists::Add(const kvstore::ReadView& view, std::span<const Ranked> items,

@@ -28,7 +28,8 @@ class Lists {
                                        Similarity similarity, const FindSome& find_some);
 
   // Returns how many lists one call should find, if each list considers `items` items.
-  static size_t ListsPerCall(const Learner& learner, size_t items, const ListOptions& options);
+  static size_t ListsPerCall(const Learner& learner, const Retriever& model,
+                             const ListOptions& options);
 
   // Adds a list. `reasons` has those of each item's score before its boosts, or is empty.
   absl::Status Add(const kvstore::ReadView& view, std::span<const Ranked> items, v1::Source source,

@@ -22,6 +22,8 @@ namespace factord::engine {
 struct Intent {
   std::shared_ptr<const Inputs> events;
   std::shared_ptr<const Erasure> erasure;
+  // What UpdateItems was sent, which outlives the write. Its batch shows only the results.
+  const google::protobuf::RepeatedPtrField<v1::Item>* item_changes = nullptr;
   bool gathers = false;  // It waits for other workers, so it is better refused at once.
 };
 

@@ -30,8 +30,8 @@ absl::Status SearchSome(const RecommendTarget& target, const ListOptions& option
                         const Learner& learner, const ReadView& view, size_t first, Lists& lists) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Retriever> retriever, learner.OpenRetriever(view));
   const Retriever& model = *retriever;
-  const size_t count = std::min(
-      target.size() - first, Lists::ListsPerCall(learner, model.items().index().size(), options));
+  const size_t count =
+      std::min(target.size() - first, Lists::ListsPerCall(learner, model, options));
   if (target.baseline == Baseline::kTrending && !model.knows_time()) return NeedsABlend("trending");
   if (count == 0) return absl::OkStatus();
   std::span<const Id> users;
@@ -92,8 +92,7 @@ absl::Status FindSomeSimilar(std::span<const Id> items, bool together, const Lis
   const Retriever& model = *retriever;
   if (together && !model.knows_time()) return NeedsABlend("together");
   items = items.subspan(
-      first, std::min(items.size() - first,
-                      Lists::ListsPerCall(learner, model.items().index().size(), options)));
+      first, std::min(items.size() - first, Lists::ListsPerCall(learner, model, options)));
   std::vector<WantedList> wanted;
   for (const Id& item : items) {
     ASSIGN_OR_RETURN(std::optional<Query> query, QueryOfItem(model, item, together));

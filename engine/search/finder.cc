@@ -95,6 +95,8 @@ void Finder::Consider(Search& search, Similarity similarity, Slot slot) {
   if (IsRefused(slot)) return;
   const Query& query = *search.query;
   Ranked item{0, items_.IdAt(slot)};
+  // A search has a quota only after that has turned most of the best items away.
+  if (search.seen.quota != nullptr && !search.seen.quota->Admits(item.id)) return;
   if (query.score) {
     item.score = query.score(slot, scratch_);
   } else if (similarity == Similarity::kScore) {

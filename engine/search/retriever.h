@@ -112,6 +112,9 @@ class Retriever {
   // Returns how far each slot's item is trending.
   virtual std::vector<float> Trends() const { return {}; }
 
+  // Says whether its queries may have lifts, which take a pass over the items each.
+  virtual bool matches_terms() const { return false; }
+
   // Says whether ScoreAt gives what Score does, bit for bit. If not, finalists are scored again.
   virtual bool IsExact() const { return false; }
 

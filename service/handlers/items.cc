@@ -33,7 +33,7 @@ absl::Status UpdateItems(const Context& context, const v1::UpdateItemsRequest& r
     RETURN_IF_ERROR(engine::CountKnownItems(learner, view, request.items(), response));
     return engine::PrepareUpdateItems(learner, view, request.items());
   };
-  return Write(context, request, response, prepare, call);
+  return Write(context, request, response, prepare, call, {.item_changes = &request.items()});
 }
 
 }  // namespace factord::service

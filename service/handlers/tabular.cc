@@ -71,7 +71,7 @@ absl::Status ChooseForItems(const tabular::Preview& table, v1::ChooseColumnsResp
   if (title) response.set_title(*title);
   if (tags) response.set_tags(*tags);
   if (available) response.set_available(*available);
-  for (const auto& [column, name] : tabular::AttributeColumns(table.header, chosen))
+  for (const auto& [column, name] : tabular::AttributeColumns(table, table.header, chosen))
     (*response.mutable_attributes())[column] = name;
   response.set_guessed(table.header.empty());
   return absl::OkStatus();

@@ -17,7 +17,8 @@ namespace factord::service {
 template <typename Request, typename Response>
 absl::Status Write(const Context& context, const Request& request, Response& response,
                    engine::Model::Prepare prepare, const PendingCall& call,
-                   engine::Intent intent = {}, std::function<void(engine::Activity&)> count = {}) {
+                   const engine::Intent& intent = {},
+                   std::function<void(engine::Activity&)> count = {}) {
   kvstore::RequestKey key = KeyOf(request);
   engine::Catalog::WriteTarget target;
   if constexpr (requires { response.set_model(request.model()); }) {
@@ -40,7 +41,7 @@ absl::Status Write(const Context& context, const Request& request, Response& res
         response.set_version(version.value_or(0));
         call->End(version.status());
       },
-      std::move(intent));
+      intent);
   return absl::OkStatus();
 }
 

@@ -98,6 +98,18 @@ def test_further_columns_become_tags_but_for_prose_links_and_those_of_rows(shop)
     shop.output("items", "shop", "-", stdin="id,brand\n1,Zenith\n")
     found = [tagged(shop, tag) for tag in ("brand=Acme", "brand=Zenith", "colour=blue")]
     assert found == [[], ["1", "2"], ["1"]]
+    shop.output("items", "shop", "-", stdin="id,tags\n1,sale\n2,brand=Own\n")
+    found = [tagged(shop, tag) for tag in ("sale", "brand=Zenith", "brand=Own", "colour=red")]
+    assert found == [["1"], ["1"], ["2"], ["1", "2"]]
+
+
+def test_prose_is_no_title_and_prices_and_times_are_no_tags(shop):
+    text = (
+        f"sku,category,description,price,updated,size\n1,tea,{'words ' * 400},9.5,2024-01-31,2.0\n"
+    )
+    read = 'id from "sku", tags from "category" split at "|"; tags "category=...", "size=..."\n'
+    assert read in shop.output("items", "shop", "-", stdin=text)
+    assert tagged(shop, "size=2") == ["1"]
 
 
 def test_bad_details_change_nothing(shop, orders):

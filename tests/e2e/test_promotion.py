@@ -106,6 +106,15 @@ def test_a_restore_keeps_todays_stock_unless_it_is_told_otherwise(shop, tmp_path
     assert for_sale(shop, "shop") == for_sale(shop, "fork") == ["1", "2"]
 
 
+def test_a_model_that_was_made_anew_has_no_stock_to_keep(shop):
+    on_sale(shop, "1")
+    shop.call("SaveCheckpoint", model="shop", name="friday")
+    shop.call("DeleteModel", model="shop")
+    shop.call("CreateModel", model="shop", spec={"kind": "KIND_BLEND"})
+    shop.call("RestoreCheckpoint", model="shop", name="friday")
+    assert for_sale(shop, "shop") == ["1"]
+
+
 def test_a_new_model_takes_its_details_from_another(pair, orders):
     on_sale(pair, "1", "launched")
     on_sale(pair, "2", model="next")

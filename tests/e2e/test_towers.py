@@ -1,11 +1,12 @@
 """The kind two_tower, and the job that adds towers to a blend."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import storefront
 from blends import START, await_job
-from harness import complaint, cuda_double, ids
+from harness import complaint, cuda_double, ids, wait_until
 from storefront import AISLES, aisle_after, list_of, scores_of, walks
 
 ITEMS = 600
@@ -38,8 +39,13 @@ def test_a_two_tower_learns_what_follows_and_needs_no_row_for_a_user(server):
 
 
 @pytest.mark.conformance
-def test_it_learns_live_from_nothing_durably_and_once(server):
+@pytest.mark.parametrize("described", [False, True])
+def test_it_learns_live_from_nothing_durably_and_once(server, described):
     server.call("CreateModel", model="m", spec={"kind": "KIND_TWO_TOWER", "factors": 8})
+    if described:
+        server.call(
+            "UpdateItems", model="m", items=[{"id": str(n), "title": "A"} for n in range(110)]
+        )
     for turn in range(30):
         users = [f"u{turn}-{n}" for n in range(10) for _ in range(2)]
         items = [item for n in range(10) for item in (n, 100 + n)]
@@ -70,6 +76,16 @@ def test_one_seed_gives_one_model_and_an_export_brings_it_back(server, tmp_path)
     server.call("DeleteModel", model="m")
     server.output("import", "m", tmp_path / "m.factord")
     assert answers(server) == before
+
+
+def test_imported_vectors_have_their_terms_already(server, tmp_path):
+    storefront.fit(server, walks(600, 120, 60), 120, **SMALL)
+    before = list_of(server, recent=ids(3, 4))
+    server.output("export", "m", file := tmp_path / "m.safetensors")
+    for model in ("m", "copy"):
+        server.output("import", model, file)
+        server.output("items", model, tmp_path / "details.csv")
+        assert list_of(server, model=model, recent=ids(3, 4)) == before
 
 
 @pytest.mark.unsanitized
@@ -136,3 +152,16 @@ def test_without_a_gain_nothing_is_published(server):
     assert (waited["automatic"], waited["version"]) == (False, server.model("m")["version"])
     assert {job["state"] for job in server.call("ListJobs")["jobs"]} == {"JOB_STATE_SUCCEEDED"}
     assert storefront.fit(server, news, 1, "--tower-steps=0")["next_job"] == ""
+
+
+def test_a_fit_stands_if_its_towers_are_cancelled(server):
+    def running():
+        jobs = server.call("ListJobs")["jobs"]
+        return [job["id"] for job in jobs if job["automatic"]]
+
+    with ThreadPoolExecutor() as pool:
+        rows = walks(4000, 2400, 800)
+        fit = pool.submit(storefront.fit, server, rows, 2400, "--wait-for-towers", epochs=2)
+        wait_until(running)
+        server.call("CancelJob", id=running()[0])
+        assert fit.result()["version"] == server.model("m")["version"]

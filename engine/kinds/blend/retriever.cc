@@ -33,6 +33,7 @@ class BlendRetriever final : public Retriever {
   size_t width() const override { return taste_.width() * (tables_.towers == nullptr ? 1 : 2); }
   bool IsExact() const override { return taste_.IsExact(); }
   bool knows_time() const override { return true; }
+  bool matches_terms() const override { return signals_->terms() != nullptr; }
   bool biases_fade() const override { return true; }
 
   std::vector<const kvstore::Table*> BiasTables() const override {

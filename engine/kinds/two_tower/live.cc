@@ -12,6 +12,8 @@
 #include "engine/kinds/two_tower/graph.h"
 #include "engine/kinds/two_tower/user_tower.h"
 #include "engine/math/kernels.h"
+#include "engine/search/retriever.h"
+#include "kvstore/optim/initializer.h"
 #include "kvstore/update/push.h"
 
 namespace factord::engine {
@@ -104,6 +106,18 @@ Inputs InputsOfLiveStep(std::span<const LiveExample> examples, size_t negatives,
   return inputs;
 }
 
+// Details that match no learned term give a row of zeros, and among only such rows no step ever
+// moves one. So an event starts it as it does a new row.
+void StartEmptyRows(const kvstore::Table& table, const IdMap<bool>& has_event,
+                    kvstore::RowUpdate& rows) {
+  const v1::TableSpec& spec = table.info().spec();
+  const kvstore::InitialRows initial(spec.initializer(), rows.table);
+  for (size_t i = 0; i < rows.ids.size(); ++i) {
+    const std::span<float> vector(&rows.records[i * table.record_width()], spec.width());
+    if (has_event.contains(rows.ids[i]) && IsZeroVector(vector)) initial.Fill(rows.ids[i], vector);
+  }
+}
+
 absl::StatusOr<Learned> TakeLiveStep(const BoundGraph& bound, const kvstore::ReadView& view,
                                      const Inputs& inputs, size_t examples) {
   const Wanted wanted{.tables = {kItemTower}};
@@ -135,6 +149,7 @@ absl::StatusOr<Learned> TakeLiveStep(const BoundGraph& bound, const kvstore::Rea
     }
   }
   ASSIGN_OR_RETURN(learned.batch, kvstore::PrepareSteps(view, std::move(sums)));
+  for (kvstore::RowUpdate& rows : learned.batch.rows) StartEmptyRows(*known, has_event, rows);
   learned.batch.kept_ids = keeper;
   return learned;
 }

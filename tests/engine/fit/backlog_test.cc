@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "engine/admin/forget.h"
+#include "engine/data/item_details.h"
 #include "engine/kinds/dot_product/tables.h"
 #include "engine/model/items.h"
 #include "engine/model/settings.h"
@@ -36,9 +37,10 @@ class BacklogTest : public PairModelTest {
   void Withdraw(const char* item) {
     const auto request = FromJson<v1::UpdateItemsRequest>(
         fmt::format(R"({{"items": [{{"id": "{}", "available": false}}]}})", item));
-    Must(Write([&](const Learner& learner, const ReadView& view) {
+    const auto prepare = [&](const Learner& learner, const ReadView& view) {
       return PrepareUpdateItems(learner, view, request.items());
-    }));
+    };
+    Must(server.Write("m", prepare, {}, {.item_changes = &request.items()}));
   }
 
   void ForgetUser(int64_t user) {
@@ -93,6 +95,17 @@ TEST_F(BacklogTest, EventsDeletesAndItemsCarryOverAndOutlastAPowerCut) {
   v1::Model recovered = Must(Describe(restarted.catalog, *Must(restarted.catalog.Find("m"))));
   recovered.set_memory_bytes(Described().memory_bytes());
   EXPECT_EQ(recovered.DebugString(), Described().DebugString());
+}
+
+TEST_F(BacklogTest, AChangeOfStockLeavesTheOtherDetailsThatTheFitBrings) {
+  FitTask task = Task("{}", {});
+  Must(task.AddDetails(
+      FromJson<v1::UpdateItemsRequest>(R"({"items": [{"id": "10", "title": "Tent"}]})").items()));
+  Must(RunAround(std::move(task), [&] { Withdraw("10"); }));
+  const kvstore::BlobTable all = Must(DetailsOf(model()));
+  const v1::Item details = ParseDetails(all.Find(kvstore::Id(int64_t{10})));
+  EXPECT_EQ(details.title(), "Tent");
+  EXPECT_TRUE(details.has_available() && !details.available());
 }
 
 TEST_F(BacklogTest, NoEventIsLostOrCountedTwiceHoweverItMeetsAFit) {
