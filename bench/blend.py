@@ -57,10 +57,10 @@ def _fit(client: Client, kind: str, log: Log, **spec: Any) -> float:
     return time.perf_counter() - start
 
 
-def _fit_both(client: Client, log: Log, **spec: Any) -> dict[str, list[float]]:
+def _fit_both(client: Client, log: Log, rounds: int = 3, **spec: Any) -> dict[str, list[float]]:
     """A signal with no weight takes no time, so the run ends if the blend has one."""
     fits = {kind: functools.partial(_fit, client, kind, **spec) for kind in KINDS}
-    seconds = alternate(lambda: log, fits, rounds=1)
+    seconds = alternate(lambda: log, fits, rounds)
     weights = {signal.name: signal.weight for signal in client.get_model("blend").signals}
     shown = ", ".join(f"{name} {weight:.2f}" for name, weight in weights.items())
     if not min(weights.values()) > 0:
@@ -145,7 +145,7 @@ def _fit_and_train(client: Client) -> Iterator[Comparison]:
 def _recommend(client: Client) -> Iterator[Comparison]:
     log = dated.draw(ROWS // 2, ITEMS)
     fitted, later = log[: -len(log) // 100], log[-len(log) // 100 :]
-    _fit_both(client, dated.with_every_item(fitted, ITEMS), **QUICK_FIT)
+    _fit_both(client, dated.with_every_item(fitted, ITEMS), rounds=1, **QUICK_FIT)
     _require_best_by_score(client, fitted)
     random = np.random.default_rng(7)
 
