@@ -112,6 +112,8 @@ def test_every_panel_has_data_and_every_rule_runs_on_series_that_exist(guarded, 
         each["query"] for each in DASHBOARD["templating"]["list"] if each["type"] == "query"
     ]
     rules = [rule["expr"] for rule in RULES]
+    flat = "".join(f"{user},{item},3\n" for user in range(20) for item in range(20))
+    guarded.output("fit", "flat", "-", "--task=rate", stdin=flat)  # The mean cannot be beaten.
     with load(guarded, orders):
         wait_until(lambda: prometheus.query("changes(factord_model_rounds_total[1m]) > 2"))
         assert [query for query in panels if not prometheus.query(query)] == []
@@ -134,8 +136,6 @@ def test_every_panel_has_data_and_every_rule_runs_on_series_that_exist(guarded, 
         (rule["alert"], "ok") for rule in RULES
     ]
 
-    flat = "".join(f"{user},{item},3\n" for user in range(20) for item in range(20))
-    guarded.output("fit", "flat", "-", "--task=rate", stdin=flat)  # The mean cannot be beaten.
     alerts = 'ALERTS{alertname="FactordFitNoBetterThanBaseline", model=~"flat|shop"}'
     wait_until(lambda: prometheus.query(alerts))
     assert [alert["metric"]["model"] for alert in prometheus.query(alerts)] == ["flat"]
