@@ -15,8 +15,6 @@ namespace factord::cli {
 struct Attribute {
   std::string name;
   std::vector<std::string> values;
-
-  friend bool operator==(const Attribute&, const Attribute&) = default;
 };
 
 // Gathers one column's value for each item. The column is dropped if it has prose or links, or if

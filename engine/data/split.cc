@@ -6,11 +6,6 @@
 namespace factord::engine {
 namespace {
 
-// Draws uniformly from [0, 1). Unlike the standard's distributions, it is portable.
-double UniformDraw(std::mt19937_64& random) {
-  return static_cast<double>(random() >> 11) * 0x1p-53;
-}
-
 template <typename Visit>
 void ForEachUser(std::span<const Example> pairs, const Visit& visit) {
   for (size_t begin = 0, end = 0; begin < pairs.size(); begin = end) {
@@ -51,8 +46,8 @@ Split SplitForRanking(std::span<const Example> pairs, size_t items, uint64_t see
   Split split;
   split.training.reserve(pairs.size());
   ForEachUser(pairs, [&](std::span<const Example> own) {
-    const bool judged = UniformDraw(random) * users < most_users;
-    size_t left = judged ? static_cast<size_t>(wanted(own) + UniformDraw(random)) : 0;
+    const bool judged = UniformDraw(random()) * users < most_users;
+    size_t left = judged ? static_cast<size_t>(wanted(own) + UniformDraw(random())) : 0;
     for (size_t i = 0; i < own.size(); ++i) {
       const bool held = left > 0 && random() % (own.size() - i) < left;
       (held ? split.held_out : split.training).push_back(own[i]);

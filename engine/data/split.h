@@ -12,6 +12,11 @@ namespace factord::engine {
 
 // With fewer rows a validation split says too little, and a Fit takes fixed settings.
 inline constexpr size_t kMinRowsToSplit = 200;
+inline constexpr int kEpochsWithoutSplit = 30;
+
+// Turns random bits into a uniform draw from [0, 1). Unlike the standard's distributions, it is
+// portable.
+inline double UniformDraw(uint64_t bits) { return static_cast<double>(bits >> 11) * 0x1p-53; }
 
 // Both parts keep the order of the rows.
 struct Split {

@@ -50,7 +50,9 @@ std::vector<TermsChange> TermsChangesOf(const kvstore::BlobTable& before,
                                         std::span<const kvstore::Blob> blobs) {
   std::vector<TermsChange> changes;
   for (const kvstore::Blob& blob : blobs) {
-    TermsChange change{blob.id, TermsOf(before.Find(blob.id)), TermsOf(blob.value)};
+    const std::string_view old = before.Find(blob.id);
+    if (old == blob.value) continue;  // As most of a nightly catalogue is.
+    TermsChange change{blob.id, TermsOf(old), TermsOf(blob.value)};
     if (change.before != change.after) changes.push_back(std::move(change));
   }
   return changes;

@@ -16,6 +16,14 @@ double BaselineLoss(const Graph& graph, const v1::LabelSummary& seen, double lab
 
 }  // namespace
 
+std::vector<size_t> EventsToJudge(size_t events, size_t usual, const Statistics& statistics) {
+  const size_t unfilled =
+      kQualityWindow - std::min<size_t>(kQualityWindow, statistics.quality().events());
+  std::vector<size_t> places(std::min(events, std::max(usual, unfilled)));
+  for (size_t n = 0; n < places.size(); ++n) places[n] = (2 * n + 1) * events / (2 * places.size());
+  return places;
+}
+
 void HitTrial::Meet(MetricPair rival) {
   const auto defeat = [](double ours, double theirs) {
     return ours == theirs ? 0.5 : static_cast<double>(ours < theirs);

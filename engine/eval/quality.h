@@ -5,6 +5,7 @@
 #define FACTORD_ENGINE_EVAL_QUALITY_H_
 
 #include <span>
+#include <vector>
 
 #include "engine/data/statistics.h"
 #include "engine/graph/graph.h"
@@ -14,6 +15,10 @@ namespace factord::engine {
 
 // The live figures cover about this many of the latest evaluated events.
 inline constexpr size_t kQualityWindow = 10'000;
+
+// Returns the places, evenly spaced, of those of a batch's events that are to be evaluated: all
+// until the window is full, and then up to `usual`.
+std::vector<size_t> EventsToJudge(size_t events, size_t usual, const Statistics& statistics);
 
 // A metric's value for the model and for its baseline.
 struct MetricPair {

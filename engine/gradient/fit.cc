@@ -28,8 +28,6 @@ namespace {
 using kvstore::Contents;
 using kvstore::ReadView;
 
-constexpr int kEpochsWithoutSplit = 30;
-
 // The search ends once it has failed to beat the best error by the share kMinGain for both this
 // many epochs and this many steps. An interaction can take hundreds of steps to show, which on few
 // rows is many epochs.

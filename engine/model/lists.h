@@ -27,7 +27,7 @@ class Lists {
   static absl::StatusOr<Lists> Collect(const Model& model, size_t count, const ListOptions& options,
                                        Similarity similarity, const FindSome& find_some);
 
-  // Returns how many lists one call should find, if each list considers `items` items.
+  // Returns how many lists one call should find.
   static size_t ListsPerCall(const Learner& learner, const Retriever& model,
                              const ListOptions& options);
 

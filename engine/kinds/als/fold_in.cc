@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "engine/data/history.h"
+#include "engine/data/split.h"
 #include "engine/kinds/dot_product/mean.h"
 #include "engine/kinds/dot_product/row_folder.h"
 #include "kvstore/base/distinct_ids.h"
@@ -57,7 +58,7 @@ Pairs PairsAfter(const kvstore::PairTable* links, Id source, const std::map<Id, 
     const kvstore::PairTable::Edges& edges = links->EdgesFrom(slot);
     const double count = std::max(static_cast<double>(edges.size()) / kMaxPairsOfUser, 1.0);
     for (const auto& [target, label] : edges) {
-      if (static_cast<double>(kvstore::Mix(target) >> 11) * 0x1p-53 * count >= 1) continue;
+      if (UniformDraw(kvstore::Mix(target)) * count >= 1) continue;
       const Id other = links->targets().IdAt(target);
       if (!changes.contains(other)) pairs.push_back({other, label, static_cast<float>(count)});
     }

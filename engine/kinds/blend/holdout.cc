@@ -1,4 +1,5 @@
 #include "engine/kinds/blend/holdout.h"
+#include "engine/data/split.h"
 
 #include <absl/container/flat_hash_map.h>
 
@@ -103,8 +104,7 @@ Split SplitForTaste(std::span<const Example> known, const Holdout& earlier, cons
   if (split.held_out.size() < std::max(kMinRowsToSplit, later.size() / 4))
     return SplitForRanking(known, items.size(), seed);
   std::erase_if(split.held_out, [&](const Example& pair) {
-    return static_cast<double>(kvstore::Mix(seed + pair.first) >> 11) * 0x1p-53 * judged >=
-           MaxListsByTime(items.size());
+    return UniformDraw(kvstore::Mix(seed + pair.first)) * judged >= MaxListsByTime(items.size());
   });
   split.training = earlier.known;
   return split;

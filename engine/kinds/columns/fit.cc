@@ -145,7 +145,6 @@ class ColumnFit {
   }
 
   absl::StatusOr<size_t> ChooseSteps() {
-    constexpr int kEpochsWithoutSplit = 30;
     const int given = learner_.spec().epochs();
     const size_t fixed = (given > 0 ? given : kEpochsWithoutSplit) * StepsIn(examples_.size());
     if (examples_.size() < kMinRowsToSplit || (given > 0 && !context_.validates)) return fixed;

@@ -14,13 +14,10 @@ namespace {
 
 using kvstore::Id;
 
-// Returns how many events of a batch to evaluate. Until the window is full, that is all of them. A
-// hit takes a hundred scores, which is costly beside a plain step on a batch.
-size_t MaxEventsToJudge(const Learner& learner, const Statistics& statistics, bool blends) {
-  size_t usual = blends ? 32 : 256;
-  if (!learner.weighs_events_alike()) usual = learner.ranks() ? 4 : 32;
-  return std::max(usual,
-                  kQualityWindow - std::min<size_t>(kQualityWindow, statistics.quality().events()));
+// A hit takes a hundred scores, which is costly beside a plain step on a batch.
+size_t UsuallyJudged(const Learner& learner, bool blends) {
+  if (!learner.weighs_events_alike()) return learner.ranks() ? 4 : 32;
+  return blends ? 32 : 256;
 }
 
 }  // namespace
@@ -39,10 +36,9 @@ absl::StatusOr<EventJudge> EventJudge::Open(const DotProduct& product,
   judge.labels_ = labels;
   judge.signals_ = signals;
   judge.judged_.resize(labels.size());
-  const size_t count =
-      std::min(labels.size(), MaxEventsToJudge(learner, statistics, signals != nullptr));
-  for (size_t n = 0; n < count; ++n)
-    judge.judged_[(2 * n + 1) * labels.size() / (2 * count)] = true;
+  const size_t usual = UsuallyJudged(learner, signals != nullptr);
+  for (const size_t event : EventsToJudge(labels.size(), usual, statistics))
+    judge.judged_[event] = true;
   if (learner.spec().task() == v1::TASK_RATE) {
     judge.seen_ = statistics.labels();
     if (product.is_neural()) return judge;

@@ -59,7 +59,6 @@ absl::Status TwoTowerLearner::LearnDetails(const kvstore::ReadView& view,
 }
 
 absl::StatusOr<kvstore::Contents> TwoTowerLearner::Fit(const FitContext& context) const {
-  constexpr int kEpochsWithoutSplit = 30;
   constexpr size_t kNoLimit = std::numeric_limits<size_t>::max();
   if (context.events == nullptr) return InvalidArgument("a two_tower takes only users and items");
   const std::vector<Example> pairs = context.pairs->Examples();

@@ -42,19 +42,15 @@ absl::StatusOr<std::vector<LiveExample>> LiveExamplesOf(const kvstore::ReadView&
   return examples;
 }
 
-// Judges all events until the window of live quality is full, and then some of each batch.
 absl::Status JudgeLiveExamples(const kvstore::ReadView& view, size_t factors,
                                std::span<const LiveExample> examples,
                                const kvstore::PairTable& history,
                                const kvstore::PairTable& popularity, Statistics& statistics) {
   constexpr size_t kUsuallyJudged = 32;
-  const size_t unfilled =
-      kQualityWindow - std::min<size_t>(kQualityWindow, statistics.quality().events());
-  const size_t count = std::min(examples.size(), std::max(kUsuallyJudged, unfilled));
   ASSIGN_OR_RETURN(const UserTower tower, UserTower::Read(view, factors));
   ASSIGN_OR_RETURN(const kvstore::Table* known, view.BorrowTable(kItemTower));
-  for (size_t n = 0; n < count; ++n) {
-    const auto& [user, item, before] = examples[(2 * n + 1) * examples.size() / (2 * count)];
+  for (const size_t event : EventsToJudge(examples.size(), kUsuallyJudged, statistics)) {
+    const auto& [user, item, before] = examples[event];
     if (known->index().Find(item) == kvstore::kNoSlot) {
       RecordQuality(1, {}, statistics);
       continue;

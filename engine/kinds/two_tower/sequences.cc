@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "engine/data/pair_matrix.h"
+#include "engine/data/split.h"
 
 namespace factord::engine {
 
@@ -78,7 +79,7 @@ Split Sequences::HoldOutTheLast(std::span<const Example> pairs, size_t items, ui
   std::vector<std::optional<uint32_t>> last(first_dated_.size());
   absl::flat_hash_set<uint32_t> had;
   for (uint32_t user = 0; user < last.size(); ++user) {
-    if (static_cast<double>(kvstore::Mix(seed + user) >> 11) * 0x1p-53 >= share) continue;
+    if (UniformDraw(kvstore::Mix(seed + user)) >= share) continue;
     had.clear();
     for (size_t step = starts_[user]; step < starts_[user + 1]; ++step) {
       if (had.insert(items_[step]).second && had.size() > 1) last[user] = items_[step];

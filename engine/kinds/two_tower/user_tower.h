@@ -29,7 +29,7 @@ struct PooledItems {
     return 1 / static_cast<float>(std::min(place, dated) + 1);
   }
 
-  // Scales weights to length 1, so that a long history gives no longer a sum than a short one.
+  // Scales weights to length 1, so that the sum does not grow with the history.
   static void Normalize(std::span<float> weights);
 
   explicit PooledItems(UserItems latest);
