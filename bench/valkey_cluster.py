@@ -31,6 +31,32 @@ class Cluster:
         primaries = "".join(info for info in self.infos() if "role:master" in info)
         return sum(map(int, re.findall(r"used_memory_dataset:(\d+)", primaries)))
 
+    def cpu_seconds(self) -> float:
+        """Of all servers so far, and of the children that have rewritten their files."""
+        times = re.findall(r"used_cpu_(?:sys|user)(?:_children)?:([\d.]+)", "".join(self.infos()))
+        return sum(map(float, times))
+
+    def ask(self, verb: str, model: str, key: str, *more: str) -> list[str]:
+        key = f"factord:default:model:{{{model}}}:{key}"
+        return _cli("-c", "-p", self.ports[0], verb, key, *more).split()
+
+    def wait_until_idle(self, model: str) -> None:
+        """Until the shards have the model's writes, and no server is rewriting its file."""
+        while len(set(self.ask("HMGET", model, "head", "version", "applied"))) > 1 or re.search(
+            "aof_rewrite_(in_progress|scheduled):1", "".join(self.infos())
+        ):
+            time.sleep(0.2)
+
+
+@contextlib.contextmanager
+def node(cluster: Cluster, *flags: str) -> Iterator[processes.Server]:
+    command = ["serve", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", f"--store={cluster.url}"]
+    with (
+        processes.data_directory() as data,
+        processes.server(processes.PROGRAMS / "factord", *command, *flags, f"--data={data}") as one,
+    ):
+        yield one
+
 
 @contextlib.contextmanager
 def _server(port: int, bus: int) -> Iterator[None]:

@@ -12,6 +12,7 @@ build_packages=(
 test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev
   curl openssl python3-pytest python3-pytest-xdist python3-grpcio python3-prometheus-client
+  iproute2 nftables e2fsprogs mount
 )
 deb_packages=(dpkg-dev file)
 deploy_packages=(chromium chromium-driver python3-selenium python3-yaml systemd)

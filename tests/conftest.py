@@ -7,11 +7,13 @@ from pathlib import Path
 import pytest
 import secured
 import valkey
-from harness import ROOT, Server, cuda_double, skip
+from harness import LOOPBACK, ROOT, Server, cuda_double, skip
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kills", type=int, default=15, help="how often the soak kills the server")
+    parser.addoption("--kills", type=int, default=24, help="how often the soak kills the server")
+    parser.addoption("--faults", type=int, default=8, help="how often a cluster's network fails")
+    parser.addoption("--seed", type=int, default=1, help="chooses the faults of both")
     parser.addoption(
         "--mxnet-recording", default="tests/mxnet/recording.json", help="what MXNet did"
     )
@@ -29,6 +31,20 @@ def valkey_cluster(tmp_path_factory):
     running = valkey.Cluster(tmp_path_factory.mktemp("valkey") / "cluster")
     yield running
     running.kill()
+
+
+@pytest.fixture
+def alone(tmp_path):
+    """One Valkey server."""
+    with valkey.replicated(tmp_path, replicas=0) as (primary,):
+        yield primary
+
+
+@pytest.fixture
+def pair(tmp_path):
+    """A Valkey primary and its replica, in no cluster."""
+    with valkey.replicated(tmp_path, replicas=1) as servers:
+        yield servers
 
 
 @pytest.fixture
@@ -128,10 +144,10 @@ def nodes(tmp_path, request):
     started = []
     url = functools.cache(lambda: request.getfixturevalue("valkey_cluster").url())
 
-    def start(count, *flags, store=None):
+    def start(count, *flags, store=None, host=LOOPBACK):
         for _ in range(count):
             data = tmp_path / f"node{len(started)}"
-            started.append(Server(data, f"--store={store or url()}", *flags))
+            started.append(Server(data, f"--store={store or url()}", *flags, host=host))
         return started[-count:]
 
     yield start

@@ -9,11 +9,11 @@ permissions: {contents: read}
 jobs:
   test:
     runs-on: ubuntu-latest
-    # Debian 12, with the CUDA toolkit left out. The tests that need it, or the public data sets,
-    # are listed as skipped.
+    # Debian 12, with the CUDA toolkit left out. The tests that need it, the public data sets, or
+    # more rights than a container has, are listed as skipped.
     container: debian:12
     timeout-minutes: 90
-    env: {FACTORD_CI_LACKS: "cuda,data"}
+    env: {FACTORD_CI_LACKS: "cuda,data,root"}
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4

@@ -38,6 +38,7 @@ struct ServeOptions {
   std::string tls_peer_ca;
   std::string store;
   std::string store_password_file;
+  kvstore::TlsFiles store_tls;
   int store_min_replicas = 0;
   bool store_allow_no_aof = false;
   bool store_allow_no_replica = false;
@@ -143,13 +144,21 @@ void AddAccessFlags(CLI::App& app, ServeOptions& options) {
 void AddClusterFlags(CLI::App& app, ServeOptions& options) {
   CLI::Option* const store =
       Flag(app, "store", options.store, "Keep the models in Valkey, as one node of a cluster")
-          ->type_name("valkey://HOST:PORT,...")
+          ->type_name("valkey[s]://HOST:PORT,...")
           ->check(
               [](const std::string& text) { return std::string(text.empty() ? "give a URL" : ""); })
           ->excludes("--durability");
   Flag(app, "store-password-file", options.store_password_file, "Holds Valkey's password")
       ->type_name("FILE")
       ->needs(store);
+  const auto file = [&](const std::string& name, std::string& path, const char* help) {
+    return Flag(app, name, path, help)->type_name("FILE")->needs(store);
+  };
+  file("store-ca", options.store_tls.authorities,
+       "With valkeys://, who signed Valkey's certificates; by default, whom the system trusts");
+  CLI::Option* const certificate =
+      file("store-cert", options.store_tls.certificate, "A certificate to show to Valkey");
+  certificate->needs(file("store-key", options.store_tls.key, "Its key")->needs(certificate));
   Flag(app, "store-min-replicas", options.store_min_replicas,
        "Refuse writes that fewer of Valkey's replicas confirm")
       ->check(CLI::Range(0, 16))
@@ -260,6 +269,7 @@ service::ServerOptions ServerOptionsOf(const ServeOptions& options) {
           {options.tls_certificate, options.tls_key, options.tls_client_ca, options.tls_peer_ca},
           {options.store,
            options.store_password_file,
+           options.store_tls,
            options.store_min_replicas,
            options.store_allow_no_aof,
            options.store_allow_no_replica,

@@ -8,8 +8,8 @@ namespace factord::engine {
 absl::Status DeleteModel(Catalog& catalog, Jobs& jobs, const std::string& name, bool purge,
                          const kvstore::RequestKey& key) {
   const NameLocks::Lock lock = catalog.Lock(name);
-  ASSIGN_OR_RETURN(const std::optional<uint64_t> earlier, catalog.ledger().FindRequest(key));
-  if (earlier) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const bool is_repeat, catalog.FindDelete(name, key));
+  if (is_repeat) return absl::OkStatus();
   ASSIGN_OR_RETURN(const kvstore::Path checkpoints, catalog.directory().CheckpointDirectory(name));
   ASSIGN_OR_RETURN(const bool has_checkpoints, catalog.directory().files().Exists(checkpoints));
   absl::Status found = catalog.Find(name).status();

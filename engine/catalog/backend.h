@@ -64,6 +64,15 @@ class Backend {
   // Cleans up after a checkpoint that could not be renamed to its final path.
   virtual void AbandonCheckpoint(const kvstore::Path& path) = 0;
 
+  // Finishes a delete of a model or its checkpoints that the request has made, but that was cut
+  // short before the ledger had it. Returns its record, or nothing if there was none.
+  virtual absl::StatusOr<std::optional<storage::v1::Request>> FinishDelete(
+      const std::string& model, const kvstore::RequestKey& key) = 0;
+
+  // Settles a job whose publishing is in doubt, so that it cannot happen later. Returns the version
+  // that the job has published, or 0.
+  virtual absl::StatusOr<uint64_t> EndJob(const v1::Job& job) = 0;
+
   // Returns a suffix that distinguishes this server's job ids from those of other servers.
   virtual std::string NewJobIdSuffix() const = 0;
 

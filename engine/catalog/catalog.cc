@@ -192,6 +192,18 @@ absl::Status Catalog::Add(const NameLocks::Lock& name, kvstore::Contents content
   return backend_->Create(name.name(), std::move(contents), version, key);
 }
 
+absl::StatusOr<bool> Catalog::FindDelete(const std::string& model, const kvstore::RequestKey& key) {
+  ASSIGN_OR_RETURN(const std::optional<uint64_t> recorded, ledger_.FindRequest(key));
+  if (recorded || key.id.empty()) return recorded.has_value();
+  RETURN_IF_ERROR(kvstore::CheckName("model", model));
+  ASSIGN_OR_RETURN(const auto cut_short, backend_->FinishDelete(model, key));
+  if (!cut_short) return false;
+  if (cut_short->fingerprint() != key.fingerprint) return kvstore::IdWasUsed(key.id);
+  // A new model of that name keeps its aliases.
+  RETURN_IF_ERROR(ledger_.RecordDelete(*cut_short, Get(model) == nullptr ? model : ""));
+  return true;
+}
+
 absl::Status Catalog::Remove(const NameLocks::Lock& name, const kvstore::RequestKey& key) {
   ASSIGN_OR_RETURN(const std::shared_ptr<LiveModel> model, Find(name.name()));
   ASSIGN_OR_RETURN(const kvstore::Tombstone tombstone, model->store().Destroy(key));

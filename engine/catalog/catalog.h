@@ -107,6 +107,10 @@ class Catalog {
   absl::StatusOr<uint64_t> CopyIn(const NameLocks::Lock& name, const kvstore::Handover::Fill& fill,
                                   std::optional<uint64_t> version, const kvstore::RequestKey& key);
 
+  // Returns whether the request has already deleted the model or checkpoints of it, and finishes a
+  // delete that was cut short.
+  absl::StatusOr<bool> FindDelete(const std::string& model, const kvstore::RequestKey& key);
+
   // Removes the model with its aliases and its files.
   absl::Status Remove(const NameLocks::Lock& name, const kvstore::RequestKey& key);
 

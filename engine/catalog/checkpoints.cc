@@ -150,8 +150,8 @@ absl::Status DeleteCheckpoint(Catalog& catalog, const std::string& model, const 
                               const kvstore::RequestKey& key) {
   ASSIGN_OR_RETURN(const Path path, catalog.directory().CheckpointPath(model, name));
   const NameLocks::Lock lock = catalog.Lock(path);
-  ASSIGN_OR_RETURN(const std::optional<uint64_t> earlier, catalog.ledger().FindRequest(key));
-  if (earlier) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const bool is_repeat, catalog.FindDelete(model, key));
+  if (is_repeat) return absl::OkStatus();
 
   RETURN_IF_ERROR(OpenCheckpoint(catalog, model, name).status());
   if (const std::optional<uint64_t> version = kvstore::AutomaticVersion(name)) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/catalog/ledger.h"
+#include "kvstore/cluster/shared_files.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -28,10 +29,14 @@ void ClusterBackend::Attach(Host host) {
 
 absl::Status ClusterBackend::Load() {
   ASSIGN_OR_RETURN(const std::vector<std::string> names, host_->directory.ListModels());
-  if (names.empty()) return Follow();
-  return FailedPrecondition(
-      "the data directory has models, which --store would not serve; export them from a server "
-      "without --store, or name another directory with --data");
+  if (!names.empty()) {
+    return FailedPrecondition(
+        "the data directory has models, which --store would not serve; export them from a server "
+        "without --store, or name another directory with --data");
+  }
+  RETURN_IF_ERROR(Follow());
+  node_->Audit();
+  return absl::OkStatus();
 }
 
 absl::Status ClusterBackend::Create(const std::string& name, kvstore::Contents contents,
@@ -44,6 +49,14 @@ absl::StatusOr<uint64_t> ClusterBackend::CopyIn(const std::string& name,
                                                 std::optional<uint64_t> version,
                                                 const kvstore::RequestKey& key) {
   return node_->Open(name)->CopyIn(key, fill, version);
+}
+
+absl::StatusOr<std::optional<storage::v1::Request>> ClusterBackend::FinishDelete(
+    const std::string& model, const kvstore::RequestKey& key) {
+  const uint64_t id = kvstore::Applied(key, 0).id();
+  ASSIGN_OR_RETURN(auto of_model, node_->Open(model)->head().FindDelete(id));
+  if (of_model) return of_model;
+  return kvstore::cluster::FinishRemoval(valkey_, model, id);
 }
 
 std::string ClusterBackend::NewJobIdSuffix() const {

@@ -22,6 +22,12 @@ class EmbeddedBackend final : public Backend {
                                   std::optional<uint64_t> version,
                                   const kvstore::RequestKey& key) override;
   void AbandonCheckpoint(const kvstore::Path& path) override;
+  // The start of the server has finished them.
+  absl::StatusOr<std::optional<storage::v1::Request>> FinishDelete(
+      const std::string& /*model*/, const kvstore::RequestKey& /*key*/) override {
+    return std::nullopt;
+  }
+  absl::StatusOr<uint64_t> EndJob(const v1::Job& /*job*/) override { return 0; }
   std::string NewJobIdSuffix() const override { return ""; }
 
   absl::StatusOr<std::optional<std::string>> PinAlias(const std::string& /*alias*/,

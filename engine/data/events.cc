@@ -41,11 +41,11 @@ std::vector<UserEvent> UserEventsOf(const Inputs& inputs) {
   return events;
 }
 
-absl::StatusOr<IdMap<EventList>> EventList::Read(const kvstore::ReadView& view,
-                                                 std::span<const kvstore::Id> users) {
+absl::StatusOr<kvstore::IdMap<EventList>> EventList::Read(const kvstore::ReadView& view,
+                                                          std::span<const kvstore::Id> users) {
   const std::vector<kvstore::Id> distinct = kvstore::Distinct(users).ids;
   ASSIGN_OR_RETURN(std::vector<std::string_view> last_pages, view.ReadEventPages(distinct));
-  IdMap<EventList> lists;
+  kvstore::IdMap<EventList> lists;
   kvstore::IdKeeper keeper;
   std::vector<kvstore::Id> ring;
   for (size_t i = 0; i < distinct.size(); ++i) {

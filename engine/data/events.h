@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "engine/graph/inputs.h"
-#include "engine/math/id_map.h"
+#include "kvstore/base/id_map.h"
 #include "kvstore/table/read_view.h"
 
 namespace factord::engine {
@@ -58,8 +58,8 @@ class EventList {
   static constexpr size_t kMaxEvents = 1024;  // One more drops the oldest page.
 
   // Reads each user's list. The events borrow from the view.
-  static absl::StatusOr<IdMap<EventList>> Read(const kvstore::ReadView& view,
-                                               std::span<const kvstore::Id> users);
+  static absl::StatusOr<kvstore::IdMap<EventList>> Read(const kvstore::ReadView& view,
+                                                        std::span<const kvstore::Id> users);
 
   std::span<const Event> events() const { return events_; }
 

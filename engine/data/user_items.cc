@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/math/id_map.h"
+#include "kvstore/base/id_map.h"
 
 namespace factord::engine {
 
 UserItems UserItems::Of(std::span<const Event> events, size_t most) {
   UserItems items;
-  IdMap<bool> is_listed;
+  kvstore::IdMap<bool> is_listed;
   for (size_t i = events.size();
        i-- > 0 && items.ids.size() < most && events[i].time != kUndated;) {
     if (!std::exchange(is_listed[events[i].item], true)) items.ids.push_back(events[i].item);

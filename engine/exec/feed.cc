@@ -250,12 +250,31 @@ absl::StatusOr<Feed> ReadFeed(const Graph& graph, const kvstore::ReadView& view,
 
 absl::Status ReadDense(const Graph& graph, const kvstore::ReadView& view, const Wanted& wanted,
                        Feed& feed) {
+  const kvstore::Foresight foresight(view, [&] {
+    std::vector<kvstore::TableIds> rows;
+    for (const Parameter& parameter : graph.reads)
+      rows.push_back({parameter.table, IdsOfDense(parameter).ids});
+    return rows;
+  });
   for (size_t read = 0; read < graph.reads.size(); ++read) {
     if (!graph.reads[read].ids.empty()) continue;
     kvstore::RowUpdate& rows = feed.reads[read];
     ASSIGN_OR_RETURN(rows, ReadParameter(graph.reads[read], view, wanted, std::move(rows.ids)));
   }
   return absl::OkStatus();
+}
+
+std::vector<kvstore::TableIds> RowsToScore(const Graph& graph, const Inputs& inputs) {
+  std::vector<kvstore::TableIds> rows;
+  for (const Parameter& parameter : graph.reads) {
+    if (parameter.rows == 1) rows.push_back({parameter.table, {Id(0)}});
+    if (parameter.ids.empty()) continue;
+    const std::span<const Id> ids =
+        parameter.bags ? std::span(inputs.bags(parameter.ids).ids) : inputs.ids(parameter.ids);
+    rows.push_back({parameter.table, {ids.begin(), ids.end()}});
+    if (!parameter.fallback.empty()) rows.back().ids.emplace_back(parameter.fallback);
+  }
+  return rows;
 }
 
 }  // namespace factord::engine

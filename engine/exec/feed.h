@@ -75,6 +75,10 @@ inline Matrix WeightsOf(const kvstore::RowUpdate& rows, size_t width) {
                         rows.ids.empty() ? 0 : rows.records.size() / rows.ids.size());
 }
 
+// Returns the rows that the examples name, and the dense parameters of a single row. Larger ones
+// are seldom read, since a workspace keeps them.
+std::vector<kvstore::TableIds> RowsToScore(const Graph& graph, const Inputs& inputs);
+
 }  // namespace factord::engine
 
 #endif  // FACTORD_ENGINE_EXEC_FEED_H_

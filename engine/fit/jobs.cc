@@ -154,6 +154,7 @@ void Jobs::Tick(Refits::Clock::time_point now) {
 v1::Job Jobs::Enqueue(FitTask task) {
   task.WatchModel(catalog_);
   Entry& entry = AddEntry(task);
+  task.key.job = entry.job.id();
   entry.bytes = GuessBytes(catalog_, task);
   entry.task = std::make_unique<FitTask>(std::move(task));
   changed_.notify_all();
@@ -194,6 +195,15 @@ absl::StatusOr<v1::Job> Jobs::Cancel(const std::string& id) {
   Cancel(*entry);
   ForgetOldJobs();
   return entry->job;
+}
+
+void Jobs::Fail(const std::string& id, const absl::Status& error) {
+  const std::lock_guard lock(mutex_);
+  const std::shared_ptr<Entry> entry = Find(id).value_or(nullptr);
+  if (entry == nullptr || !Unfinished(entry->job)) return;
+  entry->failure = error;
+  Cancel(*entry);
+  if (!Unfinished(entry->job)) Record(error, entry->job);
 }
 
 bool Jobs::CancelFitOf(const std::string& model) {
@@ -256,7 +266,7 @@ void Jobs::Work() {
     entry->job.set_state(v1::JOB_STATE_RUNNING);
     const v1::Job job = entry->job;
     lock.unlock();
-    const absl::StatusOr<uint64_t> version = Run(*entry, std::move(*task));
+    const absl::StatusOr<uint64_t> version = Run(*entry, job, std::move(*task));
     kvstore::ReturnFreeMemory();
     if ((job.automatic() && !IsNoGain(version.status())) || version.ok())
       RecordRefit(job.model(), version.status());
@@ -279,7 +289,20 @@ void Jobs::RecordRefit(const std::string& model, const absl::Status& outcome) co
   catalog_.Warn(fmt::format("model {} skips a refit: {}", Quoted(model), MessageOf(outcome)));
 }
 
-absl::StatusOr<uint64_t> Jobs::Run(Entry& entry, FitTask task) {
+// Finds out whether a job whose store was unavailable has published, and waits for the store if
+// need be. So no job that is reported as failed has.
+absl::StatusOr<uint64_t> Jobs::Settle(const v1::Job& job, const absl::Status& doubt) {
+  constexpr std::chrono::milliseconds kRetryTime{200};
+  while (true) {
+    absl::StatusOr<uint64_t> version = catalog_.backend().EndJob(job);
+    if (version.value_or(0) > 0) return version;
+    if (!absl::IsUnavailable(version.status())) return doubt;
+    std::unique_lock lock(mutex_);
+    if (changed_.wait_for(lock, kRetryTime, [this] { return stopped_; })) return doubt;
+  }
+}
+
+absl::StatusOr<uint64_t> Jobs::Run(Entry& entry, const v1::Job& job, FitTask task) {
   const auto report = [&](const v1::FitProgress& progress) {
     const std::lock_guard lock(mutex_);
     *entry.job.mutable_progress() = progress;
@@ -287,9 +310,11 @@ absl::StatusOr<uint64_t> Jobs::Run(Entry& entry, FitTask task) {
   try {
     absl::StatusOr<uint64_t> version =
         Fit(catalog_, std::move(task), entry.stop.get_token(), report);
+    if (absl::IsUnavailable(version.status())) version = Settle(job, version.status());
     // A delete can take the model away before the fit has seen that it is to stop.
     if (version.ok() || !entry.stop.stop_requested()) return version;
-    return Cancelled("the fit was cancelled");
+    const std::lock_guard lock(mutex_);
+    return entry.failure.ok() ? Cancelled("the fit was cancelled") : entry.failure;
   } catch (const std::bad_alloc&) {
     return ResourceExhausted("the server ran out of memory");
   }

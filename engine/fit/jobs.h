@@ -59,6 +59,8 @@ class Jobs {
 
   absl::StatusOr<v1::Job> Cancel(const std::string& id);
 
+  // Stops a job, which then fails with `error` unless it has published.
+  void Fail(const std::string& id, const absl::Status& error);
   // Cancels the model's fit, and says whether it had one.
   bool CancelFitOf(const std::string& model);
 
@@ -71,7 +73,8 @@ class Jobs {
     kvstore::RecentRequests request{1};  // The one that submitted it.
     std::unique_ptr<FitTask> task;       // While it is queued.
     std::stop_source stop;
-    size_t bytes = 0;  // A generous guess at the memory that it will take.
+    absl::Status failure;  // The argument of Fail.
+    size_t bytes = 0;      // A generous guess at the memory that it will take.
   };
 
   // These need mutex_.
@@ -85,7 +88,8 @@ class Jobs {
   void ForgetOldJobs();
 
   void Work();
-  absl::StatusOr<uint64_t> Run(Entry& entry, FitTask task);
+  absl::StatusOr<uint64_t> Run(Entry& entry, const v1::Job& job, FitTask task);
+  absl::StatusOr<uint64_t> Settle(const v1::Job& job, const absl::Status& doubt);
   void RecordRefit(const std::string& model, const absl::Status& outcome) const;
 
   Catalog& catalog_;

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "engine/gradient/pass.h"
-#include "engine/math/id_map.h"
+#include "kvstore/base/id_map.h"
 #include "kvstore/base/parallel.h"
 #include "kvstore/update/merger.h"
 #include "kvstore/update/push.h"
@@ -249,11 +249,11 @@ class EpochTrainer {
   }
 
   std::vector<StaleRows> FindStale(Pass& present, Pass& next) const {
-    std::map<std::string_view, IdMap<bool>> changing;
+    std::map<std::string_view, kvstore::IdMap<bool>> changing;
     for (const Pass::Share& share : present.shares()) {
       for (const RowUpdate& rows : share.feed.reads) {
         if (!wanted_.tables.contains(rows.table)) continue;
-        IdMap<bool>& ids = changing[rows.table];
+        kvstore::IdMap<bool>& ids = changing[rows.table];
         for (const kvstore::Id id : rows.ids) ids[id] = true;
       }
     }
@@ -262,7 +262,7 @@ class EpochTrainer {
       for (size_t read = 0; read < graph_.reads.size(); ++read) {
         if (graph_.reads[read].rows > 0) continue;
         RowUpdate& rows = share.feed.reads[read];
-        const IdMap<bool>& ids = changing[rows.table];
+        const kvstore::IdMap<bool>& ids = changing[rows.table];
         stale.push_back({read, &rows});
         for (size_t i = 0; i < rows.ids.size(); ++i) {
           if (ids.contains(rows.ids[i])) stale.back().places.push_back(i);

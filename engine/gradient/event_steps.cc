@@ -26,8 +26,8 @@ std::vector<size_t> EndsOfSteps(const v1::ModelSpec& spec, const Inputs& inputs,
   const auto items = inputs.ids(kItems);
   std::vector<size_t> ends;
   size_t events = 0;  // In the present step, which has these ids.
-  IdMap<bool> step_users;
-  IdMap<bool> step_items;
+  kvstore::IdMap<bool> step_users;
+  kvstore::IdMap<bool> step_items;
   for (size_t i = 0; i < examples; ++i) {
     if (ranks && labels[i] == 0) continue;
     const bool repeats = ranks && (step_users.contains(users[i]) || step_items.contains(items[i]));

@@ -10,7 +10,7 @@
 #include "engine/gradient/fit.h"
 #include "engine/gradient/negatives.h"
 #include "engine/gradient/step.h"
-#include "engine/math/id_map.h"
+#include "kvstore/base/id_map.h"
 #include "status/errors.h"
 
 namespace factord::engine {
@@ -36,7 +36,7 @@ absl::StatusOr<Inputs> RankingExamples(const GradientLearner& learner, const Rea
   // Each event gets the negatives that it would alone, so they include the earlier ones' new items.
   std::optional<ItemSampler> draw(std::in_place, known, seed);
   std::vector<kvstore::Id> arrivals;
-  IdMap<bool> arrived;
+  kvstore::IdMap<bool> arrived;
   size_t noted = 0;
   return WithNegatives(learner, events, [&](size_t event) {
     for (; noted < event; ++noted) {

@@ -55,7 +55,7 @@ struct Unit {
   bool confirmed = true;
 };
 
-absl::Status WriteUnits(const std::string& input, bool create, const IdMap<Unit>& units,
+absl::Status WriteUnits(const std::string& input, bool create, const kvstore::IdMap<Unit>& units,
                         kvstore::WriteBatch& batch) {
   if (units.empty()) return absl::OkStatus();
   if (create) {
@@ -74,11 +74,11 @@ absl::Status WriteUnits(const std::string& input, bool create, const IdMap<Unit>
   return absl::OkStatus();
 }
 
-absl::StatusOr<IdMap<Unit>> ReadUnits(const kvstore::ReadView& view, const std::string& input,
-                                      std::span<const Id> keys) {
+absl::StatusOr<kvstore::IdMap<Unit>> ReadUnits(const kvstore::ReadView& view,
+                                               const std::string& input, std::span<const Id> keys) {
   std::vector<float> stored(2 * keys.size());
   RETURN_IF_ERROR(view.ReadWeights(UnitsTable(input), keys, stored).status());
-  IdMap<Unit> units;
+  kvstore::IdMap<Unit> units;
   for (size_t i = 0; i < keys.size(); ++i) {
     if (const float size = stored[2 * i]; size > 0 && size != 1)
       units[keys[i]] = {size, stored[2 * i + 1] != 0};
@@ -100,10 +100,12 @@ absl::StatusOr<bool> IsNewQuantity(const Dimensions& dimensions, const kvstore::
 }
 
 // Changes `units` for a live batch, and returns those that it changed.
-absl::StatusOr<IdMap<Unit>> AdaptUnits(const Dimensions& dimensions, const kvstore::ReadView& view,
-                                       const std::string& input, const Quantities& quantities,
-                                       IdMap<Unit>& units) {
-  IdMap<Unit> changed;
+absl::StatusOr<kvstore::IdMap<Unit>> AdaptUnits(const Dimensions& dimensions,
+                                                const kvstore::ReadView& view,
+                                                const std::string& input,
+                                                const Quantities& quantities,
+                                                kvstore::IdMap<Unit>& units) {
+  kvstore::IdMap<Unit> changed;
   for (size_t i = 0; i < quantities.values.size(); ++i) {
     const float size = std::abs(quantities.values[i]);
     if (size == 0 || (size <= kLargeQuantity && units.empty())) continue;
@@ -127,7 +129,7 @@ absl::StatusOr<IdMap<Unit>> AdaptUnits(const Dimensions& dimensions, const kvsto
   return changed;
 }
 
-void Divide(const Quantities& quantities, const IdMap<float>& units, float outlier,
+void Divide(const Quantities& quantities, const kvstore::IdMap<float>& units, float outlier,
             const std::string& input, Inputs& inputs) {
   const auto is_usual = [](float value) { return std::abs(value) <= kMaxUnits; };
   if (units.empty() && std::ranges::all_of(quantities.values, is_usual)) return;
@@ -169,7 +171,7 @@ absl::StatusOr<QuantityUnits> ScaleQuantities(const Graph& graph, const Dimensio
     const auto table = std::ranges::find(tables, UnitsTable(input), &v1::Table::name);
     const bool stored = table != tables.end();
     if (stored && !IsUnitsTable(graph, **table)) continue;
-    IdMap<Unit> units;
+    kvstore::IdMap<Unit> units;
     if (stored) {
       ASSIGN_OR_RETURN(units, ReadUnits(view, input, quantities.keys));
     }
@@ -177,7 +179,7 @@ absl::StatusOr<QuantityUnits> ScaleQuantities(const Graph& graph, const Dimensio
       ASSIGN_OR_RETURN(const auto changed, AdaptUnits(dimensions, view, input, quantities, units));
       RETURN_IF_ERROR(WriteUnits(input, /*create=*/!stored, changed, *changes));
     }
-    IdMap<float> sizes;
+    kvstore::IdMap<float> sizes;
     for (const auto& [key, unit] : units) sizes[key] = unit.size;
     // A Fit's later steps make up for a large one, and a Train may be the last for a while.
     Divide(quantities, sizes, /*outlier=*/changes == nullptr ? kMaxUnits : 1, input, inputs);
@@ -191,7 +193,7 @@ void QuantitySurvey::Add(const Inputs& batch, size_t examples) {
   for (const std::string& input : dimensions_.scaled_inputs) {
     if (!HasUnits(graph_, input)) continue;
     const Quantities quantities(graph_, batch, input);
-    IdMap<Moments>& all = moments_[input];
+    kvstore::IdMap<Moments>& all = moments_[input];
     for (size_t i = 0; i < quantities.values.size(); ++i) {
       if (quantities.values[i] == 0) continue;
       const double logarithm = std::log2(std::abs(quantities.values[i]));
@@ -207,7 +209,7 @@ void QuantitySurvey::Add(const Inputs& batch, size_t examples) {
 absl::StatusOr<kvstore::WriteBatch> QuantitySurvey::Units() const {
   kvstore::WriteBatch batch;
   for (const auto& [input, all] : moments_) {
-    IdMap<Unit> units;
+    kvstore::IdMap<Unit> units;
     for (const auto& [key, moments] : all) {
       const double mean = moments.sum / moments.count;
       const double variance = std::max(moments.squares / moments.count - mean * mean, 0.0);

@@ -10,13 +10,13 @@
 
 #include "engine/gradient/units.h"
 #include "engine/graph/inputs.h"
-#include "engine/math/id_map.h"
+#include "kvstore/base/id_map.h"
 #include "kvstore/table/read_view.h"
 
 namespace factord::engine {
 
 // Units by input, and then by the id in a bag or the number of a column. One that is absent is 1.
-using QuantityUnits = std::map<std::string, IdMap<float>, std::less<>>;
+using QuantityUnits = std::map<std::string, kvstore::IdMap<float>, std::less<>>;
 
 // Returns the name of the table that holds an input's units. The table exists only if some unit is
 // not 1. A row holds the unit, and then 1 if the unit was derived from more than one value.
@@ -57,7 +57,7 @@ class QuantitySurvey {
   const Graph& graph_;
   const Dimensions dimensions_;
   size_t examples_ = 0;
-  std::map<std::string, IdMap<Moments>> moments_;
+  std::map<std::string, kvstore::IdMap<Moments>> moments_;
 };
 
 }  // namespace factord::engine

@@ -47,9 +47,10 @@ class ScaledTables final : public kvstore::Remote,
     float* Find(kvstore::Id id, size_t record_width);
 
     kvstore::RowUpdate rows;
-    IdMap<size_t> places;  // Filled when first needed, since most calls take one step.
+    kvstore::IdMap<size_t> places;  // Filled when first needed, since most calls take one step.
   };
 
+  void Foresee(std::function<std::vector<kvstore::TableIds>()> /*rows*/) override {}
   // A step reads only rows.
   absl::StatusOr<kvstore::TableIds> FindExpired(const kvstore::Table& /*table*/,
                                                 int64_t /*oldest_kept*/,

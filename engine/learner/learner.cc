@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/data/labels.h"
+#include "engine/exec/feed.h"
 #include "kvstore/optim/kernels.h"
 #include "kvstore/update/table_spec.h"
 #include "status/errors.h"
@@ -88,6 +89,7 @@ absl::StatusOr<Scores> Learner::Score(kvstore::ReadView view, const Inputs& inpu
                              examples * width, kMaxReplyFloats);
   }
 
+  const kvstore::Foresight foresight(view, [&] { return RowsToScore(bound->graph, inputs); });
   ASSIGN_OR_RETURN(Scores scores, IsFused(view)
                                       ? ScoreFused(view, inputs, examples)
                                       : ScoreByExecutor(*bound, std::move(view), inputs, examples));

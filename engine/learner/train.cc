@@ -83,7 +83,7 @@ absl::Status NoteSums(const Learner& learner, const ReadView& view,
 absl::Status RecordEvents(const std::string& goal, const ReadView& view, const EventBatch& batch,
                           kvstore::WriteBatch& write) {
   const std::vector<kvstore::Id> users = batch.all.DistinctIds(kUsers).ids;
-  ASSIGN_OR_RETURN(IdMap<EventList> lists, EventList::Read(view, users));
+  ASSIGN_OR_RETURN(kvstore::IdMap<EventList> lists, EventList::Read(view, users));
   const kvstore::PairTable* history = nullptr;
   if (batch.interested) {
     ASSIGN_OR_RETURN(history, view.LinksOf(kvstore::LinkSet::kHistory, users));

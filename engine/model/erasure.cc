@@ -174,7 +174,7 @@ absl::Status Erasure::RemoveEvents(const kvstore::ReadView& view,
   constexpr size_t kUsersAtOnce = 1024;
   for (size_t first = 0; first < users.size(); first += kUsersAtOnce) {
     const auto some = std::span(users).subspan(first, std::min(kUsersAtOnce, users.size() - first));
-    ASSIGN_OR_RETURN(IdMap<EventList> lists, EventList::Read(view, some));
+    ASSIGN_OR_RETURN(kvstore::IdMap<EventList> lists, EventList::Read(view, some));
     for (const Id user : some) {
       lists[user].EraseIf([&](const Event& event) { return Covers(user, event.item); });
       lists[user].Write(user, batch);

@@ -21,7 +21,7 @@ absl::StatusOr<std::vector<v1::HistoryEntry>> HistoryOf(const Learner& learner,
   ASSIGN_OR_RETURN(const kvstore::PairTable* seen,
                    view.LinksOf(SeenLinksOf(learner.spec()), {&user, 1}));
   ASSIGN_OR_RETURN(const kvstore::BlobTable* details, view.BorrowBlobs());
-  ASSIGN_OR_RETURN(const IdMap<EventList> lists, EventList::Read(view, {&user, 1}));
+  ASSIGN_OR_RETURN(const kvstore::IdMap<EventList> lists, EventList::Read(view, {&user, 1}));
   std::map<std::string, v1::HistoryEntry> by_item;
   for (const kvstore::Link& pair : history->From(user)) {
     v1::HistoryEntry& entry = by_item[pair.target.ToString()];

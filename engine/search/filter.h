@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/math/id_map.h"
+#include "kvstore/base/id_map.h"
 #include "kvstore/table/read_view.h"
 
 namespace factord::engine {
@@ -87,7 +87,7 @@ class Quota {
  private:
   const std::span<const TagLimit> limits_;
   const kvstore::BlobTable& details_;
-  IdMap<bool> taken_;
+  kvstore::IdMap<bool> taken_;
   absl::flat_hash_map<std::string, size_t> room_;  // For each tag that the list has.
 };
 

@@ -19,6 +19,7 @@ namespace factord::kvstore {
 struct RequestKey {
   std::string id;  // Empty if the client gave none.
   uint64_t fingerprint = 0;
+  std::string job;  // The id of the job that makes the write, if any.
 };
 
 absl::Status CheckRequestId(const std::string& id);

@@ -29,28 +29,31 @@ CellCache::~CellCache() {
   for (Slot slot = 0; slot < index_.size(); ++slot) At(slot).Set({});
 }
 
+std::vector<Slot> CellCache::Locate(std::span<const Id> keys) const {
+  std::vector<Slot> slots(keys.size(), kNoSlot);
+  index_.Guess(keys, slots);
+  for (const Slot slot : slots) {
+    if (slot != kNoSlot) index_.Prefetch(slot, sizeof(Item) / sizeof(float));
+  }
+  for (size_t i = 0; i < keys.size(); ++i) {
+    slots[i] = index_.Confirm(slots[i], keys[i]);
+    if (slots[i] == kNoSlot) continue;
+    const std::string_view start = At(slots[i]).cell().substr(0, 5 * kCacheLine);
+    for (size_t at = 0; at < start.size(); at += kCacheLine) __builtin_prefetch(&start[at]);
+  }
+  return slots;
+}
+
 std::vector<uint32_t> CellCache::Find(uint64_t scope, std::span<const Id> ids,
                                       VisitCell visit) const {
   std::vector<uint32_t> misses;
   std::vector<Id> keys;
-  std::vector<Slot> slots;
-  // In several passes, so that the misses of the processor's caches overlap.
   for (size_t first = 0; first < ids.size(); first += kCellsAtOnce) {
     const std::span<const Id> some = ids.subspan(first, std::min(kCellsAtOnce, ids.size() - first));
     keys.resize(some.size());
     std::ranges::transform(some, keys.begin(), std::bind_front(KeyOf, scope));
-    slots.assign(some.size(), kNoSlot);
     const ReadWriteLock::Shared lock = lock_.Share();
-    index_.Guess(keys, slots);
-    for (const Slot slot : slots) {
-      if (slot != kNoSlot) index_.Prefetch(slot, sizeof(Item) / sizeof(float));
-    }
-    for (size_t i = 0; i < some.size(); ++i) {
-      slots[i] = index_.Confirm(slots[i], keys[i]);
-      if (slots[i] == kNoSlot) continue;
-      const std::string_view start = At(slots[i]).cell().substr(0, 5 * kCacheLine);
-      for (size_t at = 0; at < start.size(); at += kCacheLine) __builtin_prefetch(&start[at]);
-    }
+    const std::vector<Slot> slots = Locate(keys);
     for (size_t i = 0; i < some.size(); ++i) {
       if (slots[i] == kNoSlot || At(slots[i]).check != CheckOf(scope, some[i])) {
         misses.push_back(first + i);
@@ -66,31 +69,39 @@ std::vector<uint32_t> CellCache::Find(uint64_t scope, std::span<const Id> ids,
   return misses;
 }
 
-void CellCache::Put(uint64_t scope, const Cells& cells) {
-  const auto put = [&](Id id, std::string_view cell) {
-    Slot slot = index_.Find(KeyOf(scope, id));
-    if (slot == kNoSlot) {
-      if (index_.size() - index_.free_slots() == kMaxSlots) return;
-      slot = index_.FindOrAdd(KeyOf(scope, id));
-      new (index_.Payload(slot)) Item;
-      bytes_ += kItemBytes;
+void CellCache::Put(uint64_t scope, std::span<const Cell> cells) {
+  if (bytes_ == 0 && room() < kItemBytes) return;
+  std::vector<Id> keys;
+  const auto put = [&](std::span<const Cell> some) {
+    const std::vector<Slot> slots = Locate(keys);
+    size_t growth = 0;
+    for (size_t i = 0; i < some.size(); ++i) {
+      Slot slot = slots[i] == kNoSlot ? index_.Find(keys[i]) : slots[i];  // An id may come twice.
+      if (slot == kNoSlot) {
+        if (index_.size() - index_.free_slots() == kMaxSlots) continue;
+        slot = index_.FindOrAdd(keys[i]);
+        new (index_.Payload(slot)) Item;
+        growth += kItemBytes;
+      }
+      Item& item = At(slot);
+      growth += some[i].value.size() - item.size;
+      item.Set(some[i].value);
+      item.check = CheckOf(scope, some[i].id);
     }
-    Item& item = At(slot);
-    bytes_ += cell.size() - item.size;
-    item.Set(cell);
-    item.check = CheckOf(scope, id);
+    bytes_ += growth;
   };
-  for (int next = 0; next < cells.ids_size();) {
-    lock_.Exclusively([&] {
-      for (size_t n = 0; n < kCellsAtOnce && next < cells.ids_size(); ++n, ++next)
-        put(Id(cells.ids(next)), cells.values(next));
-    });
+  for (size_t first = 0; first < cells.size(); first += kCellsAtOnce) {
+    const std::span<const Cell> some =
+        cells.subspan(first, std::min(kCellsAtOnce, cells.size() - first));
+    keys.clear();
+    for (const Cell& cell : some) keys.push_back(KeyOf(scope, cell.id));
+    lock_.Exclusively([&] { put(some); });
     Trim();
   }
 }
 
-bool CellCache::IsOverfull() const {
-  return bytes_ > memory_.limit() - std::min(memory_.limit(), memory_.used());
+size_t CellCache::room() const {
+  return memory_.limit() - std::min(memory_.limit(), memory_.used() + overlays_.used());
 }
 
 void CellCache::Trim() {

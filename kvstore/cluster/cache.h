@@ -35,7 +35,9 @@ class CellCache {
     uint64_t misses = 0;
   };
 
-  explicit CellCache(const MemoryBudget& memory) : memory_(memory) {}
+  // It also gives way to the `overlays`, which take what they need whatever the budget.
+  CellCache(const MemoryBudget& memory, const MemoryBudget& overlays)
+      : memory_(memory), overlays_(overlays) {}
   ~CellCache();
   CellCache(const CellCache&) = delete;
   CellCache& operator=(const CellCache&) = delete;
@@ -43,7 +45,7 @@ class CellCache {
   // Visits the cached cells of `ids`, and returns the positions of the misses.
   std::vector<uint32_t> Find(uint64_t scope, std::span<const Id> ids, VisitCell visit) const;
 
-  void Put(uint64_t scope, const Cells& cells);
+  void Put(uint64_t scope, std::span<const Cell> cells);
 
   // Evicts cells if the cache no longer fits in what the budget has left.
   void Trim();
@@ -73,10 +75,15 @@ class CellCache {
   Item& At(Slot slot) { return *reinterpret_cast<Item*>(index_.Payload(slot)); }
   const Item& At(Slot slot) const { return *reinterpret_cast<const Item*>(index_.Payload(slot)); }
 
-  bool IsOverfull() const;
+  // Returns the slots that the keys have, if any, and prefetches their items and cells. It works in
+  // several passes, so that the misses of the processor's caches overlap.
+  std::vector<Slot> Locate(std::span<const Id> keys) const;
+  size_t room() const;
+  bool IsOverfull() const { return bytes_ > room(); }
   void Evict(size_t most_cells);
 
   const MemoryBudget& memory_;
+  const MemoryBudget& overlays_;
   std::atomic<size_t> bytes_ = 0;
   std::atomic<uint64_t> hits_ = 0;
   std::atomic<uint64_t> misses_ = 0;

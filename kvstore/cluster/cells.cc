@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <chrono>
 #include <cstring>
 #include <random>
 
@@ -14,19 +15,19 @@
 namespace factord::kvstore::cluster {
 namespace {
 
-void AddRowsOf(const std::string& name, const Part& part, const Cells& cells, WriteBatch& batch) {
+void AddRowsOf(const std::string& name, const Part& part, std::span<const Cell> cells,
+               WriteBatch& batch) {
   RowUpdate& rows = batch.rows.emplace_back(RowUpdate{.table = name, .steps = part.steps()});
   TableIds removed{name};
   const size_t width = RecordWidth(part.spec());
-  rows.records.resize(cells.ids_size() * width);
-  for (int i = 0; i < cells.ids_size(); ++i) {
-    const std::string& cell = cells.values(i);
+  rows.records.resize(cells.size() * width);
+  for (const auto& [id, cell] : cells) {
     if (cell.empty()) {
-      removed.ids.emplace_back(cells.ids(i));
+      removed.ids.push_back(id);
       continue;
     }
     DecodeRow(part.spec(), cell, std::span(rows.records).subspan(rows.ids.size() * width, width));
-    rows.ids.emplace_back(cells.ids(i));
+    rows.ids.push_back(id);
     if (part.spec().expire_seconds() > 0) rows.times.push_back(TimeOfRow(part, cell));
   }
   rows.records.resize(rows.ids.size() * width);
@@ -52,6 +53,25 @@ const char* PartNameOf(BlobSet set) { return set == BlobSet::kDetails ? ".blobs"
 std::optional<LinkSet> LinkSetIn(std::string_view part) { return SetIn(kLinkSets, part); }
 std::optional<BlobSet> BlobSetIn(std::string_view part) { return SetIn(kBlobSets, part); }
 
+void AddCell(const Cell& cell, Cells& cells) {
+  std::string& packed = *cells.mutable_packed();
+  AppendId(cell.id, packed);
+  AppendNumber<uint32_t>(cell.value.size(), packed);
+  packed.append(cell.value);
+}
+
+std::vector<Cell> Unpack(const Cells& cells) {
+  std::vector<Cell> unpacked;
+  for (int i = 0; i < std::min(cells.ids_size(), cells.values_size()); ++i)
+    unpacked.push_back({Id(cells.ids(i)), cells.values(i)});
+  for (std::string_view rest = cells.packed(); !rest.empty();) {
+    const Id id = TakeId(rest);
+    const auto size = TakeNumber<uint32_t>(rest);
+    rest.remove_prefix(unpacked.emplace_back(Cell{id, rest.substr(0, size)}).value.size());
+  }
+  return unpacked;
+}
+
 uint64_t NewStamp() {
   thread_local std::random_device device;
   return std::uniform_int_distribution<uint64_t>(1)(device);
@@ -60,6 +80,11 @@ uint64_t NewStamp() {
 const Part& PartOf(const State& state, const std::string& name) {
   const auto found = state.parts().find(name);
   return found == state.parts().end() ? Part::default_instance() : found->second;
+}
+
+uint64_t SerialAfter(const State& old) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::max<uint64_t>(SerialOf(old) + 1, now / std::chrono::microseconds(1));
 }
 
 absl::Status CheckCount(const std::string& name, const Part& part, uint64_t found) {
@@ -85,6 +110,7 @@ Contents MetadataOf(const State& state) {
 std::string EncodeRow(const v1::TableSpec& spec, Id id, std::span<const float> record,
                       uint64_t steps, Time time) {
   std::string cell;
+  cell.reserve(sizeof(time) + record.size_bytes());
   AppendNumber(time, cell);
   if (spec.precision() != v1::PRECISION_BFLOAT16) return cell.append(AsBytes(record));
   std::vector<Bfloat16> narrow(record.size());
@@ -117,14 +143,14 @@ std::string EncodeCount(uint32_t count) {
 
 uint32_t DecodeCount(std::string_view cell) { return TakeNumber<uint32_t>(cell); }
 
-WriteBatch BatchOf(const std::string& name, const Part& part, const Cells& cells) {
+WriteBatch BatchOf(const std::string& name, const Part& part, std::span<const Cell> cells) {
   WriteBatch batch;
   if (part.has_spec()) AddRowsOf(name, part, cells, batch);
   const std::optional<BlobSet> blobs = BlobSetIn(name);
   const std::optional<LinkSet> links = LinkSetIn(name);
-  for (int i = 0; i < cells.ids_size(); ++i) {
-    if (blobs) batch.In(*blobs).push_back({Id(cells.ids(i)), cells.values(i)});
-    if (links) DecodeLinkCell(cells.ids(i), cells.values(i), batch.In(*links));
+  for (const auto& [id, cell] : cells) {
+    if (blobs) batch.In(*blobs).push_back({id, std::string(cell)});
+    if (links) DecodeLinkCell(id, cell, batch.In(*links));
   }
   return batch;
 }

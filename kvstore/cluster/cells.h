@@ -11,6 +11,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "factord/storage/v1/cluster.pb.h"
 #include "kvstore/base/packing.h"
@@ -35,11 +36,28 @@ inline constexpr const char* kCountsPart = ".counts";  // Of the links to each t
 std::optional<LinkSet> LinkSetIn(std::string_view part);
 std::optional<BlobSet> BlobSetIn(std::string_view part);
 
+// A cell with its id. It borrows both.
+struct Cell {
+  Id id;
+  std::string_view value;
+};
+
+void AddCell(const Cell& cell, Cells& cells);
+// Returns the cells, which borrow from `cells`.
+std::vector<Cell> Unpack(const Cells& cells);
+
 // Returns a random number other than 0, which identifies a state or a place.
 uint64_t NewStamp();
 
 // Returns the named part, or an empty one if the state has none.
 const Part& PartOf(const State& state, const std::string& name);
+
+// Returns the state's serial, for which format 1 has only the version.
+inline uint64_t SerialOf(const State& state) { return std::max(state.serial(), state.version()); }
+
+// Returns the serial for a state that does not simply continue `old`. It is taken from the clock,
+// since Valkey may have dropped later states than that.
+uint64_t SerialAfter(const State& old);
 
 // Returns DATA_LOSS unless a full scan has `found` as many entries as the part should have.
 absl::Status CheckCount(const std::string& name, const Part& part, uint64_t found);
@@ -60,7 +78,7 @@ uint32_t DecodeCount(std::string_view cell);
 
 // Returns a batch that adds these cells to contents that lack them, and removes the rows and blobs
 // whose cells are empty. The batch borrows its ids.
-WriteBatch BatchOf(const std::string& name, const Part& part, const Cells& cells);
+WriteBatch BatchOf(const std::string& name, const Part& part, std::span<const Cell> cells);
 
 }  // namespace factord::kvstore::cluster
 

@@ -6,10 +6,16 @@
 
 namespace factord::kvstore::cluster {
 
-Changes::Changes(const State& start, const std::vector<std::string>& parts, MemoryBudget& memory)
+Changes::Changes(const State& start, const Overlay& overlay, const std::vector<std::string>& parts,
+                 MemoryBudget& memory)
     : charge_(memory) {
   for (const auto& [name, part] : start.parts()) {
-    if (std::ranges::count(parts, name) == 0) ignored_.insert(part.place());
+    if (std::ranges::count(parts, name) == 0) {
+      ignored_.insert(part.place());
+      continue;
+    }
+    for (const auto& [id, cell] : overlay.CellsOf(part.place()))
+      cells_[part.place()][id.ToString()] = cell;
   }
 }
 
@@ -18,11 +24,12 @@ void Changes::Add(const Entry& entry) {
   if (ended_) return;
   size_t bytes = charge_.bytes();
   for (const Cells& cells : entry.cells()) {
-    for (int i = 0; i < cells.ids_size() && !ignored_.contains(cells.place()); ++i) {
-      const auto [cell, added] = cells_[cells.place()].try_emplace(cells.ids(i));
+    if (ignored_.contains(cells.place())) continue;
+    for (const auto& [id, value] : Unpack(cells)) {
+      const auto [cell, added] = cells_[cells.place()].try_emplace(id.ToString());
       const size_t before = cell->second.size();  // A user's links grow.
-      cell->second = cells.values(i);
-      bytes += (added ? kCellBytes : 0) + std::max(cell->second.size(), before) - before;
+      cell->second = value;
+      bytes += (added ? kCellBytes : 0) + std::max(value.size(), before) - before;
     }
   }
   const absl::Status room = charge_.RaiseTo(bytes);
@@ -39,19 +46,15 @@ absl::Status Changes::End(const absl::Status& status) {
   return failure_;
 }
 
-bool Changes::Has(uint64_t place, const std::string& id) const {
+bool Changes::Has(uint64_t place, Id id) const {
   const auto found = cells_.find(place);
-  return found != cells_.end() && found->second.contains(id);
+  return found != cells_.end() && found->second.contains(id.ToString());
 }
 
-Cells Changes::CellsOf(uint64_t place) const {
-  Cells cells;
-  cells.set_place(place);
+std::vector<Cell> Changes::CellsOf(uint64_t place) const {
+  std::vector<Cell> cells;
   if (!cells_.contains(place)) return cells;
-  for (const auto& [id, value] : cells_.at(place)) {
-    cells.add_ids(id);
-    cells.add_values(value);
-  }
+  for (const auto& [id, value] : cells_.at(place)) cells.push_back({Id(id), value});
   return cells;
 }
 

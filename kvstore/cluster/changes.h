@@ -11,6 +11,7 @@
 
 #include "kvstore/base/memory.h"
 #include "kvstore/cluster/cells.h"
+#include "kvstore/cluster/overlay.h"
 
 namespace factord::kvstore::cluster {
 
@@ -19,16 +20,19 @@ namespace factord::kvstore::cluster {
 // consistent, later version.
 class Changes {
  public:
-  // Tracks `parts`, and any part that is created after `start`.
-  Changes(const State& start, const std::vector<std::string>& parts, MemoryBudget& memory);
+  // Tracks `parts`, and any part that is created after `start`. It begins with the cells of the
+  // overlay at that state, which the scan may not find either.
+  Changes(const State& start, const Overlay& overlay, const std::vector<std::string>& parts,
+          MemoryBudget& memory);
 
   void Add(const Entry& entry);
 
   // Stops tracking, and returns the first error, which may be `status`.
   absl::Status End(const absl::Status& status = absl::OkStatus());
 
-  bool Has(uint64_t place, const std::string& id) const;
-  Cells CellsOf(uint64_t place) const;
+  bool Has(uint64_t place, Id id) const;
+  // The result borrows from this object.
+  std::vector<Cell> CellsOf(uint64_t place) const;
 
  private:
   std::set<uint64_t> ignored_;

@@ -15,8 +15,11 @@
 namespace factord::kvstore::cluster {
 
 // A node's follower of one model, which keeps the local copy up with Valkey and serves reads from
-// it. The copy only moves to a version once the shards have all of it. So a fetched cell is either
-// the right one or newer, and on a newer one the read catches up and begins again.
+// it. The copy only moves to a version that the replicas have confirmed, and never back. A read
+// that meets a shard which the copy does not expect catches up, or has it mended, and begins again.
+//
+// follower.cc advances the copy, follower_reads.cc reads it, and follower_audit.cc finds and mends
+// what Valkey has lost.
 //
 // Thread-safe.
 class Follower {
@@ -38,6 +41,13 @@ class Follower {
 
   // Returns whether a write has been pending for longer than its writer should need.
   bool is_abandoned() const { return abandoned_; }
+  // Returns for how long confirmed writes have waited for the shards.
+  Clock::duration unapplied_time() const { return unapplied_time_; }
+  size_t overlay_bytes() const { return overlay_bytes_; }
+  // Returns the head's field of this name, as it was last observed.
+  uint64_t erased() const { return erased_; }
+  // Returns whether Valkey has had a failover or a restart since the last Audit.
+  bool needs_audit() const { return exists_ && audited_ != node_.valkey.IdOfPrimaries(); }
 
   // These two implement the methods of Store that have the same names.
   absl::StatusOr<ReadView> Read() const;
@@ -60,19 +70,26 @@ class Follower {
   ReadView ViewBy(std::shared_ptr<Reader> reader, ReadWriteLock::Shared lock = {}) const;
   std::shared_ptr<Reader> NewReader();
 
-  // Returns the number of changes that came by way of Valkey, and not through Install or Reset.
+  // Returns the number of changes that came by way of Valkey, and not through Install or Replace.
   uint64_t followed() const { return followed_; }
 
-  // Catches up with the head, and returns whether a write is still pending. With `finish`, it
-  // applies a pending write on behalf of its writer.
-  absl::StatusOr<bool> Sync(bool finish);
-
-  // Advances the local copy to a version that a reader has met, or else marks the model as damaged.
+  // Catches up with the head, and returns whether a write is still pending. With kDurable, it
+  // confirms a pending write on behalf of its writer. If the head has gone back, it marks the model
+  // as damaged.
+  absl::StatusOr<bool> Sync(Confirm confirm = Confirm::kNo);
+  // Makes the local copy and the shards agree again after a reader's miss, or else marks the model
+  // as damaged.
   absl::Status Reconcile(const Reader::Miss& miss);
+  // Checks the marks of all shards, and mends those that lack writes. If that cannot be done, it
+  // marks the model as damaged.
+  absl::Status Audit();
+  // Gives the shards all of the overlay. With a `turn`, it releases that meanwhile, and after an
+  // error may no longer hold it.
+  absl::Status ApplyOverlay(Turn* turn = nullptr);
 
-  // These two advance the local copy: by one write, or to any other state.
-  void Install(const Entry& entry);
-  void Reset(const State& state, const LocalCopy* staged = nullptr);
+  // These two advance the local copy: by one write, or to a state that this node has staged.
+  void Install(const SharedEntry& entry);
+  void Replace(const State& state, const storage::v1::Digests& digests, const LocalCopy* staged);
 
   struct Scan {
     std::string part;
@@ -90,11 +107,27 @@ class Follower {
       const std::vector<ResidentPart::Key>& keys, Turn& turn);
 
  private:
-  absl::Status Follow(uint64_t last);
+  // What came of a try to reach the head.
+  enum class Outcome {
+    kCurrent,
+    kChanged,      // The head moved on meanwhile.
+    kUnconfirmed,  // There is no way to it until its write is confirmed.
+    kLost,         // It lacks writes that were confirmed.
+  };
+
+  void Reset(const State& state, Overlay overlay, const LocalCopy* staged = nullptr);
+  absl::StatusOr<bool> Follow(uint64_t last);
+  bool IsPast(const State& head) const;
+  absl::StatusOr<Outcome> JumpTo(const State& target);
+  absl::StatusOr<Outcome> Approach(const Head::Latest& latest, bool confirmed);
+  void DropApplied(uint64_t generation, uint64_t version);
+  void Describe();
   absl::Status Reach(uint64_t version);
+  absl::StatusOr<std::vector<Mark>> FindStrays() const;
+  absl::Status MarkDamaged(const State& head, uint64_t newest, std::string_view cause);
   absl::Status CatchUpFor(const ReadOptions& options);
   absl::Status ResolveMiss(const Reader::Miss& miss);
-  Shards::Take LoaderFor(ResidentPart& resident) const;
+  TakeCells LoaderFor(ResidentPart& resident) const;
 
   NodeContext& node_;
   const Head& head_;
@@ -105,13 +138,22 @@ class Follower {
   std::atomic<bool> exists_ = false;
   std::atomic<uint64_t> stamp_ = 0;
   std::atomic<uint64_t> version_ = 0;
+  std::atomic<uint64_t> applied_ = 0;
+  std::atomic<size_t> overlay_bytes_ = 0;
   std::atomic<bool> damaged_ = false;
-  std::atomic<bool> abandoned_ = false;
   std::atomic<Clock::time_point> current_at_ = Clock::now();
 
+  std::atomic<uint64_t> audited_ = 0;  // The IdOfPrimaries at the last Audit.
+
+  // These describe the head, as it was last observed.
+  std::atomic<bool> abandoned_ = false;
+  std::atomic<Clock::duration> unapplied_time_{};
+  std::atomic<uint64_t> erased_ = 0;
+
   // Only the caller of Observe uses these.
-  uint64_t pending_stamp_ = 0;
+  Head::Summary observed_;
   Clock::time_point pending_since_;
+  Clock::time_point unapplied_since_ = Clock::now();
 
   std::mutex load_mutex_;  // Makes readers load a resident part only once. Taken before the turn.
   FairMutex turn_;

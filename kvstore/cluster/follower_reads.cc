@@ -10,9 +10,7 @@ absl::Status Follower::CheckReadable() const {
   if (state().version() == 0) return NotFound("model {} has been deleted", Quoted(name_));
   if (!damaged_) return absl::OkStatus();
   return DataLoss(
-      "model {} is not served: Valkey has lost some of its writes, and kept rows that they "
-      "changed; "
-      "restore a checkpoint",
+      "model {} is not served, since Valkey has lost some of its writes; restore a checkpoint",
       Quoted(name_));
 }
 
@@ -69,16 +67,18 @@ absl::Status Follower::ResolveMiss(const Reader::Miss& miss) {
   return absl::OkStatus();
 }
 
-Shards::Take Follower::LoaderFor(ResidentPart& resident) const {
-  return [this, &resident, part = PartOf(state(), resident.key().part)](const Cells& cells) {
-    resident.Apply(part, cells);
-    node_.cache.Trim();
-    const MemoryBudget& memory = node_.options.memory;
-    if (memory.used() <= memory.limit()) return absl::OkStatus();
-    return Within(fmt::format("this needs all of {} of model {} on one node",
-                              Quoted(resident.key().part), Quoted(name_)),
-                  memory.CheckRoom(cells.ByteSizeLong()));
-  };
+TakeCells Follower::LoaderFor(ResidentPart& resident) const {
+  return
+      [this, &resident, part = PartOf(state(), resident.key().part)](std::span<const Cell> cells) {
+        const size_t before = resident.bytes();
+        resident.Apply(part, cells);
+        node_.cache.Trim();
+        const MemoryBudget& memory = node_.options.memory;
+        if (memory.used() <= memory.limit()) return absl::OkStatus();
+        return Within(fmt::format("this needs all of {} of model {} on one node",
+                                  Quoted(resident.key().part), Quoted(name_)),
+                      memory.CheckRoom(resident.bytes() - std::min(before, resident.bytes())));
+      };
 }
 
 std::shared_ptr<Reader> Follower::NewReader() {
@@ -99,29 +99,35 @@ absl::StatusOr<std::shared_ptr<Changes>> Follower::Capture(const std::vector<Sca
   const State start = state();
   std::vector<std::string> names(scans.size());
   std::ranges::transform(scans, names.begin(), &Scan::part);
-  const auto changes = std::make_shared<Changes>(start, names, node_.options.memory);
+  const auto changes =
+      std::make_shared<Changes>(start, local_copy_.overlay(), names, node_.options.memory);
   std::erase_if(watches_, [](const auto& watch) { return watch.expired(); });
   watches_.push_back(changes);
 
+  const Digests digests = local_copy_.overlay().digests();
   turn.unlock();
-  Reader::Miss met{.generation = start.generation()};
+
+  uint64_t newest = 0;
+  bool met_stray = false;
   for (const Scan& scan : scans) {
     const Part& part = PartOf(start, scan.part);
     if (part.count() == 0) continue;
-    ASSIGN_OR_RETURN(const uint64_t newest,
+    ASSIGN_OR_RETURN(const std::vector<Mark> marks,
                      node_.shards.Scan(part.place(), scan.shards, scan.take));
-    met.version = std::max(met.version, newest);
+    for (const Mark& mark : marks) {
+      newest = std::max(newest, mark.version);
+      met_stray =
+          met_stray || (mark.version <= start.version() && !digests.Has(mark.shard, mark.digest));
+    }
   }
+
   turn.lock();
-  // The scan cannot tell that its places have been removed, nor that a pending write removed cells.
-  ASSIGN_OR_RETURN(const bool pending, Sync(/*finish=*/false));
-  for (const Scan& scan : scans) {
-    const Part& part = PartOf(start, scan.part);
-    if (!pending || part.count() == 0) continue;
-    ASSIGN_OR_RETURN(const uint64_t newest, node_.shards.NewestVersion(part.place(), scan.shards));
-    met.version = std::max(met.version, newest);
+  RETURN_IF_ERROR(Reach(newest));
+  if (met_stray || state().version() < newest) {
+    changes->End(Aborted("Valkey had old rows of model {}; try again", Quoted(name_)))
+        .IgnoreError();
+    RETURN_IF_ERROR(Audit());
   }
-  if (met.version > 0) RETURN_IF_ERROR(Reconcile(met));
   RETURN_IF_ERROR(CheckReadable());
   RETURN_IF_ERROR(changes->End());
   return changes;
@@ -134,16 +140,18 @@ absl::StatusOr<std::vector<std::unique_ptr<ResidentPart>>> Follower::Load(
   for (const ResidentPart::Key& key : keys) {
     ResidentPart& resident = *residents.emplace_back(
         std::make_unique<ResidentPart>(key, PartOf(state(), key.part), node_.options.memory));
-    scans.push_back({key.part, resident.shards(), LoaderFor(resident)});
+    scans.push_back({key.part, resident.shards(), [load = LoaderFor(resident)](const Cells& cells) {
+                       return load(Unpack(cells));
+                     }});
   }
   ASSIGN_OR_RETURN(const std::shared_ptr<Changes> changes, Capture(scans, turn));
   for (const std::unique_ptr<ResidentPart>& resident : residents) {
     const Part& part = PartOf(state(), resident->key().part);
     if (!resident->Matches(part))
       return Aborted("table {} was changed while it was read", Quoted(resident->key().part));
-    const Cells changed = changes->CellsOf(part.place());
+    const std::vector<Cell> changed = changes->CellsOf(part.place());
     resident->ClearLinks(changed);
-    resident->Apply(part, changed);
+    RETURN_IF_ERROR(LoaderFor(*resident)(changed));
   }
   return residents;
 }

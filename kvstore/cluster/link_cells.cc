@@ -39,9 +39,11 @@ std::vector<std::string> LinkPagesOf(Id source, std::string_view root) {
   return ids;
 }
 
-void DecodeLinkCell(std::string_view id, std::string_view cell, std::vector<Link>& links) {
+Id SourceOfLinkCell(Id id) { return id.is_text() ? Id(OwnerIn(id.text())) : id; }
+
+void DecodeLinkCell(Id id, std::string_view cell, std::vector<Link>& links) {
   if (PageCountIn(cell) > 0) return;
-  const Id source(OwnerIn(id));
+  const Id source = SourceOfLinkCell(id);
   while (!cell.empty()) {
     const auto value = TakeNumber<float>(cell);
     links.push_back({source, TakeId(cell), value});
@@ -70,8 +72,8 @@ LinkCells ChangeLinkCells(Id source, const Edges& edges, const LinkCells& old) {
   return cells;
 }
 
-bool LinkCellCovers(std::string_view id, Id target) {
-  const std::string_view page = PageIn(id);
+bool LinkCellCovers(Id id, Id target) {
+  const std::string_view page = id.is_text() ? PageIn(id.text()) : "";
   uint32_t pages = 0;
   if (!absl::SimpleAtoi(std::string(page.substr(page.find('/') + 1)), &pages) || pages == 0)
     return true;

@@ -23,14 +23,17 @@ using Edges = std::map<Id, float>;
 // Returns the ids of a source's pages, given its root. There are none if that has the links.
 std::vector<std::string> LinkPagesOf(Id source, std::string_view root);
 
+// Returns the source whose root or page has this id.
+Id SourceOfLinkCell(Id id);
+
 // Adds the links in a root or a page to `links`. They borrow from both arguments.
-void DecodeLinkCell(std::string_view id, std::string_view cell, std::vector<Link>& links);
+void DecodeLinkCell(Id id, std::string_view cell, std::vector<Link>& links);
 
 // Returns the cells that differ from `old` once the source has these links. Some may be empty.
 LinkCells ChangeLinkCells(Id source, const Edges& edges, const LinkCells& old);
 
 // Says whether a cell stands for the link from its source to `target`. A root stands for all.
-bool LinkCellCovers(std::string_view id, Id target);
+bool LinkCellCovers(Id id, Id target);
 
 }  // namespace factord::kvstore::cluster
 

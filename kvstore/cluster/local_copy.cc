@@ -20,26 +20,30 @@ void LocalCopy::AddResident(std::unique_ptr<ResidentPart> resident) {
   residents_.try_emplace(key, std::move(resident));
 }
 
-void LocalCopy::Install(const Entry& entry) {
-  state_ = entry.state();
+void LocalCopy::Install(const SharedEntry& entry) {
+  overlay_.Add(entry);
+  state_ = entry->state();
   metadata_ = MetadataOf(state_);
   std::erase_if(residents_, [this](const auto& kept) {
     return !kept.second->Matches(PartOf(state_, kept.first.part));
   });
   const MemoryBudget& memory = node_.options.memory;
-  for (const Cells& cells : entry.cells()) {
+  for (const Cells& packed : entry->cells()) {
+    const std::vector<Cell> cells = Unpack(packed);
     std::erase_if(residents_, [&](const auto& kept) {
       const Part& part = PartOf(state_, kept.first.part);
-      if (part.place() != cells.place()) return false;
+      if (part.place() != packed.place()) return false;
       const size_t before = kept.second->bytes();
       kept.second->Apply(part, cells);
       return kept.second->bytes() > before && memory.used() > memory.limit();
     });
-    node_.cache.Put(ScopeOf(cells.place()), cells);
+    node_.cache.Put(ScopeOf(packed.place()), cells);
   }
 }
 
-LocalCopy::ResidentParts LocalCopy::Reset(const State& state, const LocalCopy* staged) {
+LocalCopy::ResidentParts LocalCopy::Reset(const State& state, Overlay& overlay,
+                                          const LocalCopy* staged) {
+  std::swap(overlay_, overlay);
   state_ = state;
   metadata_ = MetadataOf(state_);
   epoch_ = staged == nullptr ? NewStamp() : staged->epoch_;

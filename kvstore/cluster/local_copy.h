@@ -3,10 +3,13 @@
 #ifndef FACTORD_KVSTORE_CLUSTER_LOCAL_COPY_H_
 #define FACTORD_KVSTORE_CLUSTER_LOCAL_COPY_H_
 
+#include <algorithm>
+#include <limits>
 #include <map>
 #include <memory>
 
 #include "kvstore/cluster/cache.h"
+#include "kvstore/cluster/overlay.h"
 #include "kvstore/cluster/resident_part.h"
 #include "kvstore/cluster/settings.h"
 #include "kvstore/cluster/shards.h"
@@ -16,15 +19,21 @@ namespace factord::kvstore::cluster {
 
 // What the models of one node share.
 struct NodeContext {
+  // Returns the size of an overlay at which its writer makes further writes wait.
+  size_t overlay_limit() const { return std::min(size_t{256} << 20, options.memory.limit() / 4); }
+
   const StoreOptions options;
   Valkey& valkey;
   NodeSettings settings;
   const Path scratch;  // A directory for spools.
   Shards shards{valkey};
-  CellCache cache{options.memory};
+  // Counts the overlays. A node must hold them to follow, so only their writers bound them.
+  MemoryBudget overlays{std::numeric_limits<size_t>::max()};
+  CellCache cache{options.memory, overlays};
 };
 
-// One version of a model, as a node has it: the state, cells in the cache, and the resident parts.
+// One version of a model, as a node has it: the state, the overlay, cells in the cache, and the
+// resident parts.
 //
 // Const methods may run together.
 class LocalCopy {
@@ -35,6 +44,8 @@ class LocalCopy {
 
   const State& state() const { return state_; }
   const Contents& metadata() const { return metadata_; }
+  const Overlay& overlay() const { return overlay_; }
+  Overlay& overlay() { return overlay_; }
   uint64_t ScopeOf(uint64_t place) const { return Mix(epoch_ ^ place); }
 
   ResidentPart* FindResident(const ResidentPart::Key& key) const;
@@ -44,16 +55,17 @@ class LocalCopy {
   void AddResident(std::unique_ptr<ResidentPart> resident);
 
   // Applies the next write. A resident part that outgrows the memory is dropped.
-  void Install(const Entry& entry);
+  void Install(const SharedEntry& entry);
 
   // Jumps to any other state, and forgets all cells but those of `staged`, which must be at that
-  // state. Returns the old resident parts, which may take long to free.
-  ResidentParts Reset(const State& state, const LocalCopy* staged = nullptr);
+  // state. What may take long to free is returned, or left in `overlay`.
+  ResidentParts Reset(const State& state, Overlay& overlay, const LocalCopy* staged);
 
  private:
   NodeContext& node_;
   State state_;
   Contents metadata_;
+  Overlay overlay_{node_.overlays};
   uint64_t epoch_ = NewStamp();
   ResidentParts residents_;
 };

@@ -71,6 +71,13 @@ absl::Status Node::Follow() {
   return status;
 }
 
+void Node::Audit() {
+  for (const auto& [name, known] : Copy()) {
+    const Follower::Turn turn = known.store->follower().TakeTurn();
+    known.store->follower().Audit().IgnoreError();  // The upkeep tries again.
+  }
+}
+
 void Node::Maintain() {
   const auto snapshot = registry_.snapshot();
   const Clock::time_point long_ago = Clock::now() - context_.settings.lease;
@@ -81,7 +88,9 @@ void Node::Maintain() {
         !store.follower().exists() && known.opened < long_ago && !store.IsWrittenElsewhere();
     const auto registered = snapshot->names.find(name);
     if (registered != snapshot->names.end()) {
-      store.QueueUpkeep(unused ? std::optional(registered->second) : std::nullopt);
+      store.QueueUpkeep({registered->second, unused});
+    } else if (store.follower().exists()) {
+      store.QueueUpkeep({});
     } else if (unused) {
       std::unique_lock lock(mutex_);
       // Besides the map and this copy, a call may have it.

@@ -38,8 +38,11 @@ class Node {
   // Catches up with one model, if it is in the registry as last read.
   absl::Status Refresh(const std::string& name);
 
-  // Renews leases, and clears away what is no longer needed. One thread calls it, a few times a
-  // second.
+  // Runs Follower::Audit on all models.
+  void Audit();
+
+  // Renews leases, applies writes, and clears away what is no longer needed. One thread calls it, a
+  // few times a second.
   void Maintain();
 
   // Returns the store for a name, which must be valid but need not have a model.

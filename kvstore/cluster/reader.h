@@ -3,8 +3,10 @@
 
 #include <functional>
 #include <list>
+#include <map>
 #include <optional>
 
+#include "kvstore/base/id_map.h"
 #include "kvstore/cluster/head.h"
 #include "kvstore/cluster/link_cells.h"
 #include "kvstore/cluster/local_copy.h"
@@ -12,17 +14,19 @@
 
 namespace factord::kvstore::cluster {
 
-// A reader of cells at the version of a local copy, from the cache or else from Valkey. The copy
-// must stay at that version meanwhile. A read that cannot be served at it fails, and miss() tells
-// what to do before another try.
+using TakeCells = std::function<absl::Status(std::span<const Cell>)>;
+
+// A reader of cells at the version of a local copy, from the cache, the overlay or else the shards.
+// The copy must stay at that version meanwhile. A read that cannot be served at it fails, and
+// miss() tells what to do before another try.
 class Reader final : public Remote {
  public:
-  // What a failed read lacked: a newer version, or a resident part.
+  // Why a read failed.
   struct Miss {
-    bool stale = false;       // Valkey has cells that are newer than the local copy.
-    uint64_t version = 0;     // The highest of theirs, if that is known.
-    uint64_t generation = 0;  // The generation in which they were met.
-    std::optional<ResidentPart::Key> resident;
+    uint64_t generation = 0;    // That of the local copy then.
+    bool stale = false;         // Valkey has other cells than the local copy expects.
+    std::optional<Mark> stray;  // Unless the model was replaced, a shard that has them.
+    std::optional<ResidentPart::Key> resident;  // Or else, it needs this part.
   };
 
   // `head` is null for a copy that is being staged, whose places no other node knows.
@@ -43,8 +47,8 @@ class Reader final : public Remote {
   absl::StatusOr<std::vector<LinkCells>> ReadLinkCells(const Part& part,
                                                        std::span<const Id> sources);
 
-  // Passes the cells of the first `shards` to `take`, and caches none of them.
-  absl::Status ScanCells(const Part& part, size_t shards, const Shards::Take& take);
+  // Passes `take` at least the cells of the first `shards`, and caches none of them.
+  absl::Status ScanCells(const Part& part, size_t shards, const TakeCells& take);
 
   absl::Status ReadRows(const Table& table, std::span<const Id> ids, size_t columns,
                         std::span<float> out, std::span<Slot> slots) override;
@@ -57,10 +61,17 @@ class Reader final : public Remote {
   absl::StatusOr<const BlobTable*> BorrowBlobs() override;
   absl::StatusOr<const PairTable*> BorrowPopularity() override;
   Sizes sizes() const override;
+  void Foresee(std::function<std::vector<TableIds>()> rows) override;
 
  private:
-  absl::Status Fetch(const Part& part, std::span<const Id> ids, VisitCell visit);
-  absl::Status CheckVersion(uint64_t newest);
+  // Visits the cells that this node has, and returns the positions of the others.
+  std::vector<uint32_t> FindHere(uint64_t place, std::span<const Id> ids, VisitCell visit) const;
+  // Reads the cells of `ids` at `positions` from the shards, and caches them.
+  absl::Status ReadMisses(const Part& part, std::span<const Id> ids,
+                          std::span<const uint32_t> positions, VisitCell visit);
+  absl::Status FetchForeseen();
+  absl::StatusOr<Shards::Fetched> Fetch(std::span<const Shards::Key> keys);
+  absl::Status CheckMarks(std::span<const Mark> marks);
   absl::Status CheckGeneration();
   absl::StatusOr<ResidentPart*> Borrow(const ResidentPart::Key& key);
 
@@ -70,6 +81,10 @@ class Reader final : public Remote {
   const bool may_block_;
   std::function<absl::Status(const ResidentPart::Key&)> load_;
   Miss miss_;
+
+  std::function<std::vector<TableIds>()> foresee_;
+  std::map<uint64_t, IdMap<std::string_view>> foreseen_;  // By place.
+  std::vector<Answer> foreseen_answers_;                  // They own those cells.
 
   // The results borrow from these.
   std::list<PairTable> links_;

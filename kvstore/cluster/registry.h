@@ -20,6 +20,7 @@ namespace factord::kvstore::cluster {
 class Registry {
  public:
   struct Snapshot {
+    uint64_t serial = 0;                       // Counts the changes.
     std::string stamp;                         // Changes with all the rest.
     std::map<std::string, std::string> names;  // With the stamp at which each was last entered.
     std::string ledger_stamp;
@@ -30,6 +31,8 @@ class Registry {
 
   // Returns the registry as Refresh last read it.
   std::shared_ptr<const Snapshot> snapshot() const;
+  // Reads the registry. If Valkey has lost changes that this node has seen, it puts the ledger
+  // back.
   absl::StatusOr<std::shared_ptr<const Snapshot>> Refresh();
 
   absl::Status Enter(const std::string& name);
@@ -46,6 +49,10 @@ class Registry {
                                   const std::string& model);
 
  private:
+  absl::StatusOr<std::shared_ptr<const Snapshot>> Load() const;
+  absl::Status Publish(const storage::v1::Ledger& ledger, const std::string& stamp,
+                       uint64_t min_serial) const;
+
   Valkey& valkey_;
   const std::string key_;
   std::mutex refresh_mutex_;  // So that no snapshot replaces a later one.

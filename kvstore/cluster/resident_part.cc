@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kvstore/base/page_id.h"
 #include "kvstore/cluster/link_cells.h"
 
 namespace factord::kvstore::cluster {
@@ -30,24 +29,25 @@ bool ResidentPart::Matches(const Part& part) const {
          table_->info().spec().SerializeAsString() == SpecFor(part).SerializeAsString();
 }
 
-void ResidentPart::ApplyRows(Part part, const Cells& cells) {
+void ResidentPart::ApplyRows(Part part, std::span<const Cell> cells) {
   *part.mutable_spec() = table_->info().spec();
-  Cells sample;
-  for (int i = 0; i < cells.ids_size() && shards_ < kShards; ++i) {
-    if (ShardOf(Id(cells.ids(i))) >= shards_) continue;
-    sample.add_ids(cells.ids(i));
-    sample.add_values(cells.values(i));
+  std::vector<Cell> sample;
+  if (shards_ < kShards) {
+    std::ranges::copy_if(cells, std::back_inserter(sample), [&](const Cell& cell) {
+      return Shard::Of(part.place(), cell.id).number < shards_;
+    });
+    cells = sample;
   }
-  const WriteBatch batch = BatchOf(key_.part, part, shards_ < kShards ? sample : cells);
+  const WriteBatch batch = BatchOf(key_.part, part, cells);
   table_->Write(batch.rows.front(), batch.time);
   for (const TableIds& removed : batch.deletions) table_->Remove(removed.ids);
 }
 
-void ResidentPart::ClearLinks(const Cells& cells) {
-  for (const std::string& id : cells.ids()) {
+void ResidentPart::ClearLinks(std::span<const Cell> cells) {
+  for (const Cell& cell : cells) {
     IdKeeper keeper;
-    std::vector<Link> old = links_.From(Id(OwnerIn(id)));
-    std::erase_if(old, [&](const Link& link) { return !LinkCellCovers(id, link.target); });
+    std::vector<Link> old = links_.From(SourceOfLinkCell(cell.id));
+    std::erase_if(old, [&](const Link& link) { return !LinkCellCovers(cell.id, link.target); });
     for (Link& link : old) {
       keeper.Keep(link.target);
       link.removed = true;
@@ -56,7 +56,7 @@ void ResidentPart::ClearLinks(const Cells& cells) {
   }
 }
 
-void ResidentPart::Apply(const Part& part, const Cells& cells) {
+void ResidentPart::Apply(const Part& part, std::span<const Cell> cells) {
   if (table_ != nullptr) {
     ApplyRows(part, cells);
   } else if (const std::optional<BlobSet> blobs = BlobSetIn(key_.part)) {
@@ -64,8 +64,7 @@ void ResidentPart::Apply(const Part& part, const Cells& cells) {
   } else if (const std::optional<LinkSet> links = LinkSetIn(key_.part)) {
     links_.Write(BatchOf(key_.part, part, cells).In(*links));
   } else {
-    for (int i = 0; i < cells.ids_size(); ++i)
-      links_.SetCount(Id(cells.ids(i)), DecodeCount(cells.values(i)));
+    for (const auto& [id, cell] : cells) links_.SetCount(id, DecodeCount(cell));
   }
   while (table_ != nullptr && !table_->IsCompact()) table_->Compact();
   while (!links_.IsCompact()) links_.Compact();

@@ -46,8 +46,8 @@ class ResidentPart {
 
   // Overwrites or removes these cells. The memory is charged, whatever the limit. Links are only
   // added, so cells of links that it may have already need ClearLinks first.
-  void Apply(const Part& part, const Cells& cells);
-  void ClearLinks(const Cells& cells);
+  void Apply(const Part& part, std::span<const Cell> cells);
+  void ClearLinks(std::span<const Cell> cells);
 
   // Only the one that matches the part is filled. The counts part is links with no sources.
   const std::shared_ptr<Table>& table() const { return table_; }
@@ -56,7 +56,7 @@ class ResidentPart {
 
  private:
   v1::TableSpec SpecFor(const Part& part) const;
-  void ApplyRows(Part part, const Cells& cells);
+  void ApplyRows(Part part, std::span<const Cell> cells);
 
   const Key key_;
   size_t shards_ = kShards;

@@ -5,91 +5,72 @@
 #include <algorithm>
 #include <map>
 
+#include "kvstore/base/packing.h"
 #include "status/errors.h"
 
 namespace factord::kvstore::cluster {
 namespace {
 
 // No id is one of these fields, since ids are UTF-8.
-constexpr char kMetaField = '\xff';
-constexpr const char* kAppliedField = "\xffv";
-constexpr const char* kRemovalField = "\xffr";  // The last version that removed a cell.
+constexpr char kMarkPrefix = '\xff';
+constexpr std::string_view kDigestField = "\377d";
+constexpr std::string_view kVersionField = "\377v";
 
-constexpr size_t kCellsInCommand = 1000;  // Lua unpacks at most 8,000 values.
+// ARGV: the digests before and after, the version, the number of cells to write, their ids and
+// values, and the ids to remove. Returns the shard's digest if it is any other. Where format 1 has
+// left no digest, the version keeps a late update out. Lua unpacks at most 8,000 values.
+constexpr Script kApplyScript{R"(
+local mark = redis.call('HMGET', KEYS[1], '\255d', '\255v')
+local digest = mark[1] or '0'
+if digest ~= ARGV[1] and digest ~= ARGV[2] then return digest end
+if digest == '0' and tonumber(mark[2] or 0) > tonumber(ARGV[3]) then return digest end
+local stop = 4 + 2 * ARGV[4]
+redis.call('HSET', KEYS[1], '\255d', ARGV[2], '\255v', ARGV[3], unpack(ARGV, 5, math.min(4004, stop)))
+for i = 4005, stop, 4000 do redis.call('HSET', KEYS[1], unpack(ARGV, i, math.min(i + 3999, stop))) end
+for i = stop + 1, #ARGV, 4000 do
+  redis.call('HDEL', KEYS[1], unpack(ARGV, i, math.min(i + 3999, #ARGV)))
+end)"};
 
-// ARGV: the version, the number of cells to write, their ids and values, and the ids to remove.
-constexpr std::string_view kApplyScript = R"(
-local last = redis.call('HGET', KEYS[1], '\255v')
-if last and tonumber(last) > tonumber(ARGV[1]) then return last end
-local stop = 2 + 2 * ARGV[2]
-redis.call('HSET', KEYS[1], '\255v', ARGV[1], unpack(ARGV, 3, stop))
-if #ARGV > stop then
-  redis.call('HSET', KEYS[1], '\255r', ARGV[1])
-  redis.call('HDEL', KEYS[1], unpack(ARGV, stop + 1))
-end)";
-
-std::string WithVersion(uint64_t version, const std::string& cell) {
+// In a shard, a cell follows the version at which it was put there.
+std::string Stored(uint64_t version, std::string_view cell) {
   std::string stored;
+  stored.reserve(sizeof(version) + cell.size());
   AppendNumber(version, stored);
-  return stored.append(cell);
+  stored.append(cell);
+  return stored;
 }
 
-// Groups the positions of `count` ids by shard, and calls `visit` with each shard and some of its
-// positions until all have been visited.
-template <typename IdAt, typename Visit>
-void ForEachShard(size_t count, const IdAt& id_at, const Visit& visit) {
-  std::vector<std::pair<size_t, int>> order(count);
-  for (size_t i = 0; i < count; ++i) order[i] = {ShardOf(id_at(i)), i};
-  std::ranges::sort(order);
-  std::vector<int> positions;
-  for (size_t i = 0; i < count; ++i) {
-    positions.push_back(order[i].second);
-    if (i + 1 < count && order[i + 1].first == order[i].first && positions.size() < kCellsInCommand)
-      continue;
-    visit(order[i].first, positions);
-    positions.clear();
-  }
+std::string_view CellIn(std::string_view stored) {
+  TakeNumber<uint64_t>(stored);
+  return stored;
 }
 
-// Calls `visit` with each place and shard, the ids and values to write, and the ids to remove.
-template <typename Visit>
-void ForEachChange(const Entry& entry, uint64_t version, const Visit& visit) {
-  for (const Cells& cells : entry.cells()) {
-    const auto id_at = [&](size_t i) { return Id(cells.ids(static_cast<int>(i))); };
-    ForEachShard(cells.ids_size(), id_at, [&](size_t shard, std::span<const int> positions) {
-      std::vector<std::string> written;
-      std::vector<std::string> removed;
-      for (const int i : positions) {
-        (cells.values(i).empty() ? removed : written).push_back(cells.ids(i));
-        if (!cells.values(i).empty()) written.push_back(WithVersion(version, cells.values(i)));
-      }
-      visit(cells.place(), shard, written, removed);
-    });
-  }
+Mark ParseMark(const Shard& shard, const Reply& reply) {
+  return {shard, reply[0].number(), reply[1].number()};
 }
 
-Command& Extend(Command& command, std::vector<std::string>& words) {
-  std::ranges::move(words, std::back_inserter(command.words));
-  return command;
-}
-
-// Reads the cells out of a reply to HSCAN, and returns the highest version in it.
-template <typename Wanted>
-uint64_t AddScanned(const Reply& fields, const Wanted& wanted, Cells& cells) {
-  uint64_t newest = 0;
+// Reads the cells out of a reply to HSCAN.
+void AddScanned(const Reply& fields, absl::FunctionRef<bool(std::string_view)> wanted,
+                Cells& cells) {
   for (size_t i = 0; i + 1 < fields.size(); i += 2) {
     const std::string_view id = fields[i].text();
-    if (id == kAppliedField) newest = std::max(newest, fields[i + 1].number());
-    if (id.starts_with(kMetaField) || !wanted(id)) continue;
-    std::string_view value = fields[i + 1].text();
-    newest = std::max(newest, TakeNumber<uint64_t>(value));
-    cells.add_ids(id.data(), id.size());
-    cells.add_values(value.data(), value.size());
+    if (!id.starts_with(kMarkPrefix) && wanted(id))
+      AddCell({Id(id), CellIn(fields[i + 1].text())}, cells);
   }
-  return newest;
 }
 
 struct ShardScan {
+  // Takes in the next reply to HSCAN, and returns whether there is more to read.
+  bool Advance(const Answer& answer, Cells& cells) {
+    AddScanned(
+        answer[1], [&](std::string_view id) { return seen.emplace(std::string(id)).second; },
+        cells);
+    // A cursor means nothing to another server, so a shard that has moved is begun again.
+    const bool moved = std::exchange(server, answer.server()) != answer.server() && cursor != 0;
+    cursor = moved ? 0 : answer[0].number();
+    return moved || cursor != 0;
+  }
+
   uint64_t cursor = 0;
   uint64_t server = 0;
   absl::flat_hash_set<std::string> seen;
@@ -97,125 +78,167 @@ struct ShardScan {
 
 }  // namespace
 
-std::string Shards::KeyOf(uint64_t place, size_t shard) const {
-  return fmt::format("{}:{:016x}:{}", prefix_, place, shard);
+std::string Shards::KeyOf(const Shard& shard) const {
+  return fmt::format("{}:{:016x}:{}", prefix_, shard.place, shard.number);
 }
 
-absl::StatusOr<Shards::Fetched> Shards::Fetch(uint64_t place, std::span<const Id> ids) const {
-  Fetched fetched{.versions = std::vector<uint64_t>(ids.size())};
-  for (const Id id : ids) {
-    fetched.cells.add_ids(id.ToString());
-    fetched.cells.add_values();
-  }
+absl::StatusOr<Shards::Fetched> Shards::Fetch(std::span<const Key> keys) const {
+  struct Position {
+    size_t command = 0;
+    size_t field = 0;
+  };
+  Fetched fetched;
   std::vector<Command> commands;
-  std::vector<int> order;
-  ForEachShard(
-      ids.size(), [&](size_t i) { return ids[i]; },
-      [&](size_t shard, std::span<const int> positions) {
-        Command& command =
-            commands.emplace_back(Command{{"HMGET", KeyOf(place, shard), kRemovalField}});
-        for (const int i : positions) command.words.push_back(fetched.cells.ids(i));
-        order.insert(order.end(), positions.begin(), positions.end());
-      });
-  ASSIGN_OR_RETURN(const std::vector<Answer> answers, valkey_.RunAll(commands));
-  auto position = order.begin();
-  for (size_t i = 0; i < commands.size(); ++i) {
-    for (size_t field = 1; field + 2 < commands[i].words.size(); ++field, ++position) {
-      std::string_view value = answers[i][field].text();
-      fetched.versions[*position] =
-          value.empty() ? answers[i][0].number() : TakeNumber<uint64_t>(value);
-      *fetched.cells.mutable_values(*position) = value;
+  std::vector<Position> positions;
+  absl::flat_hash_map<Shard, size_t> command_of(keys.size());
+  for (const auto& [place, id] : keys) {
+    const auto [entry, is_new] = command_of.try_emplace(Shard::Of(place, id), commands.size());
+    if (is_new) {
+      fetched.marks.push_back({entry->first});
+      std::vector<std::string>& words = commands.emplace_back().words;
+      words.reserve(4);
+      words.emplace_back("HMGET");
+      words.push_back(KeyOf(entry->first));
+      words.emplace_back(kDigestField);
     }
+    std::vector<std::string>& words = commands[entry->second].words;
+    positions.push_back({entry->second, words.size() - 2});
+    words.push_back(id.ToString());
   }
+  ASSIGN_OR_RETURN(fetched.answers, valkey_.RunAll(commands));
+  for (size_t i = 0; i < commands.size(); ++i)
+    fetched.marks[i].digest = fetched.answers[i][0].number();
+  for (const auto& [command, field] : positions)
+    fetched.cells.push_back(CellIn(fetched.answers[command][field].text()));
   return fetched;
 }
 
-absl::StatusOr<uint64_t> Shards::Apply(const Entry& entry) const {
-  uint64_t newest = entry.state().version();
-  const std::string version = std::to_string(newest);
-  std::vector<Command> commands;
-  ForEachChange(entry, newest, [&](uint64_t place, size_t shard, auto& written, auto& removed) {
-    commands.push_back(Command::Script(kApplyScript, {KeyOf(place, shard)},
-                                       {version, std::to_string(written.size() / 2)}));
-    Extend(Extend(commands.back(), written), removed);
-  });
-  ASSIGN_OR_RETURN(const auto answers, valkey_.RunAll(commands, Confirm::kDurable));
-  for (const Answer& answer : answers) newest = std::max(newest, answer.number());
-  return newest;
+Command Shards::MarkCommand(const Shard& shard) const {
+  return {{"HMGET", KeyOf(shard), std::string(kDigestField), std::string(kVersionField)}};
 }
 
-absl::Status Shards::Stage(const Entry& entry) const {
-  std::vector<Command> commands;
-  const auto add = [&](const char* verb, std::string key, std::vector<std::string>& words) {
-    if (!words.empty()) Extend(commands.emplace_back(Command{{verb, std::move(key)}}), words);
+absl::StatusOr<std::vector<Mark>> Shards::ReadMarks(uint64_t place, size_t shards) const {
+  std::vector<Command> commands(shards);
+  for (size_t number = 0; number < shards; ++number)
+    commands[number] = MarkCommand({place, number});
+  ASSIGN_OR_RETURN(const std::vector<Answer> answers, valkey_.RunAll(commands));
+  std::vector<Mark> marks(shards);
+  for (size_t number = 0; number < shards; ++number)
+    marks[number] = ParseMark({place, number}, answers[number]);
+  return marks;
+}
+
+Command Shards::ApplyCommand(const ShardUpdate& update, uint64_t from, uint64_t version) const {
+  const auto is_written = [](const Cell& cell) { return !cell.value.empty(); };
+  Command command = Command::Eval(
+      kApplyScript, {KeyOf(update.shard)},
+      {std::to_string(from), std::to_string(update.digests.back()), std::to_string(version),
+       std::to_string(std::ranges::count_if(update.cells, is_written))});
+  command.words.reserve(command.words.size() + 2 * update.cells.size());
+  for (const Cell& cell : update.cells) {
+    if (!is_written(cell)) continue;
+    command.words.push_back(cell.id.ToString());
+    command.words.push_back(Stored(version, cell.value));
+  }
+  for (const Cell& cell : update.cells) {
+    if (!is_written(cell)) command.words.push_back(cell.id.ToString());
+  }
+  return command;
+}
+
+absl::StatusOr<bool> Shards::ApplyAtOnce(std::span<const ShardUpdate> updates,
+                                         uint64_t version) const {
+  struct Try {
+    const ShardUpdate* update;
+    std::vector<uint64_t>::const_iterator from;  // In its digests.
   };
-  ForEachChange(entry, 0, [&](uint64_t place, size_t shard, auto& written, auto& removed) {
-    add("HSET", KeyOf(place, shard), written);
-    add("HDEL", KeyOf(place, shard), removed);
-  });
-  return valkey_.RunAll(commands, Confirm::kDurable).status();
+  std::vector<Try> tries;
+  for (const ShardUpdate& update : updates) tries.push_back({&update, update.digests.begin()});
+  bool all_taken = true;
+  while (!tries.empty()) {
+    std::vector<Command> commands;
+    commands.reserve(tries.size());
+    for (const auto& [update, from] : tries)
+      commands.push_back(ApplyCommand(*update, *from, version));
+    ASSIGN_OR_RETURN(const std::vector<Answer> answers,
+                     valkey_.RunAll(commands, Confirm::kDurable));
+    auto answer = answers.begin();
+    for (auto [update, from] : std::exchange(tries, {})) {
+      const Answer& other_digest = *answer++;
+      if (other_digest.text().empty()) continue;
+      // Another node may have brought the shard a part of the way.
+      from = std::find(from + 1, update->digests.end(), other_digest.number());
+      if (from == update->digests.end()) {
+        all_taken = false;
+      } else {
+        tries.push_back({update, from});
+      }
+    }
+  }
+  return all_taken;
 }
 
-Command Shards::ScanCommand(uint64_t place, size_t shard, uint64_t cursor, size_t count) const {
-  return {{"HSCAN", KeyOf(place, shard), std::to_string(cursor), "COUNT", std::to_string(count)}};
+absl::StatusOr<bool> Shards::Apply(std::span<const ShardUpdate> updates, uint64_t version) const {
+  constexpr size_t kBytesAtOnce = 4 << 20;
+  constexpr size_t kBytesBesideCell = 64;
+  bool all_taken = true;
+  while (!updates.empty()) {
+    size_t count = 0;
+    for (size_t bytes = 0; count < updates.size() && bytes < kBytesAtOnce; ++count) {
+      for (const Cell& cell : updates[count].cells) bytes += kBytesBesideCell + cell.value.size();
+    }
+    ASSIGN_OR_RETURN(const bool taken, ApplyAtOnce(updates.first(count), version));
+    all_taken = all_taken && taken;
+    updates = updates.subspan(count);
+  }
+  return all_taken;
 }
 
-absl::StatusOr<uint64_t> Shards::Scan(uint64_t place, size_t shards, const Take& take) const {
+Command Shards::ScanCommand(const Shard& shard, uint64_t cursor, size_t count) const {
+  return {{"HSCAN", KeyOf(shard), std::to_string(cursor), "COUNT", std::to_string(count)}};
+}
+
+absl::StatusOr<std::vector<Mark>> Shards::Scan(uint64_t place, size_t shards,
+                                               const Take& take) const {
   // So many shards are scanned at a time that together they hold about this much.
   constexpr size_t kWindowBytes = 8 << 20;
-  uint64_t newest = 0;
+  std::vector<Mark> marks;
   for (size_t next = 0, window = 1; next < shards;) {
     std::map<size_t, ShardScan> scans;
     while (scans.size() < window && next < shards) scans[next++];
     size_t bytes = 1;
     while (!scans.empty()) {
       std::vector<Command> commands;
-      commands.reserve(scans.size());
-      for (const auto& [shard, scan] : scans)
-        commands.push_back(ScanCommand(place, shard, scan.cursor, 512));
+      for (const auto& [number, scan] : scans) {
+        commands.push_back(MarkCommand({place, number}));
+        commands.push_back(ScanCommand({place, number}, scan.cursor, 512));
+      }
       ASSIGN_OR_RETURN(const std::vector<Answer> answers, valkey_.RunAll(commands));
       Cells cells;
       cells.set_place(place);
-      auto entry = scans.begin();
-      for (const Answer& answer : answers) {
-        ShardScan& scan = entry->second;
-        const auto is_new = [&](std::string_view id) {
-          return scan.seen.emplace(std::string(id)).second;
-        };
-        newest = std::max(newest, AddScanned(answer[1], is_new, cells));
-        // A cursor means nothing to another server, so a shard that has moved is begun again.
-        const bool moved =
-            std::exchange(scan.server, answer.server()) != answer.server() && scan.cursor != 0;
-        scan.cursor = moved ? 0 : answer[0].number();
-        entry = moved || scan.cursor != 0 ? std::next(entry) : scans.erase(entry);
+      auto answer = answers.begin();
+      for (auto scan = scans.begin(); scan != scans.end(); answer += 2) {
+        if (scan->second.cursor == 0) marks.push_back(ParseMark({place, scan->first}, answer[0]));
+        scan = scan->second.Advance(answer[1], cells) ? std::next(scan) : scans.erase(scan);
       }
-      bytes += cells.ByteSizeLong();
-      if (cells.ids_size() > 0) RETURN_IF_ERROR(take(cells));
+      bytes += cells.packed().size();
+      if (!cells.packed().empty()) RETURN_IF_ERROR(take(cells));
     }
     window = std::clamp<size_t>(window * kWindowBytes / bytes, 1, 8 * window);
   }
-  return newest;
-}
-
-absl::StatusOr<uint64_t> Shards::NewestVersion(uint64_t place, size_t shards) const {
-  std::vector<Command> commands;
-  commands.reserve(shards);
-  for (size_t shard = 0; shard < shards; ++shard)
-    commands.push_back({{"HGET", KeyOf(place, shard), kAppliedField}});
-  ASSIGN_OR_RETURN(const std::vector<Answer> answers, valkey_.RunAll(commands));
-  uint64_t newest = 0;
-  for (const Answer& answer : answers) newest = std::max(newest, answer.number());
-  return newest;
+  ASSIGN_OR_RETURN(const std::vector<Mark> after, ReadMarks(place, shards));
+  marks.insert(marks.end(), after.begin(), after.end());
+  return marks;
 }
 
 absl::StatusOr<Cells> Shards::ScanSome(const Part& part, uint64_t& cursor) const {
   constexpr size_t kStretch = 4096;
-  size_t shard = cursor % kShards;
+  size_t number = cursor % kShards;
   const size_t window = std::max<size_t>(kStretch * kShards / (2 * part.count() + 1), 1);
   std::vector<Command> commands;
-  for (size_t i = 0; i < window && shard + i < kShards; ++i) {
+  for (size_t i = 0; i < window && number + i < kShards; ++i) {
     commands.push_back(
-        ScanCommand(part.place(), shard + i, i == 0 ? cursor / kShards : 0, kStretch));
+        ScanCommand({part.place(), number + i}, i == 0 ? cursor / kShards : 0, kStretch));
   }
   ASSIGN_OR_RETURN(const std::vector<Answer> answers, valkey_.RunAll(commands));
   Cells cells;
@@ -223,16 +246,16 @@ absl::StatusOr<Cells> Shards::ScanSome(const Part& part, uint64_t& cursor) const
     AddScanned(
         answer[1], [](std::string_view /*id*/) { return true; }, cells);
     const uint64_t within = answer[0].number();
-    cursor = within == 0 ? ++shard % kShards : within * kShards + shard;
+    cursor = within == 0 ? ++number % kShards : within * kShards + number;
     if (within != 0) break;
   }
   return cells;
 }
 
 absl::Status Shards::Remove(uint64_t place) const {
-  std::vector<Command> commands;
-  for (size_t shard = 0; shard < kShards; ++shard)
-    commands.push_back({{"UNLINK", KeyOf(place, shard)}});
+  std::vector<Command> commands(kShards);
+  for (size_t number = 0; number < kShards; ++number)
+    commands[number] = {{"UNLINK", KeyOf({place, number})}};
   return valkey_.RunAll(commands, Confirm::kDurable).status();
 }
 

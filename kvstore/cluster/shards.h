@@ -8,57 +8,74 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <vector>
 
-#include "kvstore/cluster/cells.h"
+#include "kvstore/cluster/digests.h"
 #include "kvstore/valkey/valkey.h"
 
 namespace factord::kvstore::cluster {
 
-inline constexpr size_t kShards = 1024;
+// What a shard says of itself.
+struct Mark {
+  Shard shard;
+  uint64_t digest = 0;
+  uint64_t version = 0;  // The one that it was last brought to.
+};
 
-// Returns the shard that holds the id's cell. Stored data depends on this, so it must never change.
-inline size_t ShardOf(Id id) { return id.Hash(0x5ba4d5) % kShards; }
+// The cells that bring a shard to the last of `digests`, from any of them.
+struct ShardUpdate {
+  Shard shard;
+  std::vector<uint64_t> digests;
+  std::vector<Cell> cells;
+};
 
 // The cells in Valkey. A part is spread over kShards hashes, and so over a cluster's slots. Each
-// cell has the version that wrote it, and each hash the last version that it has applied.
+// hash has a Mark, which changes at once with its cells.
 //
 // Thread-safe.
 class Shards {
  public:
   using Take = std::function<absl::Status(const Cells&)>;
 
+  struct Key {
+    uint64_t place = 0;
+    Id id;
+  };
+
   struct Fetched {
-    Cells cells;                     // One for each id.
-    std::vector<uint64_t> versions;  // Each cell is unchanged since its version.
+    std::vector<std::string_view> cells;  // One for each key.
+    std::vector<Mark> marks;              // Of their shards, but without the versions.
+    std::vector<Answer> answers;          // They own the cells.
   };
 
   explicit Shards(Valkey& valkey) : valkey_(valkey), prefix_(valkey.prefix()) {}
 
-  absl::StatusOr<Fetched> Fetch(uint64_t place, std::span<const Id> ids) const;
+  // Reads cells of any parts, in one round trip to each primary.
+  absl::StatusOr<Fetched> Fetch(std::span<const Key> keys) const;
 
-  // Applies a committed write, durably, except to the shards that are past it. So it does no harm
-  // to do it twice, or late. Returns the highest version that one of them has.
-  absl::StatusOr<uint64_t> Apply(const Entry& entry) const;
+  // Returns the marks of the first `shards`.
+  absl::StatusOr<std::vector<Mark>> ReadMarks(uint64_t place, size_t shards = kShards) const;
 
-  // Writes cells to places that no model uses yet.
-  absl::Status Stage(const Entry& entry) const;
+  // Updates shards to `version`, durably. A shard with none of its update's digests stays as it is,
+  // so it does no harm to do this twice, or late. Returns whether all have taken their updates.
+  absl::StatusOr<bool> Apply(std::span<const ShardUpdate> updates, uint64_t version) const;
 
-  // Passes `take` each cell of the first `shards` once, while writes go on. Returns the highest
-  // version that it has met.
-  absl::StatusOr<uint64_t> Scan(uint64_t place, size_t shards, const Take& take) const;
-
-  // Returns the highest version that one of the first `shards` has applied.
-  absl::StatusOr<uint64_t> NewestVersion(uint64_t place, size_t shards) const;
+  // Passes `take` each cell of the first `shards` once, while writes go on. Returns the marks that
+  // the shards had before and after they were read.
+  absl::StatusOr<std::vector<Mark>> Scan(uint64_t place, size_t shards, const Take& take) const;
 
   // Returns a few cells from `cursor` on, and moves the cursor past them, or back to 0 at the end.
-  // A cell may come twice, or be missed while its shard moves.
+  // A cell may come twice, be old, or be missed while its shard moves.
   absl::StatusOr<Cells> ScanSome(const Part& part, uint64_t& cursor) const;
 
   absl::Status Remove(uint64_t place) const;
 
  private:
-  std::string KeyOf(uint64_t place, size_t shard) const;
-  Command ScanCommand(uint64_t place, size_t shard, uint64_t cursor, size_t count) const;
+  std::string KeyOf(const Shard& shard) const;
+  Command MarkCommand(const Shard& shard) const;
+  Command ApplyCommand(const ShardUpdate& update, uint64_t from, uint64_t version) const;
+  Command ScanCommand(const Shard& shard, uint64_t cursor, size_t count) const;
+  absl::StatusOr<bool> ApplyAtOnce(std::span<const ShardUpdate> updates, uint64_t version) const;
 
   Valkey& valkey_;
   const std::string prefix_;

@@ -13,6 +13,26 @@ namespace {
 
 constexpr uint64_t kChunkBytes = 1 << 20;
 
+// Removes one name from a directory, or all, and leaves a receipt: the request, and then the
+// locations of the chunks that are to go. KEYS: the directory and the receipt.
+constexpr Script kUnnameScript{R"(
+local name, request, time = unpack(ARGV)
+redis.call('RPUSH', KEYS[2], request)
+redis.call('EXPIRE', KEYS[2], time)
+for _, file in ipairs(name == '' and redis.call('HKEYS', KEYS[1]) or {name}) do
+  local chunks = redis.call('HGET', KEYS[1], file)
+  if chunks then redis.call('RPUSH', KEYS[2], chunks) redis.call('HDEL', KEYS[1], file) end
+end)"};
+
+std::string DirectoryKey(const Valkey& valkey, const std::string& name) {
+  return fmt::format("{}:files:{}", valkey.prefix(), name);
+}
+
+// The braces put it in the directory's slot.
+std::string ReceiptKey(const Valkey& valkey, const std::string& name, uint64_t id) {
+  return fmt::format("{}:removal:{{{}}}:{:016x}", valkey.prefix(), DirectoryKey(valkey, name), id);
+}
+
 // The location of a file's bytes. A directory is a hash from names to these.
 struct Chunks {
   static Chunks Parse(std::string_view text) {
@@ -108,26 +128,15 @@ class SharedFileSystem final : public FileSystem {
   absl::Status MakeDirectory(const Path& path) override { return local_.MakeDirectory(path); }
 
   absl::Status Rename(const Path& from, const Path& to) override {
-    if (IsFile(from) || IsDirectory(from)) return Remove(from);
+    if (IsFile(from) || IsDirectory(from))
+      return RemoveFor(Tombstone::At(to).value_or(Tombstone()).request, from);
     if (!IsFile(to)) return local_.Rename(from, to);
     RETURN_IF_ERROR(Upload(from, to));
     return local_.Remove(from);
   }
 
   absl::Status Remove(const Path& path) override {
-    if (IsDirectory(path)) {
-      ASSIGN_OR_RETURN(const std::vector<std::string> names, List(path));
-      for (const std::string& name : names) RETURN_IF_ERROR(Remove(path / name));
-    }
-    if (!IsFile(path)) return local_.Remove(path);
-    const absl::StatusOr<Chunks> chunks = Find(path);
-    if (!chunks.ok()) return absl::IsNotFound(chunks.status()) ? absl::OkStatus() : chunks.status();
-    absl::Status status =
-        valkey_.Run({{"HDEL", KeyOf(path.parent_path()), path.filename()}}, Confirm::kDurable)
-            .status();
-    if (status.ok() || absl::IsNotFound(Find(path).status()))
-      status.Update(chunks->ForAll("UNLINK", valkey_));
-    return status;
+    return IsFile(path) || IsDirectory(path) ? RemoveFor({}, path) : local_.Remove(path);
   }
 
   absl::Status SyncDirectory(const Path& path) override {
@@ -144,7 +153,20 @@ class SharedFileSystem final : public FileSystem {
     return IsDirectory(path.parent_path()) && !IsDraft(path.filename().string());
   }
   std::string KeyOf(const Path& directory) const {
-    return fmt::format("{}:files:{}", valkey_.prefix(), directory.filename().string());
+    return DirectoryKey(valkey_, directory.filename());
+  }
+
+  absl::Status RemoveFor(const storage::v1::Request& request, const Path& path) {
+    const Path directory = IsFile(path) ? path.parent_path() : path;
+    const uint64_t id = request.id() == 0 ? NewStamp() : request.id();
+    const Command unname = Command::Eval(
+        kUnnameScript, {KeyOf(directory), ReceiptKey(valkey_, directory.filename(), id)},
+        {IsFile(path) ? path.filename().string() : "", request.SerializeAsString(),
+         std::to_string(RecentRequests::kWindowSeconds)});
+    absl::Status status = valkey_.Run(unname, Confirm::kDurable).status();
+    status.Update(FinishRemoval(valkey_, directory.filename(), id).status());  // It may have run.
+    if (!IsFile(path)) status.Update(local_.Remove(path));
+    return status;
   }
 
   absl::StatusOr<Chunks> Find(const Path& path) {
@@ -190,6 +212,19 @@ class SharedFileSystem final : public FileSystem {
 };
 
 }  // namespace
+
+absl::StatusOr<std::optional<storage::v1::Request>> FinishRemoval(Valkey& valkey,
+                                                                  const std::string& name,
+                                                                  uint64_t id) {
+  ASSIGN_OR_RETURN(const Answer receipt,
+                   valkey.Run({{"LRANGE", ReceiptKey(valkey, name, id), "0", "-1"}}));
+  storage::v1::Request request;
+  if (receipt.size() == 0 || !request.ParseFromString(std::string(receipt[0].text())))
+    return std::nullopt;
+  for (size_t i = 1; i < receipt.size(); ++i)
+    RETURN_IF_ERROR(Chunks::Parse(receipt[i].text()).ForAll("UNLINK", valkey));
+  return request;
+}
 
 std::unique_ptr<FileSystem> SharedFiles(FileSystem& local, Path shared, Valkey& valkey) {
   return std::make_unique<SharedFileSystem>(local, std::move(shared), valkey);

@@ -45,42 +45,39 @@ absl::Status SpooledSnapshot::Spool(NodeContext& node, Follower& follower, const
 
 absl::StatusOr<bool> SpooledSnapshot::Refill() {
   next_ = 0;
-  from_spool_ = reader_->offset() < reader_->size();
-  if (from_spool_) {
+  source_.clear();
+  if (reader_->offset() < reader_->size()) {
     ASSIGN_OR_RETURN(Record record, reader_->Next());
-    source_ = std::move(*record.message.mutable_cells());
+    spooled_ = std::move(*record.message.mutable_cells());
+    place_ = spooled_.place();
+    source_ = Unpack(spooled_);
+    std::erase_if(source_, [this](const Cell& cell) { return changes_->Has(place_, cell.id); });
     return true;
   }
-  source_.Clear();
   if (changed_places_.empty()) return false;
-  source_ = changes_->CellsOf(changed_places_.front());
+  place_ = changed_places_.front();
   changed_places_.pop_front();
+  source_ = changes_->CellsOf(place_);
+  std::erase_if(source_, [](const Cell& cell) { return cell.value.empty(); });
   return true;
 }
 
 absl::StatusOr<std::optional<WriteBatch>> SpooledSnapshot::NextBatch() {
   constexpr size_t kBatchBytes = 256 << 10;
-  batch_.Clear();
-  while (batch_.ids().empty()) {
-    if (next_ == source_.ids_size()) {
-      ASSIGN_OR_RETURN(const bool more, Refill());
-      if (more) continue;
-      RETURN_IF_ERROR(CheckCounts());
-      return std::nullopt;
-    }
-    for (size_t bytes = 0; next_ < source_.ids_size() && bytes < kBatchBytes; ++next_) {
-      const std::string& id = source_.ids(next_);
-      if (source_.values(next_).empty() || (from_spool_ && changes_->Has(source_.place(), id)))
-        continue;
-      batch_.add_ids(id);
-      bytes += id.size() + source_.values(next_).size();
-      batch_.add_values(std::move(*source_.mutable_values(next_)));
-    }
+  while (next_ == source_.size()) {
+    ASSIGN_OR_RETURN(const bool more, Refill());
+    if (more) continue;
+    RETURN_IF_ERROR(CheckCounts());
+    return std::nullopt;
   }
-  const std::string& name = names_.at(source_.place());
-  WriteBatch batch = BatchOf(name, PartOf(state_, name), batch_);
+  const size_t first = next_;
+  for (size_t bytes = 0; next_ < source_.size() && bytes < kBatchBytes; ++next_)
+    bytes += sizeof(Cell) + source_[next_].value.size();
+  const std::string& name = names_.at(place_);
+  WriteBatch batch =
+      BatchOf(name, PartOf(state_, name), std::span(source_).subspan(first, next_ - first));
   const std::optional<LinkSet> links = LinkSetIn(name);
-  counts_[source_.place()] += links ? batch.In(*links).size() : batch_.ids_size();
+  counts_[place_] += links ? batch.In(*links).size() : next_ - first;
   return batch;
 }
 

@@ -49,10 +49,10 @@ class SpooledSnapshot final : public RowStream {
   std::deque<uint64_t> changed_places_;  // Their changes come after the spool.
 
   std::map<uint64_t, uint64_t> counts_;  // How much has been returned, by place.
-  Cells source_;
-  bool from_spool_ = true;
-  int next_ = 0;  // In source_.
-  Cells batch_;
+  Cells spooled_;                        // The last that were read from the spool.
+  uint64_t place_ = 0;                   // Of the cells below.
+  std::vector<Cell> source_;             // They borrow from spooled_ or changes_.
+  size_t next_ = 0;                      // In source_.
 };
 
 }  // namespace factord::kvstore::cluster

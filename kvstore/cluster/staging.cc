@@ -12,13 +12,24 @@ Staging::~Staging() {
 
 absl::Status Staging::Apply(const WriteBatch& batch) {
   RETURN_IF_ERROR(local_copy_.metadata().Check(batch));
-  ASSIGN_OR_RETURN(const Entry entry, Translate(local_copy_.state(), batch, *reader_));
-  for (const Cells& cells : entry.cells()) {
-    places_.insert(cells.place());
-    RETURN_IF_ERROR(head_.AddGarbage(lease_, cells.place()));  // Each time, to check the lease.
-  }
-  RETURN_IF_ERROR(node_.shards.Stage(entry));
-  local_copy_.Install(entry);
+  ASSIGN_OR_RETURN(Entry entry, Translate(local_copy_.state(), batch, *reader_));
+  for (const Cells& cells : entry.cells()) places_.insert(cells.place());
+  local_copy_.Install(std::make_shared<Entry>(std::move(entry)));
+  constexpr size_t kMaxMergedBytes = 16 << 20;
+  const bool is_due =
+      local_copy_.overlay().bytes() > std::min(kMaxMergedBytes, node_.overlay_limit());
+  return is_due ? Flush() : absl::OkStatus();
+}
+
+absl::Status Staging::Flush() {
+  Overlay& overlay = local_copy_.overlay();
+  const Overlay::Merged merged = overlay.Merge();
+  if (merged.updates.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(head_.AddGarbage(lease_, places_));  // Each time, to check the lease.
+  // The copy's versions are not the model's.
+  ASSIGN_OR_RETURN(const bool taken, node_.shards.Apply(merged.updates, /*version=*/0));
+  if (!taken) return Unavailable("Valkey has lost rows of the new model; try again");
+  overlay.DropThrough(local_copy_.state().version());
   return absl::OkStatus();
 }
 

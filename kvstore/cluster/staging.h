@@ -33,6 +33,8 @@ class Staging {
 
   // Copies in all of `contents`. Nothing may have been staged before.
   absl::Status Add(const Contents& contents);
+  // Gives the shards the cells that have been held back to be merged.
+  absl::Status Flush();
 
  private:
   NodeContext& node_;

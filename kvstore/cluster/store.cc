@@ -47,8 +47,9 @@ absl::StatusOr<std::optional<Lease>> ClusterStore::TryAcquireLease() {
   ASSIGN_OR_RETURN(std::optional<Lease> lease, writer_lease_.Take());
   if (!lease) return lease;
 
-  // What the last writer left is finished, and its requests are known, before any other write.
-  RETURN_IF_ERROR(follower_.Sync(/*finish=*/true).status());
+  // What the last writer left is confirmed, and its requests are known, before any other write.
+  RETURN_IF_ERROR(follower_.Sync(Confirm::kDurable).status());
+  if (follower_.needs_audit()) follower_.Audit().IgnoreError();  // The upkeep tries again.
   ASSIGN_OR_RETURN(RecentRequests requests, head_.ReadRequests());
   {
     const std::lock_guard lock(requests_mutex_);
@@ -84,6 +85,9 @@ absl::StatusOr<std::string> ClusterStore::Claim() {
 void ClusterStore::Write(RequestKey key, Prepare prepare, const Done& done) {
   auto in_turn = [self = shared_from_this(), key = std::move(key), prepare = std::move(prepare),
                   done] {
+    if (const absl::Status room = self->ApplyOverlay(self->node_.overlay_limit()); !room.ok())
+      return done(Unavailable("writes are refused until the earlier ones are in place: {}",
+                              MessageOf(room)));
     Follower::Turn turn = self->follower_.TakeTurn();
     absl::StatusOr<uint64_t> version = self->Commit(key, prepare);
     turn.unlock();
@@ -101,10 +105,9 @@ absl::StatusOr<uint64_t> ClusterStore::Commit(const RequestKey& key, const Prepa
   const std::shared_ptr<Reader> reader = follower_.NewReader();
   const absl::StatusOr<WriteBatch> batch = prepare(follower_.ViewBy(reader));
   if (batch.ok()) RETURN_IF_ERROR(follower_.local_copy().metadata().Check(*batch));
-  const absl::StatusOr<Entry> entry =
+  absl::StatusOr<Entry> entry =
       batch.ok() ? Translate(follower_.state(), *batch, *reader) : batch.status();
   if (reader->miss().stale) {
-    writer_lease_.Invalidate();
     RETURN_IF_ERROR(follower_.Reconcile(reader->miss()));
     RETURN_IF_ERROR(follower_.CheckReadable());
   }
@@ -117,7 +120,8 @@ absl::StatusOr<uint64_t> ClusterStore::Commit(const RequestKey& key, const Prepa
     *requests.add_requests() = Applied(joint, version);
   const bool grows =
       !batch->erases && !(batch->rows.empty() && batch->links.empty() && batch->blobs.empty());
-  RETURN_IF_ERROR(Log(lease, *entry, requests, grows));
+  RETURN_IF_ERROR(
+      Log(lease, *std::move(entry), requests, {.grows = grows, .erases = batch->erases}));
   if (batch->on_install) batch->on_install();
   return version;
 } catch (const std::bad_alloc&) {
@@ -125,8 +129,8 @@ absl::StatusOr<uint64_t> ClusterStore::Commit(const RequestKey& key, const Prepa
   return OutOfMemory();
 }
 
-absl::Status ClusterStore::Log(const Lease& lease, const Entry& entry,
-                               const storage::v1::Requests& requests, bool grows) {
+absl::Status ClusterStore::Log(const Lease& lease, Entry entry,
+                               const storage::v1::Requests& requests, Head::AppendOptions options) {
   constexpr size_t kMaxEntryBytes = size_t{500} << 20;  // Valkey takes no longer string.
   const size_t bytes = entry.ByteSizeLong();
   if (bytes > kMaxEntryBytes) {
@@ -134,30 +138,30 @@ absl::Status ClusterStore::Log(const Lease& lease, const Entry& entry,
                              bytes, kMaxEntryBytes);
   }
   const Clock::time_point asked = Clock::now();
-  absl::Status appended = head_.Append(lease, entry, requests, OldestToKeep(), grows);
+  options.oldest_kept = OldestToKeep();
+  absl::Status appended = head_.Append(lease, entry, requests, options);
+  // The stream itself may be what fills Valkey.
+  if (absl::IsResourceExhausted(appended) && head_.Trim().value_or(false))
+    appended = head_.Append(lease, entry, requests, options);
   if (absl::IsResourceExhausted(appended)) return appended;
   if (!appended.ok()) return InDoubt(appended);
   follower_.MarkCurrent(asked);
   appended_.push_back({asked, entry.state().version(), bytes});
   appended_bytes_ += bytes;
 
-  const absl::StatusOr<uint64_t> newest = node_.shards.Apply(entry);
-  if (!newest.ok()) return InDoubt(newest.status());
   // Other nodes wait for this, so it comes before the reply.
-  if (const absl::Status settled = head_.Settle(entry.state(), *newest); !settled.ok())
-    return InDoubt(settled);
-  if (*newest > entry.state().version())
-    return InDoubt(Unavailable("another node has written since"));
-  follower_.Install(entry);
+  if (const absl::Status marked = head_.MarkConfirmed(entry.state()); !marked.ok())
+    return InDoubt(marked);
+  follower_.Install(std::make_shared<Entry>(std::move(entry)));
   Remember(requests);
   return absl::OkStatus();
 }
 
 uint64_t ClusterStore::OldestToKeep() {
-  constexpr size_t kMaxStreamBytes = size_t{128} << 20;
+  constexpr size_t kMaxAppliedBytes = size_t{128} << 20;
+  const size_t max_bytes = kMaxAppliedBytes + follower_.overlay_bytes();
   const Clock::time_point oldest = Clock::now() - Head::kStreamTime;
-  while (appended_.size() > 1 &&
-         (appended_.front().time < oldest || appended_bytes_ > kMaxStreamBytes)) {
+  while (appended_.size() > 1 && (appended_.front().time < oldest || appended_bytes_ > max_bytes)) {
     appended_bytes_ -= appended_.front().bytes;
     appended_.pop_front();
   }
@@ -180,6 +184,8 @@ void ClusterStore::Remember(const storage::v1::Requests& requests) {
 absl::Status ClusterStore::Close() {
   const Follower::Turn turn = follower_.TakeTurn();
   closed_ = true;
+  // If this fails, the stream has the writes for another node to apply.
+  if (writer_lease_.held() && follower_.overlay_bytes() > 0) follower_.ApplyOverlay().IgnoreError();
   writer_lease_.GiveUp();
   return absl::OkStatus();
 }

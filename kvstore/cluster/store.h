@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "kvstore/cluster/follower.h"
@@ -59,9 +60,18 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
   absl::StatusOr<uint64_t> CopyIn(const RequestKey& key, const Handover::Fill& fill,
                                   std::optional<uint64_t> version);
 
-  // Queues the finishing of an abandoned write, and the removal of places that no model has. With
-  // the stamp of its `registration`, it also gives up a name that has no model.
-  void QueueUpkeep(const std::optional<std::string>& registration);
+  // Makes sure that a job can no longer publish the model. Returns the version that it has
+  // published, or 0. `confirm` says whether a 0 must outlast a failover too.
+  absl::StatusOr<uint64_t> EndJob(const std::string& job, Confirm confirm);
+
+  // What the registry says of the model's name.
+  struct Listing {
+    std::optional<std::string> stamp;  // If it is listed.
+    bool is_unused = false;            // It has no model, and none is on its way.
+  };
+
+  // Queues the background work that is due. One thread calls it, a few times a second.
+  void QueueUpkeep(const Listing& listing);
 
  private:
   // A write that this node has appended to the stream.
@@ -71,17 +81,24 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
     size_t bytes = 0;
   };
 
+  // The rewriting of Valkey's files after an erasure.
+  struct Scrub {
+    uint64_t erased = 0;  // Its version, or 0 if none is under way.
+    std::set<uint64_t> asked_servers;
+    Clock::time_point next_step;
+  };
+
   using Step = std::function<absl::Status(Staging&)>;
 
   // The caller of these must hold the turn.
   absl::StatusOr<std::optional<Lease>> TryAcquireLease();
   absl::StatusOr<Lease> AcquireLease();
   absl::StatusOr<uint64_t> Commit(const RequestKey& key, const Prepare& prepare);
-  absl::Status Log(const Lease& lease, const Entry& entry, const storage::v1::Requests& requests,
-                   bool grows);
+  absl::Status Log(const Lease& lease, Entry entry, const storage::v1::Requests& requests,
+                   Head::AppendOptions options);
   uint64_t OldestToKeep();
-  absl::Status Switch(const Lease& lease, State next, const RequestKey& key,
-                      const LocalCopy* staged);
+  absl::Status Switch(const Lease& lease, State next, const storage::v1::Digests& digests,
+                      const RequestKey& key, const LocalCopy* staged);
   absl::Status InDoubt(const absl::Status& failure);
   void Remember(const storage::v1::Requests& requests);
 
@@ -90,6 +107,12 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
   absl::StatusOr<uint64_t> Publish(const RequestKey& key, std::optional<uint64_t> first_version,
                                    const Step& fill, const Step& finish = {},
                                    const std::vector<std::string>& kept_tables = {});
+
+  // Gives the shards the overlay, if that has at least `min_bytes`, while writes go on.
+  absl::Status ApplyOverlay(size_t min_bytes = 0);
+  bool IsApplyDue() const;
+  bool IsScrubDue();
+  absl::Status ScrubFiles();
 
   // The caller of these must hold upkeep_mutex_.
   absl::Status Sweep();
@@ -105,7 +128,9 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
 
   std::mutex upkeep_mutex_;  // One long operation at a time. Taken before the turn.
   std::atomic<bool> has_garbage_ = false;
+  std::mutex apply_mutex_;  // One ApplyOverlay at a time. Taken before the turn.
   std::atomic<bool> upkeep_queued_ = false;
+  Scrub scrub_;  // Belongs to whoever has set upkeep_queued_.
 
   // The turn guards these.
   bool closed_ = false;

@@ -8,19 +8,22 @@
 
 namespace factord::kvstore::cluster {
 
-absl::Status ClusterStore::Switch(const Lease& lease, State next, const RequestKey& key,
+absl::Status ClusterStore::Switch(const Lease& lease, State next,
+                                  const storage::v1::Digests& digests, const RequestKey& key,
                                   const LocalCopy* staged) {
   next.set_format(kClusterFormat);
   next.set_stamp(NewStamp());
+  next.set_serial(SerialAfter(follower_.state()));
   next.set_generation(next.stamp());
   next.set_first_version(next.version());
-  storage::v1::Requests requests;
-  if (!key.id.empty()) *requests.add_requests() = Applied(key, next.version());
-  absl::Status status = head_.Replace(lease, follower_.state(), next, requests);
-  if (status.ok()) status = head_.Settle(next, 0);
+  absl::Status status = head_.Replace(lease, follower_.state(), next, digests, key);
+  if (absl::IsAborted(status)) return status;
+  if (status.ok()) status = head_.MarkConfirmed(next);
   if (!status.ok()) return InDoubt(status);
+  storage::v1::Requests requests;
+  *requests.add_requests() = Applied(key, next.version());
   Remember(requests);
-  follower_.Reset(next, staged);
+  follower_.Replace(next, digests, staged);
   appended_ = {{Clock::now()}};
   appended_bytes_ = 0;
   return absl::OkStatus();
@@ -48,6 +51,7 @@ absl::StatusOr<uint64_t> ClusterStore::Publish(const RequestKey& key,
   if (first_version) RETURN_IF_ERROR(registry_.Enter(name_));
   Staging staging(node_, head_, lease);
   RETURN_IF_ERROR(fill(staging));
+  RETURN_IF_ERROR(staging.Flush());
 
   const Follower::Turn last_turn = follower_.TakeTurn();
   ASSIGN_OR_RETURN(const Lease still, AcquireLease());
@@ -56,12 +60,20 @@ absl::StatusOr<uint64_t> ClusterStore::Publish(const RequestKey& key,
                        Quoted(name_));
   }
   if (finish) RETURN_IF_ERROR(finish(staging));
+  RETURN_IF_ERROR(staging.Flush());
   State next = staging.local_copy().state();
-  for (const std::string& name : kept_tables)
-    (*next.mutable_parts())[name] = PartOf(follower_.state(), name);
+  storage::v1::Digests digests = staging.local_copy().overlay().digests().Latest();
+  if (!kept_tables.empty()) {  // They lose their stream.
+    RETURN_IF_ERROR(follower_.ApplyOverlay());
+    RETURN_IF_ERROR(follower_.CheckReadable());
+  }
+  for (const std::string& name : kept_tables) {
+    const Part& part = (*next.mutable_parts())[name] = PartOf(follower_.state(), name);
+    digests.MergeFrom(follower_.local_copy().overlay().digests().Latest(part.place()));
+  }
   next.set_version(first_version.value_or(follower_.state().version() + 1));
   staging.Keep();
-  RETURN_IF_ERROR(Switch(lease, std::move(next), key, &staging.local_copy()));
+  RETURN_IF_ERROR(Switch(lease, std::move(next), digests, key, &staging.local_copy()));
   return follower_.state().version();
 }
 
@@ -101,12 +113,21 @@ absl::StatusOr<uint64_t> ClusterStore::ReplaceInPlace(
   return Replace(key, std::move(contents), {});
 }
 
+absl::StatusOr<uint64_t> ClusterStore::EndJob(const std::string& job, Confirm confirm) {
+  ASSIGN_OR_RETURN(const uint64_t version, head_.EndJob(job, confirm));
+  if (version == 0) return 0;
+  // Its write may still be pending, and until that is confirmed a failover can undo it.
+  const Follower::Turn turn = follower_.TakeTurn();
+  RETURN_IF_ERROR(follower_.Sync(Confirm::kDurable).status());
+  return head_.EndJob(job, Confirm::kDurable);
+}
+
 absl::StatusOr<Tombstone> ClusterStore::Destroy(const RequestKey& key) {
   const std::lock_guard upkeep(upkeep_mutex_);
   const Follower::Turn turn = follower_.TakeTurn();
   ASSIGN_OR_RETURN(const Lease lease, AcquireLease());
   Tombstone tombstone{.request = Applied(key, follower_.state().version())};
-  RETURN_IF_ERROR(Switch(lease, {}, {}, nullptr));
+  RETURN_IF_ERROR(Switch(lease, {}, {}, key, nullptr));
   {
     const std::lock_guard lock(requests_mutex_);
     requests_ = RecentRequests();

@@ -1,10 +1,64 @@
-// Clearing away what a model in Valkey leaves: abandoned writes, old places, and its name.
+// The background work on a model in Valkey: applying its writes, and clearing away what it leaves.
 
 #include "kvstore/cluster/store.h"
 #include "status/errors.h"
 #include "status/text.h"
 
 namespace factord::kvstore::cluster {
+
+absl::Status ClusterStore::ApplyOverlay(size_t min_bytes) {
+  if (follower_.overlay_bytes() < min_bytes) return absl::OkStatus();
+  const std::lock_guard applying(apply_mutex_);
+  if (follower_.overlay_bytes() < min_bytes) return absl::OkStatus();
+  Follower::Turn turn = follower_.TakeTurn();
+  return follower_.ApplyOverlay(&turn);
+}
+
+// The longer writes wait, the more of their cells merge. Any node may apply them, but the others
+// leave that to the writer for a while.
+bool ClusterStore::IsApplyDue() const {
+  constexpr std::chrono::seconds kWritersDelay{2};
+  constexpr std::chrono::seconds kOthersDelay{8};
+  if (!writer_lease_.held()) return follower_.unapplied_time() > kOthersDelay;
+  return follower_.unapplied_time() > kWritersDelay ||
+         follower_.overlay_bytes() > node_.overlay_limit() / 2;
+}
+
+bool ClusterStore::IsScrubDue() {
+  // Nodes that have not followed the erasure by then lose their cache.
+  constexpr std::chrono::seconds kFollowTime{2};
+  const Clock::time_point now = Clock::now();
+  if (now < scrub_.next_step || follower_.erased() == 0 || IsWrittenElsewhere()) return false;
+  if (scrub_.erased != 0) return true;
+  scrub_ = {.erased = follower_.erased(), .next_step = now + kFollowTime};
+  return false;
+}
+
+absl::Status ClusterStore::ScrubFiles() {
+  constexpr std::chrono::seconds kRetryTime{2};
+  constexpr std::chrono::minutes kScrubInterval{1};
+  scrub_.next_step = Clock::now() + kRetryTime;
+  {
+    const Follower::Turn turn = follower_.TakeTurn();
+    RETURN_IF_ERROR(AcquireLease().status());
+  }
+  if (scrub_.asked_servers.empty()) {
+    RETURN_IF_ERROR(ApplyOverlay());
+    RETURN_IF_ERROR(Sweep());
+    RETURN_IF_ERROR(head_.Trim(scrub_.erased).status());
+    RETURN_IF_ERROR(node_.valkey.ConfirmEarlierWrites());
+  }
+  absl::Status asked = node_.valkey.RewriteFiles(scrub_.asked_servers);
+  if (absl::IsUnavailable(asked)) return asked;
+  if (!asked.ok()) {
+    node_.options.warn(fmt::format(
+        "what model {} has forgotten stays in Valkey's files until it rewrites them: {}",
+        Quoted(name_), MessageOf(asked)));
+  }
+  RETURN_IF_ERROR(head_.MarkScrubbed(scrub_.erased));
+  scrub_ = {.next_step = Clock::now() + kScrubInterval};
+  return absl::OkStatus();
+}
 
 absl::Status ClusterStore::Sweep() {
   has_garbage_ = true;
@@ -25,23 +79,46 @@ absl::Status ClusterStore::Retire(const std::string& registration) {
   ASSIGN_OR_RETURN(const Lease lease, AcquireLease());
   if (follower_.exists()) return absl::OkStatus();
   RETURN_IF_ERROR(Sweep());
-  ASSIGN_OR_RETURN(const bool removed, head_.RemoveIfUnused(lease));
+  ASSIGN_OR_RETURN(const bool removed, head_.ExpireIfUnused(lease));
   writer_lease_.GiveUp();
   return removed ? registry_.Remove(name_, registration) : absl::OkStatus();
 }
 
-void ClusterStore::QueueUpkeep(const std::optional<std::string>& registration) {
-  const bool sweeps = registration || (has_garbage_ && writer_lease_.held());
-  if (!(sweeps || follower_.is_abandoned()) || upkeep_queued_.exchange(true)) return;
-  // Each is queued again until it works.
-  node_.options.run_upkeep([self = shared_from_this(), registration, sweeps] {
-    if (self->follower_.is_abandoned()) {
-      const Follower::Turn turn = self->follower_.TakeTurn();
-      self->follower_.Sync(/*finish=*/true).IgnoreError();
-    }
-    if (const std::unique_lock upkeep(self->upkeep_mutex_, std::try_to_lock); upkeep && sweeps) {
-      (registration ? self->Retire(*registration) : self->Sweep()).IgnoreError();
-    }
+void ClusterStore::QueueUpkeep(const Listing& listing) {
+  if (upkeep_queued_) return;
+  std::vector<std::function<absl::Status()>> chores;
+  const auto in_turn = [this](auto chore) {
+    return [this, chore] {
+      const Follower::Turn turn = follower_.TakeTurn();
+      return chore();
+    };
+  };
+  // A long operation may be filling places that are listed as garbage.
+  const auto unless_busy = [this](auto chore) {
+    return [this, chore] {
+      const std::unique_lock upkeep(upkeep_mutex_, std::try_to_lock);
+      return upkeep ? chore() : absl::OkStatus();
+    };
+  };
+
+  if (follower_.is_abandoned())
+    chores.emplace_back(in_turn([this] { return follower_.Sync(Confirm::kDurable).status(); }));
+  if (follower_.needs_audit()) chores.emplace_back(in_turn([this] { return follower_.Audit(); }));
+  if (IsApplyDue()) chores.emplace_back([this] { return ApplyOverlay(); });
+  if (IsScrubDue()) chores.emplace_back(unless_busy([this] { return ScrubFiles(); }));
+  if (!listing.stamp && follower_.exists()) {
+    chores.emplace_back(
+        [this] { return registry_.Enter(name_); });  // A failover has lost the name.
+  } else if (listing.stamp && listing.is_unused && follower_.erased() == 0) {
+    chores.emplace_back(unless_busy([this, listing] { return Retire(*listing.stamp); }));
+  } else if (has_garbage_ && writer_lease_.held()) {
+    chores.emplace_back(unless_busy([this] { return Sweep(); }));
+  }
+  if (chores.empty()) return;
+
+  upkeep_queued_ = true;
+  node_.options.run_upkeep([self = shared_from_this(), chores = std::move(chores)] {
+    for (const auto& chore : chores) chore().IgnoreError();  // Each is due again until it works.
     self->upkeep_queued_ = false;
   });
 }

@@ -1,10 +1,9 @@
 #include "kvstore/cluster/translate.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <map>
 #include <optional>
 
+#include "kvstore/base/id_map.h"
 #include "kvstore/optim/optimizer.h"
 #include "status/errors.h"
 
@@ -14,9 +13,11 @@ namespace {
 // What a batch does to the cells of a table, or to the blobs.
 class Overwrites {
  public:
+  void Reserve(size_t more) { changes_.reserve(changes_.size() + more); }
+
   // `existed` is for a caller that knows whether the cell was there before the batch.
   void Set(Id id, std::string value, std::optional<bool> existed = {}) {
-    const auto [entry, first] = changes_.try_emplace(id.ToString());
+    const auto [entry, first] = changes_.try_emplace(id);
     if (first) entry->second.existed = existed;
     entry->second.value = std::move(value);
   }
@@ -24,7 +25,9 @@ class Overwrites {
   absl::Status AddTo(Part& part, Entry& entry, Reader& reader) && {
     std::vector<Id> ids;
     std::vector<Change*> unknown;
+    size_t bytes = 0;
     for (auto& [id, change] : changes_) {
+      bytes += sizeof(Id) + change.value.size();
       if (change.existed) continue;
       ids.emplace_back(id);
       unknown.push_back(&change);
@@ -34,12 +37,12 @@ class Overwrites {
 
     Cells& cells = *entry.add_cells();
     cells.set_place(part.place());
-    for (auto& [id, change] : changes_) {
+    cells.mutable_packed()->reserve(bytes);
+    for (const auto& [id, change] : changes_) {
       const bool exists = !change.value.empty();
       if (!exists && !*change.existed) continue;
       part.set_count(part.count() + exists - *change.existed);
-      cells.add_ids(id);
-      cells.add_values(std::move(change.value));
+      AddCell({id, change.value}, cells);
     }
     return absl::OkStatus();
   }
@@ -50,7 +53,7 @@ class Overwrites {
     std::optional<bool> existed;
   };
 
-  absl::flat_hash_map<std::string, Change> changes_;
+  IdMap<Change> changes_;
 };
 
 // The change in the number of links to each target.
@@ -58,7 +61,9 @@ using Gains = std::map<Id, int64_t>;
 
 Part& OpenPart(Entry& entry, const std::string& name) {
   Part& part = (*entry.mutable_state()->mutable_parts())[name];
-  if (part.place() == 0) part.set_place(NewStamp());
+  if (part.place() != 0) return part;
+  part.set_place(NewStamp());
+  part.set_is_digested(true);
   return part;
 }
 
@@ -73,6 +78,7 @@ void ChangeTable(const TableUpdate& update, Time now, Part& part) {
 
 void AddRows(const RowUpdate& update, Time now, Part& part, Overwrites& rows) {
   const size_t width = RecordWidth(part.spec());
+  rows.Reserve(update.ids.size());
   for (size_t i = 0; i < update.ids.size(); ++i) {
     const auto record = std::span(update.records).subspan(i * width, width);
     const Time time = update.times.empty() ? now : update.times[i];
@@ -98,7 +104,7 @@ absl::StatusOr<Gains> AddLinks(const char* name, std::span<const Link> links, En
   cells.set_place(part.place());
   for (size_t i = 0; i < sources.size(); ++i) {
     std::vector<Link> present;
-    for (const auto& [id, cell] : old[i]) DecodeLinkCell(id, cell, present);
+    for (const auto& [id, cell] : old[i]) DecodeLinkCell(Id(id), cell, present);
     Edges edges;
     for (const Link& link : present) edges.emplace_hint(edges.end(), link.target, link.value);
     for (const Link* link : by_source[sources[i]]) {
@@ -111,10 +117,8 @@ absl::StatusOr<Gains> AddLinks(const char* name, std::span<const Link> links, En
       gains[link->target] += std::ssize(edges) - before;
       part.set_count(part.count() + std::ssize(edges) - before);
     }
-    for (auto& [id, cell] : ChangeLinkCells(sources[i], edges, old[i])) {
-      cells.add_ids(id);
-      cells.add_values(std::move(cell));
-    }
+    for (const auto& [id, cell] : ChangeLinkCells(sources[i], edges, old[i]))
+      AddCell({Id(id), cell}, cells);
   }
   std::erase_if(gains, [](const auto& gain) { return gain.second == 0; });
   return gains;
@@ -140,6 +144,7 @@ absl::StatusOr<Entry> Translate(const State& before, const WriteBatch& batch, Re
   State& state = *entry.mutable_state() = before;
   state.set_format(kClusterFormat);
   state.set_version(before.version() + 1);
+  state.set_serial(SerialOf(before) + 1);
   state.set_stamp(NewStamp());
   if (batch.settings) state.set_settings(*batch.settings);
   if (batch.statistics) state.set_statistics(*batch.statistics);

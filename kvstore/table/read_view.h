@@ -90,6 +90,8 @@ class ReadView {
   absl::StatusOr<TableIds> FindExpired(std::string_view table, Time now, uint64_t& cursor) const;
 
  private:
+  friend class Foresight;
+
   absl::Status ReadRows(const Table& table, std::span<const Id> ids, size_t columns,
                         std::span<float> out, std::span<Slot> slots) const;
 
@@ -101,6 +103,25 @@ class ReadView {
   uint64_t first_version_;
   std::shared_lock<std::shared_mutex> lock_;
   std::shared_ptr<Remote> remote_;
+};
+
+// A scope in which a view is about to be read for some rows. Once a read has to ask the network, it
+// calls `rows` and asks for those too, so all take one round trip. A later scope ends an earlier
+// one.
+class Foresight {
+ public:
+  Foresight(const ReadView& view, std::function<std::vector<TableIds>()> rows)
+      : remote_(view.remote_) {
+    if (remote_ != nullptr) remote_->Foresee(std::move(rows));
+  }
+  ~Foresight() {
+    if (remote_ != nullptr) remote_->Foresee({});
+  }
+  Foresight(const Foresight&) = delete;
+  Foresight& operator=(const Foresight&) = delete;
+
+ private:
+  const std::shared_ptr<Remote> remote_;
 };
 
 }  // namespace factord::kvstore

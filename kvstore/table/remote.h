@@ -5,6 +5,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,6 +42,8 @@ class Remote {
   virtual absl::StatusOr<const BlobTable*> BorrowBlobs() = 0;
   virtual absl::StatusOr<const PairTable*> BorrowPopularity() = 0;
   virtual Sizes sizes() const = 0;
+  // Sets the function of a Foresight, or ends that if it is empty.
+  virtual void Foresee(std::function<std::vector<TableIds>()> rows) = 0;
 };
 
 }  // namespace factord::kvstore

@@ -7,12 +7,10 @@
 
 namespace factord::kvstore {
 
-Command Command::Script(std::string_view lua, std::vector<std::string> keys,
-                        std::vector<std::string> arguments, bool grows) {
-  Command command;
-  command.words.reserve(3 + keys.size() + arguments.size());
-  command.words.emplace_back("EVAL");
-  command.words.emplace_back(grows ? "#!lua\n" : "#!lua flags=allow-oom\n").append(lua);
+Command Command::Eval(const Script& script, std::vector<std::string> keys,
+                      std::vector<std::string> arguments) {
+  Command command{.script = &script};
+  command.words.reserve(1 + keys.size() + arguments.size());
   command.words.push_back(std::to_string(keys.size()));
   std::ranges::move(keys, std::back_inserter(command.words));
   std::ranges::move(arguments, std::back_inserter(command.words));

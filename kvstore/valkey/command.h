@@ -13,16 +13,23 @@ struct redisReply;
 
 namespace factord::kvstore {
 
+// A Lua script, which writes. Reads are plain commands, so they go on while Valkey refuses writes.
+// Connections know a script by its address, so it must be a constant.
+struct Script {
+  std::string_view lua;
+  const Script* prologue = nullptr;  // Runs first.
+  bool grows = false;                // A full Valkey refuses it, and runs any other script.
+};
+
 struct Command {
-  // Returns the command that runs a Lua script. Unless it `grows`, the script may write even while
-  // Valkey is full.
-  static Command Script(std::string_view lua, std::vector<std::string> keys,
-                        std::vector<std::string> arguments, bool grows = false);
+  static Command Eval(const Script& script, std::vector<std::string> keys,
+                      std::vector<std::string> arguments);
 
   // Returns the first of the command's keys, which all lie in one slot.
-  const std::string& key() const { return words[words[0] == "EVAL" ? 3 : 1]; }
+  const std::string& key() const { return words[1]; }
 
-  std::vector<std::string> words;
+  std::vector<std::string> words;  // For a script, from the number of its keys on.
+  const Script* script = nullptr;
 };
 
 // A view of a value that Valkey has sent. An accessor for another type returns an empty value.

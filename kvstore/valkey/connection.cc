@@ -1,14 +1,19 @@
 #include "kvstore/valkey/connection.h"
 
-#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <fmt/format.h>
 #include <hiredis/hiredis.h>
 #include <netdb.h>
+#include <openssl/bio.h>
+#include <openssl/err.h>
+#include <openssl/sha.h>
 #include <poll.h>
 #include <sys/socket.h>
 
 #include <array>
 #include <cerrno>
 #include <fstream>
+#include <system_error>
 
 #include "status/errors.h"
 #include "status/refusal.h"
@@ -19,6 +24,20 @@ namespace {
 
 timeval AsTimeval(std::chrono::milliseconds time) {
   return {time.count() / 1000, time.count() % 1000 * 1000};
+}
+
+std::string SourceOf(const Script& script) {
+  std::string source;
+  for (const Script* part = &script; part != nullptr; part = part->prologue)
+    source.insert(0, fmt::format("\n{}", part->lua));
+  return (script.grows ? "#!lua" : "#!lua flags=allow-oom") + source;
+}
+
+std::string Sha1Of(const std::string& source) {
+  std::string hash(SHA_DIGEST_LENGTH, '\0');
+  SHA1(reinterpret_cast<const unsigned char*>(source.data()), source.size(),
+       reinterpret_cast<unsigned char*>(hash.data()));
+  return absl::BytesToHexString(hash);
 }
 
 }  // namespace
@@ -32,7 +51,9 @@ absl::Status StatusOfError(const std::string& address, std::string_view error) {
         Refusal::kMemory,
         ResourceExhausted("{} Raise it, add servers, or delete checkpoints or models", said));
   if (kind == "NOAUTH") return FailedPrecondition("{} Give --store-password-file", said);
-  if (kind == "WRONGPASS" || kind == "NOPERM" || kind == "WRONGTYPE" || kind == "ERR") {
+  if (kind == "NOPERM")
+    return FailedPrecondition("{}; docs/cluster.md has the ACL that a node needs", said);
+  if (kind == "WRONGPASS" || kind == "WRONGTYPE" || kind == "ERR") {
     return FailedPrecondition("{}", said);
   }
   return Unavailable("{}", said);
@@ -40,18 +61,33 @@ absl::Status StatusOfError(const std::string& address, std::string_view error) {
 
 void Connection::Close::operator()(redisContext* context) const { redisFree(context); }
 
+void Connection::Close::operator()(BIO* stream) const { BIO_free_all(stream); }
+
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& address,
-                                                             const ValkeyOptions& options) {
-  const size_t colon = address.rfind(':');
-  redisContext* const context =
-      redisConnectWithTimeout(address.substr(0, colon).c_str(),
-                              std::atoi(address.c_str() + colon + 1), AsTimeval(kTimeout / 2));
+                                                             const ValkeyOptions& options,
+                                                             TlsClient& tls) {
+  const std::string host = HostOf(address);
+  redisContext* const context = redisConnectWithTimeout(
+      host.c_str(), std::atoi(address.c_str() + host.size() + 1), AsTimeval(kTimeout / 2));
   if (context == nullptr) throw std::bad_alloc();
   std::unique_ptr<Connection> connection(new Connection(address, context));
-  if (context->err != 0) return connection->Failure();
+  if (context->err != 0) return connection->Failure(context->errstr);
+  RETURN_IF_ERROR(connection->OpenStream(options, tls));
   RETURN_IF_ERROR(connection->Authenticate(options));
   RETURN_IF_ERROR(connection->Handshake());
   return connection;
+}
+
+absl::Status Connection::OpenStream(const ValkeyOptions& options, TlsClient& tls) {
+  stream_.reset(BIO_new_socket(context_->fd, BIO_NOCLOSE));
+  if (stream_ == nullptr) throw std::bad_alloc();
+  if (!options.tls) return absl::OkStatus();
+  ASSIGN_OR_RETURN(BIO* const filter, tls.NewFilter(address_));
+  stream_.reset(BIO_push(filter, stream_.release()));
+  SetTimeout(kTimeout);
+  const auto shake_hands = [filter] { return static_cast<int>(BIO_do_handshake(filter)); };
+  RETURN_IF_ERROR(Within("the TLS handshake failed", Transfer(shake_hands).status()));
+  return tls.CheckServer(filter, address_);
 }
 
 absl::Status Connection::Authenticate(const ValkeyOptions& options) {
@@ -71,10 +107,24 @@ absl::Status Connection::Handshake() {
   return server_.CheckUsable(address_);
 }
 
-absl::Status Connection::Failure() const {
-  const bool late = context_->err == REDIS_ERR_IO && errno == EAGAIN;
-  return Unavailable("Valkey at {} cannot be reached: {}", Printable(address_),
-                     late ? "it did not answer in time" : context_->errstr);
+absl::Status Connection::Failure(std::string_view cause) const {
+  return Unavailable("Valkey at {} cannot be reached: {}", Printable(address_), cause);
+}
+
+absl::StatusOr<size_t> Connection::Transfer(absl::FunctionRef<int()> operation) const {
+  int error = EINTR;
+  while (error == EINTR) {
+    ERR_clear_error();
+    errno = 0;
+    if (const int result = operation(); result > 0) return result;
+    error = errno;
+  }
+  if (error == EAGAIN) return Failure("it did not answer in time");
+  if (const std::string cause = TakeTlsError(); !cause.empty()) return Failure(cause);
+  const bool may_want_tls = server_.id == 0 && BIO_next(stream_.get()) == nullptr;
+  return Failure(fmt::format(
+      "{}{}", error == 0 ? "it closed the connection" : std::generic_category().message(error),
+      may_want_tls ? "; if it uses TLS, begin the URL with valkeys://" : ""));
 }
 
 std::string Connection::local_host() const {
@@ -92,34 +142,58 @@ bool Connection::IsOpen() const {
   return poll(&readable, 1, 0) == 0;
 }
 
+void Connection::SetTimeout(std::chrono::milliseconds timeout) {
+  if (std::exchange(timeout_, timeout) != timeout)
+    redisSetTimeout(context_.get(), AsTimeval(timeout));
+}
+
+void Connection::QueueWord(std::string_view word) {
+  const fmt::format_int size(word.size());
+  queued_.append(1, '$')
+      .append(size.data(), size.size())
+      .append("\r\n")
+      .append(word)
+      .append("\r\n");
+}
+
 void Connection::Queue(const Command& command) {
-  std::string bytes = fmt::format("*{}\r\n", command.words.size());
-  for (const std::string& word : command.words) {
-    bytes.append("$")
-        .append(std::to_string(word.size()))
-        .append("\r\n")
-        .append(word)
-        .append("\r\n");
+  const fmt::format_int count(command.words.size() + (command.script == nullptr ? 0 : 2));
+  queued_.append(1, '*').append(count.data(), count.size()).append("\r\n");
+  if (command.script != nullptr) {
+    std::string& hash = script_hashes_[command.script];
+    QueueWord(hash.empty() ? "EVAL" : "EVALSHA");
+    QueueWord(hash.empty() ? SourceOf(*command.script) : hash);
+    if (hash.empty()) hash = Sha1Of(SourceOf(*command.script));
   }
-  queued_bytes_ += bytes.size();
-  redisAppendFormattedCommand(context_.get(), bytes.data(), bytes.size());
+  for (const std::string& word : command.words) QueueWord(word);
 }
 
 absl::Status Connection::Send() {
-  const auto timeout = kTimeout + TimeFor(std::exchange(queued_bytes_, 0));
-  if (std::exchange(timeout_, timeout) != timeout) {
-    redisSetTimeout(context_.get(), AsTimeval(timeout));
+  constexpr size_t kMaxKeptBytes = 4 << 20;
+  SetTimeout(kTimeout + TimeFor(queued_.size()));
+  for (std::string_view rest = queued_; !rest.empty();) {
+    const int size = static_cast<int>(std::min(rest.size(), kMaxKeptBytes));
+    ASSIGN_OR_RETURN(const size_t sent,
+                     Transfer([&] { return BIO_write(stream_.get(), rest.data(), size); }));
+    rest.remove_prefix(sent);
   }
-  for (int done = 0; done == 0;) {
-    if (redisBufferWrite(context_.get(), &done) != REDIS_OK) return Failure();
-  }
+  queued_.clear();
+  if (queued_.capacity() > kMaxKeptBytes) queued_.shrink_to_fit();
   return absl::OkStatus();
 }
 
 absl::StatusOr<Answer> Connection::Receive() {
   void* reply = nullptr;
-  if (redisGetReply(context_.get(), &reply) != REDIS_OK) return Failure();
-  return Answer(static_cast<redisReply*>(reply), server_.id);
+  while (redisReaderGetReply(context_->reader, &reply) == REDIS_OK && reply == nullptr) {
+    std::array<char, 64 << 10> bytes;
+    ASSIGN_OR_RETURN(const size_t size,
+                     Transfer([&] { return BIO_read(stream_.get(), bytes.data(), bytes.size()); }));
+    redisReaderFeed(context_->reader, bytes.data(), size);
+  }
+  if (reply == nullptr) return Failure(context_->reader->errstr);
+  Answer answer(static_cast<redisReply*>(reply), server_.id);
+  if (answer.is_error() && answer.text().starts_with("NOSCRIPT")) script_hashes_.clear();
+  return answer;
 }
 
 absl::StatusOr<Answer> Connection::Ask(const Command& command) {

@@ -26,11 +26,14 @@ absl::StatusOr<std::string> ParseSeed(const std::string& seed) {
 }  // namespace
 
 absl::StatusOr<ValkeyOptions> ValkeyOptions::Parse(std::string_view url) {
-  if (!url.starts_with("valkey://") && !url.starts_with("redis://")) {
-    return InvalidArgument("give valkey://HOST:PORT, or several HOST:PORT with commas between");
-  }
-  url.remove_prefix(url.find("//") + 2);
+  const std::string_view scheme = url.substr(0, url.find("://"));
   ValkeyOptions options;
+  options.tls = scheme == "valkeys" || scheme == "rediss";
+  if (scheme == url || !(options.tls || scheme == "valkey" || scheme == "redis")) {
+    return InvalidArgument(
+        "give valkey://HOST:PORT, or valkeys:// for TLS, or several HOST:PORT with commas between");
+  }
+  url.remove_prefix(scheme.size() + 3);
   if (const size_t at = url.rfind('@'); at != std::string_view::npos) {
     options.user = url.substr(0, at);
     if (options.user.find(':') != std::string::npos) {

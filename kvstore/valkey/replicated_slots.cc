@@ -10,8 +10,8 @@ namespace factord::kvstore {
 namespace {
 
 // This is a script so that even a full Valkey accepts it.
-constexpr std::string_view kAddRangesScript =
-    "for _, range in ipairs(ARGV) do redis.call('SADD', KEYS[1], range) end";
+constexpr Script kAddRangesScript{
+    "for _, range in ipairs(ARGV) do redis.call('SADD', KEYS[1], range) end"};
 
 // Returns the slots as ranges, each spelled FIRST-LAST.
 std::vector<std::string> RangesOf(const SlotSet& slots) {
@@ -53,7 +53,7 @@ absl::Status ReplicatedSlots::Update(const SlotSet& with_replicas, Run run) {
 
 absl::Status ReplicatedSlots::SaveAndLoad(Run run) {
   if (unsaved_.any()) {
-    RETURN_IF_ERROR(run(Command::Script(kAddRangesScript, {key_}, RangesOf(unsaved_))).status());
+    RETURN_IF_ERROR(run(Command::Eval(kAddRangesScript, {key_}, RangesOf(unsaved_))).status());
   }
   ASSIGN_OR_RETURN(const Answer ranges, run({{"SMEMBERS", key_}}));
   saved_ = std::exchange(unsaved_, {});

@@ -33,8 +33,15 @@ std::vector<Servers::Primary> Servers::Primaries() const {
   return primaries;
 }
 
+// Outside a cluster, only the URL names the replicas.
+std::vector<std::string> Servers::Addresses() const {
+  const std::vector<Primary> primaries = Primaries();
+  return primaries.empty() || !primaries.front().info.clustered ? options_.seeds
+                                                                : slots().addresses();
+}
+
 absl::StatusOr<std::unique_ptr<Connection>> Servers::Dial(const std::string& address) {
-  auto connection = Connection::Open(address, options_);
+  auto connection = Open(address);
   const std::lock_guard lock(mutex_);
   Server& server = servers_[address];
   server.dialed = std::chrono::steady_clock::now();

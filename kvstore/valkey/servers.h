@@ -53,6 +53,14 @@ class Servers {
   // Returns the primaries that answer, as they were last seen.
   std::vector<Primary> Primaries() const;
 
+  // Returns the addresses of all servers that are known, replicas too.
+  std::vector<std::string> Addresses() const;
+
+  // Opens a connection that is no part of the pool.
+  absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& address) {
+    return Connection::Open(address, options_, tls_);
+  }
+
   absl::StatusOr<PooledConnection> Borrow(const std::string& address);
 
   // Gives a connection back to the pool. `status` tells how its last use ended.
@@ -85,6 +93,7 @@ class Servers {
   absl::StatusOr<ServerInfo> Probe(const std::string& address);
 
   const ValkeyOptions options_;
+  TlsClient tls_{options_};
   mutable std::mutex mutex_;  // Guards the rest.
   std::optional<SlotMap> slots_;
   std::map<std::string, Server> servers_;

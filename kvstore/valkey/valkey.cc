@@ -72,7 +72,8 @@ class Pipeline {
       if (const auto redirect = Redirect::Parse(error, address)) {
         if (redirect->lasting) servers.Move(commands[index].key(), redirect->address);
         again.push_back({index, redirect->lasting ? "" : redirect->address});
-      } else if (error.starts_with("TRYAGAIN")) {  // Only some of its keys have moved yet.
+      } else if (error.starts_with("TRYAGAIN") || error.starts_with("NOSCRIPT")) {
+        // Only some of its keys have moved yet, or the server has dropped its scripts.
         again.push_back({index});
       }
     }
@@ -150,12 +151,44 @@ absl::Status Valkey::CheckWritable() const {
 
 absl::Status Valkey::ConfirmEarlierWrites() {
   // WAIT covers all that came before its own connection's last write, so there has to be one.
-  constexpr std::string_view kTouchScript =
-      "redis.call('SET', KEYS[1], '') redis.call('DEL', KEYS[1])";
+  static constexpr Script kTouchScript{
+      "redis.call('SET', KEYS[1], '') redis.call('UNLINK', KEYS[1])"};
   std::vector<Command> commands;
   for (const std::string& key : servers_.slots().OneKeyOnEachServer(prefix() + ":touch:"))
-    commands.push_back(Command::Script(kTouchScript, {key}, {}));
+    commands.push_back(Command::Eval(kTouchScript, {key}, {}));
   return RunAll(commands, Confirm::kDurable).status();
+}
+
+uint64_t Valkey::IdOfPrimaries() const {
+  uint64_t sum = 0;
+  for (const Servers::Primary& primary : servers_.Primaries()) sum += primary.info.id;
+  return sum;
+}
+
+absl::Status Valkey::RewriteFileOf(const std::string& address, std::set<uint64_t>& asked) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, servers_.Open(address));
+  const ServerInfo& server = connection->server();
+  if (!server.append_only || asked.contains(server.id)) return absl::OkStatus();
+  connection->Queue({{"BGREWRITEAOF"}});
+  RETURN_IF_ERROR(connection->Send());
+  ASSIGN_OR_RETURN(const Answer answer, connection->Receive());
+  if (!answer.is_error()) {
+    asked.insert(server.id);
+    return absl::OkStatus();
+  }
+  const std::string_view error = answer.text();
+  absl::Status refusal = StatusOfError(address, error);
+  if (error.starts_with("NOPERM") || error.starts_with("ERR unknown command")) return refusal;
+  return Unavailable("{}", MessageOf(refusal));  // Such as for a rewrite that began too early.
+}
+
+absl::Status Valkey::RewriteFiles(std::set<uint64_t>& asked) {
+  absl::Status worst;
+  for (const std::string& address : servers_.Addresses()) {
+    const absl::Status status = RewriteFileOf(address, asked);
+    if (worst.ok() || absl::IsUnavailable(status)) worst = status;
+  }
+  return worst;
 }
 
 absl::StatusOr<std::string> Valkey::FindLocalHost() {

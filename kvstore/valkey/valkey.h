@@ -6,6 +6,7 @@
 #include <absl/status/statusor.h>
 
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -47,6 +48,15 @@ class Valkey {
   // Waits until all that the primaries have now is durable, whoever wrote it.
   absl::Status ConfirmEarlierWrites();
 
+  // Returns a number that changes when another process becomes a primary, as after a failover or a
+  // restart.
+  uint64_t IdOfPrimaries() const;
+
+  // Asks each server to rewrite its append-only file, which drops what has been overwritten. It
+  // skips the servers in `asked`, and adds those that have begun. The error is UNAVAILABLE if some
+  // are to be asked again, and otherwise FAILED_PRECONDITION if one does not allow it.
+  absl::Status RewriteFiles(std::set<uint64_t>& asked);
+
   // Runs the commands, with one pipeline to each server at the same time, and returns a result for
   // each. Redirects can change the order in which they run.
   std::vector<absl::StatusOr<Answer>> TryAll(std::span<const Command> commands,
@@ -61,6 +71,7 @@ class Valkey {
   explicit Valkey(ValkeyOptions options) : servers_(std::move(options)) {}
 
   absl::Status UpdateReplicatedSlots();
+  absl::Status RewriteFileOf(const std::string& address, std::set<uint64_t>& asked);
 
   // Returns the slots in which a write needs a replica, even if none is alive.
   SlotSet SlotsThatNeedAReplica() const;

@@ -11,10 +11,14 @@ namespace factord::service {
 namespace {
 
 // Replaces a job's post. If its node has changed the post meanwhile, returns that post instead.
-constexpr std::string_view kAmendScript = R"(
+constexpr kvstore::Script kAmendScript{R"(
 local post = redis.call('HGET', KEYS[1], ARGV[1])
 if post ~= ARGV[2] then return post end
-redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]))";
+redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]))"};
+
+absl::Status SilenceOf(const std::string& address) {
+  return Unavailable("its node, {}, has stopped or lost touch with Valkey", Printable(address));
+}
 
 std::string PostOf(const std::string& address, const v1::Job& job) {
   return address + "\n" + job.SerializeAsString();
@@ -22,11 +26,20 @@ std::string PostOf(const std::string& address, const v1::Job& job) {
 
 }  // namespace
 
-JobBoard::JobBoard(engine::ClusterBackend& cluster, const engine::Jobs& jobs)
+JobBoard::JobBoard(engine::ClusterBackend& cluster, engine::Jobs& jobs)
     : cluster_(cluster),
       node_(cluster.node()),
       jobs_(jobs),
       key_(node_.valkey().prefix() + ":jobs") {}
+
+void JobBoard::Tend(const v1::Job& job) {
+  const std::shared_ptr<kvstore::cluster::ClusterStore> store = node_.Open(job.model());
+  if (store->head().FindEndOfJob(job.id()).value_or(std::nullopt) == 0U) {
+    jobs_.Fail(job.id(), SilenceOf(node_.settings().address));
+  } else {
+    store->Claim().IgnoreError();
+  }
+}
 
 absl::Status JobBoard::Post() {
   const std::lock_guard lock(mutex_);
@@ -34,7 +47,7 @@ absl::Status JobBoard::Post() {
   kvstore::Command set{{"HSET", key_}};
   bool has_new = false;
   for (const v1::Job& job : jobs_.List()) {
-    if (engine::Unfinished(job)) node_.Open(job.model())->Claim().IgnoreError();
+    if (engine::Unfinished(job)) Tend(job);
     const std::string& post = posts[job.id()] = PostOf(node_.settings().address, job);
     const auto before = posted_.find(job.id());
     has_new = has_new || before == posted_.end();
@@ -56,11 +69,18 @@ absl::Status JobBoard::ForgetOldJobs() const {
   return node_.valkey().Run(remove).status();
 }
 
-absl::StatusOr<bool> JobBoard::IsWriter(const std::string& address,
-                                        const std::string& model) const {
-  ASSIGN_OR_RETURN(const kvstore::Answer lease,
-                   node_.valkey().Run(node_.Open(model)->head().LeaseCommand()));
-  return kvstore::cluster::Lease{std::string(lease.text())}.address() == address;
+// Says whether a job that another process has posted as unfinished is still under way.
+absl::StatusOr<bool> JobBoard::IsAlive(const v1::Job& job, const std::string& address) const {
+  const std::shared_ptr<kvstore::cluster::ClusterStore> store = node_.Open(job.model());
+  ASSIGN_OR_RETURN(const std::optional<uint64_t> end, store->head().FindEndOfJob(job.id()));
+  if (end == 0U || address == node_.settings().address) return false;
+  // After an outage of Valkey, a live node needs a moment to take its lease back.
+  for (int attempts = 0; attempts < 10; ++attempts) {
+    ASSIGN_OR_RETURN(const kvstore::Answer lease, node_.valkey().Run(store->head().LeaseCommand()));
+    if (kvstore::cluster::Lease{std::string(lease.text())}.address() == address) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  return false;
 }
 
 absl::StatusOr<v1::Job> JobBoard::Read(std::string_view posted) const {
@@ -72,18 +92,17 @@ absl::StatusOr<v1::Job> JobBoard::Read(std::string_view posted) const {
   if (absl::StatusOr<v1::Job> own = jobs_.Get(job.id()); own.ok() || !engine::Unfinished(job)) {
     return own.value_or(job);
   }
-  // After an outage of Valkey, a live node needs a moment to take its lease back.
-  for (int attempts = 0; attempts < 10 && address != node_.settings().address; ++attempts) {
-    ASSIGN_OR_RETURN(const bool alive, IsWriter(address, job.model()));
-    if (alive) return job;
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  }
-  job.set_state(v1::JOB_STATE_FAILED);
-  job.set_error(
-      fmt::format("its node, {}, has stopped or lost touch with Valkey", Printable(address)));
+  ASSIGN_OR_RETURN(const bool alive, IsAlive(job, address));
+  if (alive) return job;
+  const absl::StatusOr<uint64_t> version =
+      node_.Open(job.model())->EndJob(job.id(), kvstore::Confirm::kDurable);
+  if (!version.ok()) return job;  // It cannot be settled while Valkey refuses writes.
+  job.set_state(*version == 0 ? v1::JOB_STATE_FAILED : v1::JOB_STATE_SUCCEEDED);
+  job.set_version(*version);
+  if (*version == 0) job.set_error(MessageOf(SilenceOf(address)));
   ASSIGN_OR_RETURN(
       const kvstore::Answer latest,
-      node_.valkey().Run(kvstore::Command::Script(
+      node_.valkey().Run(kvstore::Command::Eval(
           kAmendScript, {key_}, {job.id(), std::string(posted), PostOf(address, job)})));
   return latest.text().empty() ? job : Read(latest.text());
 }

@@ -35,7 +35,7 @@ class Router {
     std::string address;
   };
 
-  Router(engine::Catalog& catalog, engine::ClusterBackend& cluster, const engine::Jobs& jobs,
+  Router(engine::Catalog& catalog, engine::ClusterBackend& cluster, engine::Jobs& jobs,
          const Tls* tls)
       : catalog_(catalog), cluster_(cluster), board_(cluster, jobs), peers_(tls) {}
 

@@ -70,6 +70,9 @@ absl::Status Server::Base::Connect(const ServerOptions& options) {
   ASSIGN_OR_RETURN(kvstore::ValkeyOptions wanted,
                    Within("--store", kvstore::ValkeyOptions::Parse(options.cluster.url)));
   wanted.password_file = options.cluster.password_file;
+  wanted.tls_files = options.cluster.tls_files;
+  if (!wanted.tls && !(wanted.tls_files.authorities.empty() && wanted.tls_files.key.empty()))
+    return InvalidArgument("--store-ca and --store-cert need TLS; begin --store with valkeys://");
   wanted.min_replicas = options.cluster.min_replicas;
   wanted.allow_no_aof = options.cluster.allow_no_aof;
   wanted.allow_no_replica = options.cluster.allow_no_replica;

@@ -27,6 +27,7 @@ namespace factord::service {
 struct ClusterOptions {
   std::string url;  // Empty for the embedded store.
   std::string password_file;
+  kvstore::TlsFiles tls_files;
   int min_replicas = 0;
   bool allow_no_aof = false;
   bool allow_no_replica = false;

@@ -4,7 +4,7 @@ import http.client
 import time
 import uuid
 
-from harness import TIMEOUT, RpcError, ids
+from harness import TIMEOUT, RpcError, ids, wait_until
 
 ROWS = range(60)  # Every push adds 1 to each, and they lie on all the primaries.
 
@@ -49,4 +49,15 @@ def insist(call, *arguments, **request):
 
 
 def key_of(node, name):
-    return f"factord:{node.flags[0].rpartition('/')[2]}:model:{{ps}}:{name}"
+    prefix = node.flags[0].partition("//")[2].partition("/")[2] or "default"
+    return f"factord:{prefix}:model:{{ps}}:{name}"
+
+
+def wait_until_applied(node, valkey):
+    """Until the shards have every write."""
+
+    def is_applied():
+        version, applied = valkey.ask("HMGET", key_of(node, "head"), "version", "applied").split()
+        return version == applied
+
+    wait_until(is_applied)

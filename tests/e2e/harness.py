@@ -12,6 +12,7 @@ import signal
 import socket
 import subprocess
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import grpc
@@ -32,7 +33,8 @@ SERVICES = {
 
 
 def skip(reason, lacking=None):
-    """In CI a skip is a failure, but for what FACTORD_CI_LACKS names: "cuda" or "data"."""
+    """In CI a skip is a failure, but for what FACTORD_CI_LACKS names: "cuda", "data" or
+    "root"."""
     excused = lacking in os.environ.get("FACTORD_CI_LACKS", "").split(",")
     (pytest.fail if os.environ.get("CI") and not excused else pytest.skip)(reason)
 
@@ -128,9 +130,22 @@ def flip_byte(path, offset):
     path.write_bytes(content)
 
 
+@dataclass(frozen=True)
+class Host:
+    """Where a server runs."""
+
+    address: str = "127.0.0.1"
+    prefix: tuple = ()  # Runs the command after it there.
+
+
+LOOPBACK = Host()
+
+
 class Server:
-    def __init__(self, data, *flags, program=PROGRAM):
+    def __init__(self, data, *flags, program=PROGRAM, host=LOOPBACK):
         self.program = program
+        self.host = host
+        self.timeout = TIMEOUT  # Of its HTTP requests.
         self.token = None  # That the test's calls send.
         self.tls = None  # An SSLContext for its HTTP requests.
         self.client_variables = {}
@@ -138,7 +153,7 @@ class Server:
         self.flags = flags
         self.variables = {}
         self.log = data.with_name(data.name + ".log")
-        self.grpc, self.http = (f"127.0.0.1:{port}" for port in free_ports(2))
+        self.grpc, self.http = (f"{host.address}:{port}" for port in free_ports(2))
         self.start()
 
     def launch(self):
@@ -147,7 +162,14 @@ class Server:
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 # Even under nohup, SIGHUP stops it.
-                ["env", "--default-signal=HUP", self.program, *command, *self.flags],
+                [
+                    *self.host.prefix,
+                    "env",
+                    "--default-signal=HUP",
+                    self.program,
+                    *command,
+                    *self.flags,
+                ],
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
@@ -159,7 +181,7 @@ class Server:
         with self.process.stdout as output:
             ready = output.readline()
         assert ready, self.log.read_text()
-        self.grpc, self.http = re.findall(r"127\.0\.0\.1:\d+", ready)
+        self.grpc, self.http = re.findall(rf"{self.host.address}:\d+", ready)
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
@@ -193,8 +215,8 @@ class Server:
 
     def connect(self):
         if self.tls:
-            return http.client.HTTPSConnection(self.http, timeout=TIMEOUT, context=self.tls)
-        return http.client.HTTPConnection(self.http, timeout=TIMEOUT)
+            return http.client.HTTPSConnection(self.http, timeout=self.timeout, context=self.tls)
+        return http.client.HTTPConnection(self.http, timeout=self.timeout)
 
     def request(self, method, path, body=None, content_type="application/json", headers=None):
         usual = {"Content-Type": content_type}

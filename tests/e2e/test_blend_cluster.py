@@ -7,16 +7,8 @@ import statistics
 import pytest
 from blends import ITEMS, REGULAR, START, answers, fit, sequels, stream, train, visit
 from harness import ids
-from valkey import Valkey
 
 LATER = START + 86_400
-
-
-@pytest.fixture
-def lone_valkey(tmp_path):
-    running = Valkey(tmp_path / "valkey")
-    yield running
-    running.kill()
 
 
 def but_for_rounding(value):
@@ -28,8 +20,8 @@ def but_for_rounding(value):
     return pytest.approx(value, rel=1e-5, abs=1e-5) if isinstance(value, float) else value
 
 
-def test_any_node_answers_as_the_embedded_store_does(lone_valkey, nodes, other):
-    writer, reader = nodes(2, store=lone_valkey.url())
+def test_any_node_answers_as_the_embedded_store_does(alone, nodes, other):
+    writer, reader = nodes(2, store=alone.url())
 
     def on_both(write):
         version = write(writer)["version"]
@@ -63,12 +55,12 @@ def test_any_node_answers_as_the_embedded_store_does(lone_valkey, nodes, other):
     on_both(forget(users=ids(REGULAR)))
 
 
-def test_an_event_writes_no_more_for_a_long_history_than_for_a_short_one(lone_valkey, nodes):
-    (node,) = nodes(1, store=lone_valkey.url())
+def test_an_event_writes_no_more_for_a_long_history_than_for_a_short_one(alone, nodes):
+    (node,) = nodes(1, store=alone.url())
     fit(node, visit("long", range(4000), START) + visit("short", range(4000, 4200), START))
 
     def written():
-        return int(re.search(r"aof_current_size:(\d+)", lone_valkey.ask("INFO", "persistence"))[1])
+        return int(re.search(r"aof_current_size:(\d+)", alone.ask("INFO", "persistence"))[1])
 
     # The median leaves out a lease's renewal, and an event that fills its page.
     def bytes_of_an_event(user, first):

@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import re
 import signal
 import struct
 import threading
@@ -10,8 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import secured
-from harness import RpcError, complaint, free_ports, ids, run, wait_until
-from valkey import Valkey
+from counters import key_of, wait_until_applied
+from harness import RpcError, ids, wait_until
+from proxy import SHARD_KEY, Proxy
 
 SGD = {"learning_rate": 1, "sgd": {}}
 
@@ -72,10 +74,12 @@ def test_rows_and_links_lie_on_every_primary_and_go_with_their_model(nodes, valk
     assert all(len(each.ask("KEYS", pattern).split()) > 100 for each in valkey_cluster.primaries())
     node.call("DeleteModel", model="shop", purge=True)
 
-    def kinds():
-        return sorted(key.split(":", 2)[2] for key in valkey_cluster.keys(pattern))
+    def lasting_keys():
+        keys = valkey_cluster.keys(pattern)
+        lasts = (key for key in keys if valkey_cluster.servers[0].ask("TTL", key) == "-1")
+        return len(keys) < 30 and sorted(key.split(":", 2)[2] for key in lasts)
 
-    wait_until(lambda: kinds() == ["jobs", "registry", "replicated"])
+    wait_until(lambda: lasting_keys() == ["jobs", "registry", "replicated"])
 
 
 @pytest.mark.parametrize("kind", ["KIND_BLEND", "KIND_MF"])
@@ -157,8 +161,9 @@ def test_a_gap_in_the_stream_drops_the_cache(nodes, valkey_cluster):
     assert pull(reader, [1], writer.push("ps", "w", 1, [-1])["version"])["values"] == [1]
     reader.process.send_signal(signal.SIGSTOP)
     writer.push("ps", "w", 1, [-1])
-    stream = f"factord:{name_of(writer)}:model:{{ps}}:stream"
-    assert 0 < int(valkey_cluster.servers[0].ask("TTL", stream)) <= 10
+    wait_until_applied(writer, valkey_cluster.servers[0])
+    stream = key_of(writer, "stream")
+    assert 0 < int(valkey_cluster.servers[0].ask("TTL", stream)) <= 30
     valkey_cluster.servers[0].ask("DEL", stream)  # As it would be in that time.
     version = writer.push("ps", "w", 2, [-1])["version"]
     reader.process.send_signal(signal.SIGCONT)
@@ -249,88 +254,54 @@ def test_a_forwarded_write_keeps_its_token_and_its_tls(nodes, tmp_path):
         wary.push("ps", "w", 1, [1, 1])
 
 
-@pytest.fixture
-def single(tmp_path):
-    """One Valkey server with a password, and the flag that gives it."""
-    server = Valkey(tmp_path / "valkey", password="open sesame")
-    (tmp_path / "password").write_text("open sesame\n")
-    server.flag = f"--store-password-file={tmp_path / 'password'}"
-    yield server
-    server.kill()
+@pytest.mark.parametrize("kind", ["mf", "neural_mf", "fm", "dcn"])
+def test_a_score_with_nothing_cached_is_one_round_trip(nodes, alone, tmp_path, kind):
+    rows = [f"u{n % 40},i{n % 37},{n % 2}\n" for n in range(900)]
+    (tmp_path / "rows.csv").write_text("user,item,clicked\n" + "".join(rows))
+    (writer,) = nodes(1, store=f"valkey://{alone.address}")
+    columns = "--label=clicked" if kind in ("fm", "dcn") else "--columns=user,item,clicked"
+    writer.output("fit", "m", tmp_path / "rows.csv", f"--kind={kind}", "--epochs=1", columns)
+    asked = "user,item\n" + "".join(f"u{n},i{n}\n" for n in range(45))  # Some are unknown.
+    command = ["predict", "m", "-"]
+
+    with Proxy(alone) as proxy:
+        (reader,) = nodes(1, store=proxy.url)
+        reader.output(*command, stdin="user,item\nu0,i0\n")  # Its dense layers then stay loaded.
+        wait_until(lambda: len(proxy.trips) > 100)  # And its start is over.
+        proxy.trips.clear()
+        assert reader.output(*command, stdin=asked) == writer.output(*command, stdin=asked)
+        assert len([trip for trip in proxy.trips if re.search(SHARD_KEY, trip)]) == 1
 
 
-def refusal(tmp_path, *flags):
-    ports = ["--listen=127.0.0.1:0", "--http=127.0.0.1:0"]
-    result = run("serve", *ports, f"--data={tmp_path / 'data'}", *flags)
-    assert (result.returncode, result.stdout) == (1, "")
-    return result.stderr
+@pytest.mark.parametrize("kind", ["blend", "dcn", "two_tower"])
+def test_each_new_kind_learns_on_three_nodes_as_on_one_server(nodes, other, tmp_path, kind):
+    def events(first, count):
+        rows = [(n % 61, (n % 61 * 3 + n // 61) % 47, n) for n in range(first, first + count)]
+        if kind == "dcn":
+            return "user,item,clicked\n" + "".join(f"u{u},i{i},{i % 2}\n" for u, i, _ in rows)
+        return "user,item,time\n" + "".join(f"u{u},i{i},{1_700_000_000 + t}\n" for u, i, t in rows)
 
+    def scores(server, *flags):
+        asked = "user,item\n" + "".join(f"u{n},i{n % 47}\n" for n in range(70))
+        lines = server.output("predict", "m", "-", *flags, stdin=asked)
+        return [float(number) for number in re.findall(r"-?\d+\.\d+(?:e-?\d+)?", lines)]
 
-def test_a_single_server_needs_its_password_and_must_not_evict(single, nodes, tmp_path):
-    store = f"--store={single.url()}"
-    assert "--store-password-file" in refusal(tmp_path, store)
-    (tmp_path / "wrong").write_text("guess\n")
-    assert "WRONGPASS" in refusal(tmp_path, store, f"--store-password-file={tmp_path / 'wrong'}")
-    single.ask("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
-    assert "set it to noeviction" in refusal(tmp_path, store, single.flag)
+    cluster = nodes(3)
+    (tmp_path / "spec.json").write_text('{"refit_growth": 0}' if kind == "blend" else "{}")
+    flags = [f"--kind={kind}", f"--spec={tmp_path / 'spec.json'}", "--factors=8", "--epochs=2"]
+    flags += {"blend": ["--wait-for-towers"], "dcn": ["--label=clicked"]}.get(kind, [])
+    cluster[0].output("fit", "m", "-", *flags, stdin=events(0, 900))
+    cluster[1].output("export", "m", tmp_path / "m.ckpt")
+    other.output("import", "m", tmp_path / "m.ckpt")
+    before = scores(other)
+    for step, node in enumerate(cluster):
+        for server in (node, other):
+            server.output("train", "m", "-", stdin=events(900 + 50 * step, 50))
 
-    single.ask("CONFIG", "SET", "maxmemory-policy", "noeviction")
-    node, neighbor = (nodes(1, single.flag, store=single.url())[0] for _ in range(2))
-    create_table(node)
-    node.push("ps", "w", 1, [1, 2])
-    assert node.pull("ps", "w", 1) == [-1, -2]
-    assert neighbor.call("ListModels")["models"] == []  # It has another name.
-
-
-def test_a_valkey_that_begins_to_evict_or_loses_rows_is_noticed(single, nodes, tmp_path):
-    (node,) = nodes(1, single.flag, store=single.url())
-    create_table(node)
-    node.fill("ps", "w", 0, 10, 2)
-    single.ask("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
-    wait_until(lambda: "may drop rows" in node.log.read_text())
-    with pytest.raises(RpcError, match="set it to noeviction"):
-        node.push("ps", "w", 1, [1, 2])
-    single.ask("DEL", single.ask("KEYS", "factord:*:????????????????:*").split()[0])
-    single.ask("CONFIG", "SET", "maxmemory-policy", "noeviction")
-    wait_until(lambda: "answer again" in node.log.read_text())
-    assert 'of "w", and should have 10' in complaint(node.run("export", "ps", tmp_path / "ps.ckpt"))
-    single.ask("FLUSHALL")
-    wait_until(lambda: '"ps" was at version 3, and Valkey now has none' in node.log.read_text())
-
-
-def test_a_full_valkey_refuses_new_rows_whole_and_still_deletes(single, nodes):
-    (node,) = nodes(1, single.flag, store=single.url())
-    create_table(node)
-    node.push("ps", "w", 1, [1, 2])
-    single.ask("CONFIG", "SET", "maxmemory", "1")
-    with pytest.raises(RpcError, match=r"resource_exhausted.*maxmemory"):
-        node.push("ps", "w", 1, [1, 2])
-    node.crash()
-    assert node.pull("ps", "w", 1) == [-1, -2]
-    node.call("DeleteRows", model="ps", keys=[{"table": "w", "ids": ids(1)}])
-    node.call("DeleteModel", model="ps")
-
-
-@pytest.mark.parametrize(
-    ("url", "cause"),
-    [
-        ("127.0.0.1:1", "give valkey://HOST:PORT"),
-        ("valkey://", "is no HOST:PORT"),
-        ("valkey://127.0.0.1:99999", "is no HOST:PORT"),
-        ("valkey://127.0.0.1:1/a b", "what follows the slash"),
-        ("valkey://127.0.0.1:1/0", "no database number"),
-        ("valkey://me:secret@127.0.0.1:1", "use --store-password-file"),
-        ("valkey://127.0.0.1:{port}", "cannot be reached: Connection refused"),
-    ],
-)
-def test_a_bad_store_is_refused_with_its_cause(url, cause, tmp_path):
-    said = refusal(tmp_path, f"--store={url.format(port=free_ports(1)[0])}")
-    assert cause in said
-    assert "secret" not in said
-
-
-def test_flags_and_data_of_the_embedded_store_are_not_ignored(ps, valkey_cluster, tmp_path):
-    store = f"--store={valkey_cluster.url()}"
-    assert "--durability" in complaint(run("serve", store, "--durability=none"), 2)
-    ps.stop()
-    assert "the data directory has models" in refusal(tmp_path, store)
+    version = f"--min-version={cluster[0].model('m')['version']}"
+    assert len(before) > 50
+    assert scores(other) != before
+    for node in cluster + nodes(1):
+        # A two_tower draws its negatives, and the two stores number the items differently.
+        expected = scores(cluster[0] if kind == "two_tower" else other)
+        assert scores(node, version) == pytest.approx(expected, rel=1e-3, abs=1e-4) != before

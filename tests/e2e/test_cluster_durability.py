@@ -1,29 +1,16 @@
 """At default flags, a write that Valkey's restart or failover could lose is not acknowledged."""
 
 import contextlib
-import socket
 import subprocess
-import threading
 
 import pytest
 from counters import attempt, count, create_counters, insist, key_of, one_more
 from harness import RpcError, complaint, free_ports, tool, wait_until
+from proxy import Proxy
 from valkey import Valkey, replicated
 
 NO_FILE = r"failed_precondition: writes are refused: .* set appendonly yes, .* --store-allow-no-aof"
 NO_REPLICA = r"unavailable: writes are refused: .* has had replicas .* --store-allow-no-replica"
-
-
-@pytest.fixture
-def alone(tmp_path):
-    with replicated(tmp_path, replicas=0) as (primary,):
-        yield primary
-
-
-@pytest.fixture
-def pair(tmp_path):
-    with replicated(tmp_path, replicas=1) as servers:
-        yield servers
 
 
 def wait_until_refusing(node):
@@ -250,41 +237,12 @@ def test_a_write_is_confirmed_wherever_the_end_of_valkeys_read_buffer_cuts_it(no
     assert node.call("GetModel", model="shop")["model"]["version"] == "301"
 
 
-class Endpoint:
-    """One address for whichever server is the `target`. As with a name in DNS, a change of target
-    leaves the open connections where they are."""
-
-    def __init__(self, target):
-        self.target, self.listener = target, socket.create_server(("127.0.0.1", 0))
-        self.url = f"valkey://127.0.0.1:{self.listener.getsockname()[1]}"
-        threading.Thread(target=self.accept, daemon=True).start()
-
-    def accept(self):
-        with contextlib.suppress(OSError):
-            while True:
-                threading.Thread(
-                    target=self.serve, args=[self.listener.accept()[0]], daemon=True
-                ).start()
-
-    def serve(self, near):
-        address = ("127.0.0.1", self.target.port)
-        with near, contextlib.suppress(OSError), socket.create_connection(address) as far:
-            threading.Thread(target=self.carry, args=(far, near), daemon=True).start()
-            self.carry(near, far)
-
-    def carry(self, source, target):
-        with contextlib.suppress(OSError):
-            while data := source.recv(1 << 20):
-                target.sendall(data)
-            target.shutdown(socket.SHUT_WR)
-
-
 @pytest.mark.parametrize("old_primary", ["becomes a replica", "stays a primary"])
 def test_a_node_follows_a_switchover_behind_one_address(nodes, pair, tmp_path, old_primary):
     old, new = pair
-    endpoint = Endpoint(old)
+    endpoint = Proxy(old)
     with contextlib.ExitStack() as running:
-        running.enter_context(endpoint.listener)
+        running.enter_context(endpoint)
         (node,) = nodes(1, store=endpoint.url)
         create_counters(node)
         node.call("Push", **one_more())

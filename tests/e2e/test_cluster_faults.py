@@ -1,19 +1,25 @@
 """Nodes and Valkey servers that die, stall and move, under clients that know what must be held."""
 
-import contextlib
 import itertools
 import random
 import signal
-import socket
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from counters import ROWS, attempt, count, create_counters, insist, key_of, one_more
+from counters import (
+    attempt,
+    count,
+    create_counters,
+    insist,
+    key_of,
+    one_more,
+    wait_until_applied,
+)
 from harness import PROGRAM, TIMEOUT, RpcError, environment, ids, wait_until
-from valkey import replicated
+from proxy import SHARD_KEY, Proxy
 
 PUSHERS = 3
 RESUME_SECONDS = 15
@@ -143,7 +149,7 @@ def test_a_writer_that_believes_in_a_lost_lease_is_fenced(nodes, valkey_cluster)
 def test_killing_a_primary_loses_nothing(trio, nodes, valkey_cluster, holds_the_stream):
     head = valkey_cluster.primary_of(key_of(trio[0], "head"))
     victim = next(each for each in valkey_cluster.primaries() if (each is head) == holds_the_stream)
-    successor = valkey_cluster.replica_of(victim)
+    (successor,) = valkey_cluster.replicas_of(victim)
     with Load(trio) as load:
         victim.kill()
         try:
@@ -159,7 +165,7 @@ def test_a_replica_that_hangs_stops_writes_only_until_it_is_given_up(nodes, valk
     flag = "--store-allow-no-replica"  # It is its primary's only one.
     trio = nodes(2, flag) + nodes(1, flag, "--max-memory=1K")
     create_counters(trio[0])
-    replica = valkey_cluster.replica_of(valkey_cluster.primary_of(key_of(trio[0], "head")))
+    (replica,) = valkey_cluster.replicas_of(valkey_cluster.primary_of(key_of(trio[0], "head")))
     with Load(trio) as load:
         paused = time.monotonic()
         replica.pause()
@@ -192,6 +198,7 @@ def test_moving_slots_loses_nothing(trio, nodes, valkey_cluster, other, tmp_path
 
     with Load(trio) as load:
         start = key_of(trio[0], "").partition(":model")[0]
+        wait_until(lambda: len(valkey_cluster.keys(f"{start}:????????????????:*")) > 50)
         shards = valkey_cluster.keys(f"{start}:????????????????:*")
         for key in [*shards[::8], key_of(trio[0], "head")] * 2:
             move(key)
@@ -264,13 +271,6 @@ def test_with_valkey_unreachable_calls_fail_quickly_and_then_recover(nodes, valk
         assert insist(count, node, version) == 2
 
 
-@pytest.fixture
-def pair(tmp_path):
-    """A primary and its replica, in no cluster."""
-    with replicated(tmp_path, replicas=1) as servers:
-        yield servers
-
-
 def test_a_write_that_no_replica_confirms_is_neither_acknowledged_nor_applied(nodes, pair):
     primary, replica = pair
     store = primary.url()
@@ -306,55 +306,53 @@ def test_a_new_writer_finishes_what_the_last_one_left_before_it_writes(nodes, pa
     assert count(writer) == 2
 
 
-class Delay:
-    """Stands before a server. Once it is armed, it holds back the next write to the shards."""
-
-    def __init__(self, port):
-        self.port, self.listener = port, socket.create_server(("127.0.0.1", 0))
-        self.armed, self.holding, self.released, self.answered = (
-            threading.Event() for _ in range(4)
-        )
-        threading.Thread(target=self.accept, daemon=True).start()
-
-    def accept(self):
-        with contextlib.suppress(OSError):
-            while True:
-                near, far = (
-                    self.listener.accept()[0],
-                    socket.create_connection(("127.0.0.1", self.port)),
-                )
-                held = threading.Event()
-                for way in ((near, far, held, True), (far, near, held, False)):
-                    threading.Thread(target=self.carry, args=way, daemon=True).start()
-
-    def carry(self, source, target, held, outward):
-        with contextlib.suppress(OSError):
-            while data := source.recv(1 << 20):
-                if outward and self.armed.is_set() and rb"\255v" in data:
-                    self.armed.clear()
-                    self.holding.set()
-                    self.released.wait(TIMEOUT)
-                    held.set()
-                if not outward and held.is_set():
-                    self.answered.set()
-                target.sendall(data)
-            target.shutdown(socket.SHUT_WR)
-
-
 def test_rows_that_arrive_late_from_an_old_writer_change_nothing(nodes, pair):
-    store, delay = pair[0].url(), Delay(pair[0].port)
-    with delay.listener, ThreadPoolExecutor() as pool:
-        detour = store.replace(str(pair[0].port), str(delay.listener.getsockname()[1]), 1)
-        (old,), (new,) = nodes(1, "--store-lease=3", store=detour), nodes(1, store=store)
+    store = f"valkey://{pair[0].address}"
+    with Proxy(pair[0]) as proxy:
+        (old,), (new,) = nodes(1, "--store-lease=3", store=proxy.url), nodes(1, store=store)
         create_counters(old)
-        delay.armed.set()
-        pool.submit(attempt, old.call, "Push", **one_more())
-        assert delay.holding.wait(TIMEOUT)
+        proxy.hold(b"EVAL.*" + SHARD_KEY)
+        old.call("Push", **one_more())
+        assert proxy.holding.wait(TIMEOUT)
         old.kill()
         assert insist(new.call, "Push", **one_more())["version"] == "4"
-        delay.released.set()
-        assert delay.answered.wait(TIMEOUT)
-        assert count(*nodes(1, store=store)) == 2
+        wait_until_applied(new, pair[0])
+        proxy.released.set()
+        assert proxy.answered.wait(TIMEOUT)
+        (fresh,) = nodes(1, store=store)
+        assert count(fresh) == 2
+        assert "mended" not in fresh.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("rpc", "fields"),
+    [("DeleteModel", {}), ("DeleteModel", {"purge": True}), ("DeleteCheckpoint", {"name": "one"})],
+)
+def test_a_delete_that_is_cut_short_is_remembered(nodes, alone, rpc, fields):
+    request = fields | {"model": "ps", "request_id": "once"}
+    with Proxy(alone) as proxy, ThreadPoolExecutor() as pool:
+        (old,) = nodes(1, "--store-lease=1", store=proxy.url)
+        (new,) = nodes(1, store=f"valkey://{alone.address}")
+        create_counters(old)
+        old.call("SaveCheckpoint", model="ps", name="one")
+        if "purge" in fields:
+            old.call("DeleteModel", model="ps")  # So only its checkpoints are left.
+        proxy.hold(b"EVAL.*:registry")  # That would put it in the ledger.
+        pool.submit(attempt, old.call, rpc, **request)
+        assert proxy.holding.wait(TIMEOUT)
+        old.kill()
+
+        # What has taken the name since must outlast the repeat.
+        if rpc == "DeleteModel":
+            insist(new.call, "CreateModel", model="ps")
+        insist(new.call, "SaveCheckpoint", model="ps", name="two")
+        insist(new.call, rpc, **request)
+    kept = [each["name"] for each in new.call("ListCheckpoints", model="ps")["checkpoints"]]
+    assert kept == (["two"] if fields else ["one", "two"])
+    assert len(alone.ask("KEYS", "factord:default:file:*").split()) == len(kept)
+    assert new.model("ps")["state"] == "MODEL_STATE_READY"
+    with pytest.raises(RpcError, match="was used for another request"):
+        new.call("DeleteCheckpoint", model="ps", name="two", request_id="once")
 
 
 def test_outside_a_cluster_a_promoted_replica_takes_over_once_it_is_the_only_primary(nodes, pair):
@@ -379,25 +377,7 @@ def test_too_few_replicas_refuse_writes_if_the_operator_says_so(nodes, pair):
         node.call("CreateModel", model="ps")
 
 
-def test_a_model_whose_stream_valkey_has_lost_is_damaged_until_it_is_restored(nodes, pair):
-    primary, _ = pair
-    (node,) = nodes(1, store=primary.url())
-    create_counters(node)
-    node.call("Push", **one_more())
-    node.call("SaveCheckpoint", model="ps", name="one")
-    primary.ask("COPY", key_of(node, "head"), "older")
-    node.call("Push", **one_more())
-    node.kill()
-    primary.ask("RENAME", "older", key_of(node, "head"))
-    node.start()
-    with pytest.raises(RpcError, match=r"data_loss.*restore a checkpoint"):
-        count(node)
-    assert node.model("ps")["state"] == "MODEL_STATE_DAMAGED"
-    node.call("RestoreCheckpoint", model="ps", name="one")
-    assert set(node.pull("ps", "w", *ROWS)) == {1}
-
-
-def test_a_fit_whose_node_dies_has_failed_and_can_be_cancelled_through_any_node(nodes, tmp_path):
+def test_a_fit_whose_node_stalls_or_dies_has_failed_and_any_node_can_cancel_one(nodes, tmp_path):
     runner, witness = nodes(2, "--store-lease=3")
     rows = "".join(f"{n % 997},{n % 1009},{n % 5}\n" for n in range(50_000))
     (tmp_path / "rows.csv").write_text("user,item,rating\n" + rows)
@@ -429,7 +409,32 @@ def test_a_fit_whose_node_dies_has_failed_and_can_be_cancelled_through_any_node(
     assert state(first) == "JOB_STATE_RUNNING"
     witness.call("CancelJob", id=first)
     wait_until(lambda: state(first) == "JOB_STATE_CANCELLED")
-    second = begin_job()
+    stalled = begin_job()
+    runner.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: state(stalled) == "JOB_STATE_FAILED")
+    runner.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: f"job {stalled}, failed: its node" in runner.log.read_text())
+    assert state(stalled) == "JOB_STATE_FAILED"
+
+    last = begin_job()
     runner.kill()
-    wait_until(lambda: state(second) == "JOB_STATE_FAILED")
+    wait_until(lambda: state(last) == "JOB_STATE_FAILED")
     assert witness.call("ListModels")["models"] == []
+
+
+def test_a_fit_that_was_published_unheard_has_succeeded(nodes, pair, orders):
+    primary, replica = pair
+    with Proxy(primary) as proxy, ThreadPoolExecutor() as pool:
+        (node,) = nodes(1, "--store-lease=600", store=proxy.url)
+        proxy.hold(rb":garbage\r.*:job:")
+        fitting = pool.submit(node.run, "fit", "shop", orders, "--kind=mf", "--factors=2")
+        assert proxy.holding.wait(TIMEOUT)
+        replica.pause()  # So the node is told that its write has fallen short.
+        proxy.holding.clear()
+        proxy.hold(rb"\r\n1\r\n\$\d+\r\n\S+:job:")  # Then it asks what has come of the job.
+        proxy.released.set()
+        assert proxy.holding.wait(TIMEOUT)
+        replica.resume()
+        assert fitting.result().returncode == 0, fitting.result().stderr
+        assert [job["state"] for job in node.call("ListJobs")["jobs"]] == ["JOB_STATE_SUCCEEDED"]
+        assert node.model("shop")["version"] == "1"

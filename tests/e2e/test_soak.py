@@ -1,21 +1,26 @@
-"""Kills the server at random moments, under clients that each know what it must hold.
+"""Kills the server, or cuts its power, under clients that each know what it must hold.
 
 A client sends every request until it is answered, with one request id. So each must
 have been applied exactly once.
 """
 
+import contextlib
 import http.client
 import itertools
+import os
 import random
+import signal
 import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import TIMEOUT, RpcError, ids, run
+from disk import Disk
+from harness import TIMEOUT, RpcError, Server, ids, run
 
 PUSHERS = 2  # For each of the models "sync" and "async".
+OFTEN = "--checkpoint-after=32K"
 TOTAL = -1  # The row to which every push adds.
 
 
@@ -128,26 +133,94 @@ def stepper(server):
         assert int(ask(server, "GetModel", model="steps")["model"]["tables"][0]["steps"]) == number
 
 
+def fit(server, model, *flags, rows=None):
+    deadline = time.monotonic() + TIMEOUT
+    # The events are noise, so a fit that beats its baseline by chance would bar the next.
+    command = ["fit", model, *["-"] * bool(rows), "--epochs=1", "--retry=0", "--force", *flags]
+    while (result := server.run(*command, stdin=rows)).returncode:
+        assert time.monotonic() < deadline, result.stderr
+
+
 def fitter(server):
     for seed in itertools.count(1):
-        deadline = time.monotonic() + TIMEOUT
-        # The events are noise, so a fit that beats its baseline by chance would bar the next.
-        flags = ["--epochs", 1, "--seed", seed, "--retry", 0, "--force"]
-        while server.run("fit", "shop", *flags).returncode:
-            assert server.process.poll() in (None, -9)
-            assert time.monotonic() < deadline
+        fit(server, "shop", "--seed", seed)
         yield
         time.sleep(0.1)  # Gives a kill time to fall between the fit and its check.
         assert int(ask(server, "GetModel", model="shop")["model"]["spec"]["seed"]) == seed
 
 
-@pytest.mark.flags("--checkpoint-after=32K")
-def test_no_acknowledged_write_is_lost_or_applied_twice(server, request):
-    kills = request.config.getoption("kills")
+KINDS = {
+    "mf": ["--kind=mf", "--solver=gradient"],
+    "als": ["--kind=mf", "--solver=als"],
+    "neural_mf": ["--kind=neural_mf"],
+    "blend": ["--kind=blend"],
+    "two_tower": ["--kind=two_tower"],
+    "fm": ["--kind=fm", "--label=clicked"],
+    "dcn": ["--kind=dcn", "--label=clicked"],
+}
+
+
+def life_of(server, kind, seed):
+    """A Fit, an event and a Forget, each of which must outlast what comes after its answer."""
+    is_table = "--label=clicked" in KINDS[kind]
+    pairs = [f"u{n % 20},i{n % 23}" + f",{n % 2}" * is_table for n in range(200)]
+    rows = "\n".join(["user,item" + ",clicked" * is_table, *pairs])
+    fit(server, kind, *KINDS[kind], "--factors=4", "--replace", "--seed", seed, rows=rows)
+
+    def described():
+        return ask(server, "GetModel", model=kind)["model"]
+
+    def event(**more):
+        columns = {"user": "u1", "item": "i2"} | more
+        inputs = [{"name": name, "values": {"texts": [text]}} for name, text in columns.items()]
+        return {"inputs": inputs} if is_table else {"users": ids("u1"), "items": ids("i2")}
+
+    def has_user():
+        keys = [
+            {"table": table["name"], "ids": ids("u1", "user=u1")} for table in described()["tables"]
+        ]
+        return any(
+            len(rows["missing"]) < 2 for rows in ask(server, "Pull", model=kind, keys=keys)["rows"]
+        )
+
+    yield
+    fitted = described()
+    assert int(fitted["spec"]["seed"]) == seed
+    version = write(server, "Train", model=kind, **event(clicked="1"))["version"]
+    scored = ask(server, "Score", model=kind, **event())
+    yield
+    again = ask(server, "Score", model=kind, **event())
+    assert int(again["version"]) >= int(version)
+    if again["version"] == version:  # Unless it has refitted itself.
+        assert again == scored
+        assert int(described()["labels"]["count"]) == int(fitted["labels"]["count"]) + 1
+    assert has_user() or kind == "two_tower"  # That has only a user's events.
+    whom = {"column": "user", "values": ids("u1")} if is_table else {"users": ids("u1")}
+    forgotten = write(server, "Forget", model=kind, **whom)
+    yield
+    assert int(described()["version"]) >= int(forgotten["version"])
+    assert not has_user()
+    assert is_table or int(described()["history_pairs"]) == 190
+
+
+def every_kind(server):
+    for seed in itertools.count(1):
+        for kind in KINDS:
+            for _ in life_of(server, kind, seed):
+                yield
+                time.sleep(0.05)
+
+
+def soak(server, request, durabilities, crash):
+    """Half of --kills are each test's."""
+    kills, chance = (
+        request.config.getoption("kills") // 2,
+        random.Random(request.config.getoption("seed")),
+    )
     write(server, "CreateModel", model="shop", spec={"kind": "KIND_BLEND", "factors": 8})
     clients = {"train": trainer(server), "fit": fitter(server), "rollback": roller(server)}
-    clients["steps"] = stepper(server)
-    for model in ("sync", "async"):
+    clients |= {"steps": stepper(server), "kinds": every_kind(server)}
+    for model in durabilities:
         create_counters(server, model, f"DURABILITY_{model.upper()}")
         clients[f"fork of {model}"] = checkpointer(server, model)
         clients |= {f"push {n} to {model}": pusher(server, model, n) for n in range(PUSHERS)}
@@ -163,12 +236,12 @@ def test_no_acknowledged_write_is_lost_or_applied_twice(server, request):
         running = {name: pool.submit(drive, client) for name, client in clients.items()}
         try:
             for _ in range(kills):
-                time.sleep(random.uniform(0, 0.8))
-                server.kill()
-                if random.random() < 0.2:  # Once more, while it recovers.
+                time.sleep(chance.uniform(0, 0.8))
+                crash()
+                if chance.random() < 0.2:  # Once more, while it recovers.
                     server.launch()
-                    time.sleep(random.uniform(0, 0.1))
-                    server.kill()
+                    time.sleep(chance.uniform(0, 0.1))
+                    crash()
                 server.start()
                 if any(client.done() for client in running.values()):
                     break
@@ -176,9 +249,35 @@ def test_no_acknowledged_write_is_lost_or_applied_twice(server, request):
             stop.set()
     rounds = {name: client.result() for name, client in running.items()}
 
-    server.crash()
+    crash()
+    server.start()
     for client in clients.values():
         next(client)
+    for _ in range(3 * len(KINDS) - rounds["kinds"]):  # A short run may not have met them all.
+        next(clients["kinds"])
     server.stop()
     assert run("doctor", server.data).returncode == 0
     print(f"\n{kills} kills; the clients' rounds: {rounds}")
+
+
+@pytest.mark.flags(OFTEN)
+def test_kills_lose_and_double_nothing(server, request):
+    soak(server, request, ["sync", "async"], server.kill)
+
+
+def test_power_cuts_lose_and_double_nothing(tmp_path, request):
+    with contextlib.ExitStack() as running:
+        disk = Disk(tmp_path)
+        running.callback(disk.close)
+        (tmp_path / "data").symlink_to(disk.path)  # The server's log stays off that disk.
+        server = Server(tmp_path / "data", OFTEN)
+        running.callback(lambda: server.process.kill() or server.process.wait())
+
+        def cut_power():
+            server.process.send_signal(signal.SIGSTOP)  # It must not live to see its disk fail.
+            os.waitid(os.P_PID, server.process.pid, os.WSTOPPED)
+            disk.cut_power()
+            server.kill()
+            disk.power_on()
+
+        soak(server, request, ["sync"], cut_power)

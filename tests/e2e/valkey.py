@@ -1,4 +1,4 @@
-"""Real Valkey servers on loopback, alone or as a cluster."""
+"""Real Valkey servers alone or as a cluster."""
 
 import contextlib
 import os
@@ -6,7 +6,7 @@ import signal
 import subprocess
 import uuid
 
-from harness import TIMEOUT, free_ports, tool, wait_until
+from harness import LOOPBACK, TIMEOUT, free_ports, tool, wait_until
 
 NODE_TIMEOUT_MS = 3000
 
@@ -14,12 +14,14 @@ NODE_TIMEOUT_MS = 3000
 class Valkey:
     """One server."""
 
-    def __init__(self, directory, *settings, port=None, password=None):
+    def __init__(self, directory, *settings, port=None, password=None, host=LOOPBACK):
         directory.mkdir()
+        self.directory, self.host = directory, host
         self.port = port or free_ports(1)[0]
-        self.address = f"127.0.0.1:{self.port}"
+        self.address = f"{host.address}:{self.port}"
         self.password = password
-        self.command = [tool("valkey-server"), "--bind", "127.0.0.1", "--port", str(self.port)]
+        self.command = [*host.prefix, tool("valkey-server")]
+        self.command += ["--bind", host.address, "--port", str(self.port)]
         self.command += ["--dir", directory, "--logfile", "log", "--save", ""]
         # The file outlasts a kill, and a slow disk stalls no test.
         self.command += ["--appendonly", "yes", "--appendfsync", "no"]
@@ -46,7 +48,7 @@ class Valkey:
 
     def cli(self, *arguments):
         variables = os.environ | ({"REDISCLI_AUTH": self.password} if self.password else {})
-        command = [tool("valkey-cli"), *map(str, arguments)]
+        command = [tool("valkey-cli"), "-h", self.host.address, *map(str, arguments)]
         return subprocess.run(command, env=variables, capture_output=True, timeout=TIMEOUT)
 
     def ask(self, *words):
@@ -59,6 +61,12 @@ class Valkey:
 
     def replicas_online(self):
         return self.ask("INFO", "replication").count("state=online")
+
+    def files(self):
+        """All that it has on its disk."""
+        with contextlib.suppress(FileNotFoundError):  # A rewrite removes some.
+            return b"".join(path.read_bytes() for path in self.directory.rglob("*.*"))
+        return self.files()
 
     def url(self):
         """With a name of its own."""
@@ -80,19 +88,19 @@ def replicated(directory, replicas):
 
 
 class Cluster:
-    """Three primaries, and a replica of each."""
+    """Three primaries, and as many replicas of each as there are `hosts` for."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, hosts=(LOOPBACK,) * 6, more_settings=tuple):
         directory.mkdir()
-        ports = free_ports(12)
-        settings = ["--cluster-enabled", "yes", "--cluster-node-timeout", str(NODE_TIMEOUT_MS)]
         self.servers = []
         try:
-            for port, bus in zip(ports[:6], ports[6:], strict=True):
-                own = [*settings, "--cluster-port", str(bus)]
-                self.servers.append(Valkey(directory / str(port), *own, port=port))
+            for host in hosts:
+                port, bus = free_ports(2)
+                settings = ["--cluster-enabled", "yes", "--cluster-port", str(bus)]
+                settings += ["--cluster-node-timeout", str(NODE_TIMEOUT_MS), *more_settings()]
+                self.servers.append(Valkey(directory / str(port), *settings, port=port, host=host))
             addresses = [server.address for server in self.servers]
-            self.manage("create", *addresses, "--cluster-replicas", 1)
+            self.manage("create", *addresses, "--cluster-replicas", len(hosts) // 3 - 1)
             self.wait_until_whole()
         except BaseException:
             self.kill()
@@ -103,12 +111,14 @@ class Cluster:
         assert result.returncode == 0, result.stdout[-2000:] + result.stderr
 
     def wait_until_whole(self):
+        replicas = len(self.servers) - 3
+
         def is_whole():
             views = [server.ask("CLUSTER", "NODES") for server in self.servers]
             return (
-                all(view.count("slave") == 3 and "fail" not in view for view in views)
+                all(view.count("slave") == replicas and "fail" not in view for view in views)
                 and all("state:ok" in server.ask("CLUSTER", "INFO") for server in self.servers)
-                and sum(server.replicas_online() for server in self.servers) == 3
+                and sum(server.replicas_online() for server in self.servers) == replicas
             )
 
         wait_until(is_whole)
@@ -122,13 +132,9 @@ class Cluster:
         ]
         return owner
 
-    def replica_of(self, primary):
-        (replica,) = [
-            s
-            for s in self.servers
-            if s.ask("ROLE").split()[:3] == ["slave", "127.0.0.1", str(primary.port)]
-        ]
-        return replica
+    def replicas_of(self, primary):
+        role = ["slave", primary.host.address, str(primary.port)]
+        return [server for server in self.servers if server.ask("ROLE").split()[:3] == role]
 
     def keys(self, pattern):
         return [key for server in self.primaries() for key in server.ask("KEYS", pattern).split()]

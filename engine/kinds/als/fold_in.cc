@@ -111,7 +111,7 @@ bool HistoryExplainsRows(const v1::ModelSpec& spec, const Statistics& statistics
 // next one is judged.
 std::vector<bool> SolvesAfter(std::span<const Link> events, const EventJudge& judge) {
   std::vector<bool> solves(events.size());
-  IdMap<bool> next_is_judged;
+  kvstore::IdMap<bool> next_is_judged;
   for (size_t i = events.size(); i-- > 0;) {
     bool& judged = next_is_judged.try_emplace(events[i].source, true).first->second;
     solves[i] = std::exchange(judged, judge.Judges(i));
@@ -271,7 +271,7 @@ class FoldInBatch {
   PendingRows rows_;
   Changes pairs_;
   Changes item_pairs_;
-  IdMap<size_t> added_users_;
+  kvstore::IdMap<size_t> added_users_;
   std::set<Id> emptied_users_;  // They have lost their last pair, and so lose their rows.
 };
 

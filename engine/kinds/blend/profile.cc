@@ -23,7 +23,7 @@ std::vector<LatestItem> LatestItemsOf(std::span<const Event> events, const Blend
                                       std::string_view goal, const VisitClock& clock) {
   constexpr float kPower = 0.8F;
   std::vector<LatestItem> latest_items;
-  IdMap<bool> is_listed;
+  kvstore::IdMap<bool> is_listed;
   is_listed.reserve(std::min(kMaxLatestItems, events.size()));
   for (size_t i = events.size();
        i-- > 0 && latest_items.size() < kMaxLatestItems && events[i].time != kUndated;) {

@@ -36,7 +36,7 @@ struct Profile {
   }
 
   const BlendWeights* weights = nullptr;
-  IdMap<OwnEvidence> items;  // Those that have any.
+  kvstore::IdMap<OwnEvidence> items;  // Those that have any.
   std::vector<LatestItem> latest_items;
 
   // Each of these is empty if its signal has no weight.
@@ -132,10 +132,10 @@ class Signals {
   Transitions transitions_;
   const TermIndex* terms_ = nullptr;
   std::optional<UserTower> tower_;
-  IdMap<EventList> lists_;
+  kvstore::IdMap<EventList> lists_;
   const kvstore::PairTable* history_ = nullptr;  // Of the same users, for those two.
   std::vector<kvstore::Id> changing_items_;
-  IdMap<Trend> trends_;  // Theirs.
+  kvstore::IdMap<Trend> trends_;  // Theirs.
 };
 
 }  // namespace factord::engine

@@ -69,12 +69,12 @@ class Transitions {
     const kvstore::PairTable* table = nullptr;
     kvstore::Slot slot_as_follower = kvstore::kNoSlot;  // In that table.
     const kvstore::PairTable::Edges* stored = nullptr;
-    IdMap<Change> changes;
+    kvstore::IdMap<Change> changes;
     size_t size = 0;
   };
 
   const kvstore::ReadView& view_;
-  IdMap<Item> items_;
+  kvstore::IdMap<Item> items_;
 };
 
 // Returns the transitions of a Fit's events before a time. `items` has the id of each item's place.

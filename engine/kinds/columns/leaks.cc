@@ -4,7 +4,7 @@
 #include <random>
 
 #include "engine/eval/validator.h"
-#include "engine/math/id_map.h"
+#include "kvstore/base/id_map.h"
 
 namespace factord::engine {
 namespace {
@@ -22,7 +22,7 @@ struct LeakSample {
 
 // Returns the squared error of giving each id its mean label, over that of giving all one mean.
 double UnexplainedShare(const Field& field, const LeakSample& known, const LeakSample& judged) {
-  IdMap<std::pair<double, double>> sums;  // Of labels and of rows.
+  kvstore::IdMap<std::pair<double, double>> sums;  // Of labels and of rows.
   double mean = 0;
   for (size_t row = 0; row < known.examples.size(); ++row) {
     auto& [labels, rows] = sums[known.IdOf(field, row)];

@@ -14,7 +14,7 @@
 #include "engine/kinds/dot_product/dot_model.h"
 #include "engine/kinds/dot_product/tables.h"
 #include "engine/learner/event_batch.h"
-#include "engine/math/id_map.h"
+#include "kvstore/base/id_map.h"
 
 namespace factord::engine {
 
@@ -91,10 +91,10 @@ class EventJudge {
   const kvstore::PairTable* popularity_ = nullptr;
   FurtherSignals* signals_ = nullptr;
   bool keeps_history_ = false;
-  IdMap<std::set<kvstore::Id>> new_pairs_;  // For each judged user.
-  IdMap<size_t> new_counts_;
-  IdMap<std::vector<float>> new_items_;  // With their initial rows.
-  std::vector<kvstore::Id> arrivals_;    // The same items, in order.
+  kvstore::IdMap<std::set<kvstore::Id>> new_pairs_;  // For each judged user.
+  kvstore::IdMap<size_t> new_counts_;
+  kvstore::IdMap<std::vector<float>> new_items_;  // With their initial rows.
+  std::vector<kvstore::Id> arrivals_;             // The same items, in order.
 };
 
 }  // namespace factord::engine

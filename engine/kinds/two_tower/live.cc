@@ -32,7 +32,7 @@ struct LiveExample {
 absl::StatusOr<std::vector<LiveExample>> LiveExamplesOf(const kvstore::ReadView& view,
                                                         const kvstore::PairTable& history,
                                                         const Inputs& all) {
-  ASSIGN_OR_RETURN(IdMap<EventList> lists, EventList::Read(view, all.ids(kUsers)));
+  ASSIGN_OR_RETURN(kvstore::IdMap<EventList> lists, EventList::Read(view, all.ids(kUsers)));
   std::vector<LiveExample> examples;
   for (const auto& [user, event] : UserEventsOf(all)) {
     EventList& list = lists.at(user);
@@ -104,7 +104,7 @@ Inputs InputsOfLiveStep(std::span<const LiveExample> examples, size_t negatives,
 
 // Details that match no learned term give a row of zeros, and among only such rows no step ever
 // moves one. So an event starts it as it does a new row.
-void StartEmptyRows(const kvstore::Table& table, const IdMap<bool>& has_event,
+void StartEmptyRows(const kvstore::Table& table, const kvstore::IdMap<bool>& has_event,
                     kvstore::RowUpdate& rows) {
   const v1::TableSpec& spec = table.info().spec();
   const kvstore::InitialRows initial(spec.initializer(), rows.table);
@@ -129,7 +129,7 @@ absl::StatusOr<Learned> TakeLiveStep(const BoundGraph& bound, const kvstore::Rea
 
   // Only its own event gives an item a row, and not a history that names one which was deleted.
   ASSIGN_OR_RETURN(const kvstore::Table* known, view.BorrowTable(kItemTower));
-  IdMap<bool> has_event;
+  kvstore::IdMap<bool> has_event;
   for (const kvstore::Id item : inputs.ids(kItems).first(examples)) has_event[item] = true;
   const auto keeper = std::make_shared<kvstore::IdKeeper>();
   kvstore::Gradients sums;

@@ -50,7 +50,7 @@ absl::StatusOr<TowerQueries> TowerQueries::Open(const kvstore::ReadView& view, s
 
 absl::StatusOr<std::vector<Query>> TowerQueries::Of(std::span<const kvstore::Id> users,
                                                     std::span<const kvstore::Id> recent) const {
-  ASSIGN_OR_RETURN(const IdMap<EventList> lists, EventList::Read(*view_, users));
+  ASSIGN_OR_RETURN(const kvstore::IdMap<EventList> lists, EventList::Read(*view_, users));
   ASSIGN_OR_RETURN(const kvstore::PairTable* history,
                    view_->LinksOf(kvstore::LinkSet::kHistory, users));
   std::vector<Query> queries(std::max<size_t>(users.size(), 1));

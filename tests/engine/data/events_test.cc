@@ -15,7 +15,8 @@ class EventListTest : public testing::Test {
 
   // Reads the list, changes it and writes it back. Returns the bytes that were written.
   size_t Change(const std::function<void(EventList&)>& change) {
-    IdMap<EventList> lists = Must(EventList::Read(kvstore::ReadView(contents), {&user, 1}));
+    kvstore::IdMap<EventList> lists =
+        Must(EventList::Read(kvstore::ReadView(contents), {&user, 1}));
     change(lists.at(user));
     kvstore::WriteBatch batch;
     lists.at(user).Write(user, batch);
@@ -26,7 +27,8 @@ class EventListTest : public testing::Test {
   }
 
   Plain Stored() {
-    const IdMap<EventList> lists = Must(EventList::Read(kvstore::ReadView(contents), {&user, 1}));
+    const kvstore::IdMap<EventList> lists =
+        Must(EventList::Read(kvstore::ReadView(contents), {&user, 1}));
     Plain stored;
     for (const auto& [time, item, type] : lists.at(user).events())
       stored.emplace_back(time, item, type);

@@ -35,11 +35,11 @@ class LinkCellsTest : public testing::Test {
     size_t count = 0;
     for (const auto& [id, cell] : cells) {
       std::vector<Link> links;
-      DecodeLinkCell(id, cell, links);
+      DecodeLinkCell(Id(id), cell, links);
       count += links.size();
       for (const Link& link : links) {
         ASSERT_TRUE(link.source == source && edges.contains(link.target) &&
-                    edges.at(link.target) == link.value && LinkCellCovers(id, link.target));
+                    edges.at(link.target) == link.value && LinkCellCovers(Id(id), link.target));
       }
     }
     EXPECT_EQ(count, edges.size());
@@ -88,9 +88,9 @@ TEST_F(LinkCellsTest, ExactlyOnePageCoversATargetAndTheRootCoversAll) {
   const std::vector<std::string> pages = LinkPagesOf(source, stored.at("user"));
   ASSERT_GT(pages.size(), 1);
   for (const Id target : {Id(5), Id(-1), Id("absent")}) {
-    EXPECT_TRUE(LinkCellCovers("user", target));
-    EXPECT_EQ(std::ranges::count_if(pages, [&](auto& id) { return LinkCellCovers(id, target); }),
-              1);
+    EXPECT_TRUE(LinkCellCovers(Id("user"), target));
+    EXPECT_EQ(
+        std::ranges::count_if(pages, [&](auto& id) { return LinkCellCovers(Id(id), target); }), 1);
   }
 }
 

@@ -224,6 +224,47 @@ TEST_F(ClusterStoreTest, ReadersSeeAllOfAReplacementOrNoneOfIt) {
   EXPECT_EQ(writer().Count(), 50);
 }
 
+TEST_F(ClusterStoreTest, AJobThatWasEndedCannotPublishAndOneThatPublishedSaysSo) {
+  EXPECT_EQ(Must(other().store->EndJob("stalled", Confirm::kDurable)), 0);
+  EXPECT_THAT(writer().store->Replace({.job = "stalled"}, Counters(), {}).status(),
+              Fails(Code::kAborted, "given up"));
+  EXPECT_EQ(Must(writer().store->Replace({.job = "quick"}, Counters(), {})), 2);
+  EXPECT_EQ(Must(other().store->EndJob("quick", Confirm::kDurable)), 2);
+}
+
+TEST_F(ClusterStoreTest, ATableThatAReplacementKeepsHasTheWritesThatWereOnlyInTheStream) {
+  Must(writer().Write());
+  Contents next = Counters();
+  Assign(next, "a", Ids({0}), {1});
+  EXPECT_EQ(Must(writer().store->Replace({}, std::move(next), {.tables = {"b"}})), 3);
+  EXPECT_EQ(other().Count(3), 1);
+}
+
+TEST_F(ClusterStoreTest, AWriteOfMoreCellsInOneShardThanLuaUnpacksIsAppliedWhole) {
+  std::vector<Id> ids;
+  for (int64_t id = 1; ids.size() < 9001; ++id) {
+    if (cluster::Shard::Of(0, Id(id)).number == 0) ids.emplace_back(id);
+  }
+  const auto count_in_shard = [&] {
+    cluster::Follower& follower = writer().store->follower();
+    const cluster::Follower::Turn turn = follower.TakeTurn();
+    Must(follower.ApplyOverlay());
+    const uint64_t place = cluster::PartOf(follower.state(), "a").place();
+    const std::string key = fmt::format("factord:default:{:016x}:0", place);
+    return Must(other().valkey->Run({{"HLEN", key}})).number() - 2;  // Without its mark.
+  };
+  Must(writer().Write({}, [&](const ReadView& view) -> absl::StatusOr<WriteBatch> {
+    WriteBatch batch;
+    ASSIGN_OR_RETURN(batch.rows.emplace_back(), view.ReadRecords("a", ids));
+    return batch;
+  }));
+  EXPECT_EQ(count_in_shard(), 9001);
+  Must(writer().Write({}, [&](const ReadView& /*view*/) {
+    return WriteBatch{.deletions = {{"a", ids}}};
+  }));
+  EXPECT_EQ(count_in_shard(), 0);
+}
+
 TEST_F(ClusterStoreTest, ANewWriterKnowsTheRequestsOfTheOldAndFencesIt) {
   const RepeatingThread near([&] { writer().Count(); });
   const RepeatingThread far([&] { other().Count(); });

@@ -35,6 +35,9 @@ TEST(ValkeyOptionsTest, AUrlHasAUserServersAndAName) {
   EXPECT_THAT(options.seeds, ElementsAre("a:6379", "b:1", "::1:2"));
   EXPECT_EQ(options.user, "me");
   EXPECT_EQ(options.name, "shop");
+  EXPECT_FALSE(options.tls);
+  for (const char* url : {"valkeys://a", "rediss://a"})
+    EXPECT_TRUE(Must(ValkeyOptions::Parse(url)).tls);
 }
 
 TEST(ServerInfoTest, AReplicaIsLiveIfItHasItsCopyAndHasAnsweredLately) {
@@ -51,12 +54,11 @@ TEST(ServerInfoTest, AReplicaIsLiveIfItHasItsCopyAndHasAnsweredLately) {
 
 TEST(CellCacheTest, ItKeepsWhatIsReadAndGivesWayToOtherMemory) {
   MemoryBudget memory(100'000);
-  CellCache cache(memory);
+  MemoryBudget overlays(0);
+  CellCache cache(memory, overlays);
   const auto put = [&](int id) {
-    Cells cells;
-    cells.add_ids(std::to_string(id));
-    cells.add_values(std::string(1000, 'x'));
-    cache.Put(1, cells);
+    const std::string value(1000, 'x');
+    cache.Put(1, {{Cell{Id(id), value}}});
   };
   const auto has = [&](uint64_t scope, Id id) {
     return cache.Find(scope, {&id, 1}, [](size_t, std::string_view) {}).empty();
@@ -70,6 +72,10 @@ TEST(CellCacheTest, ItKeepsWhatIsReadAndGivesWayToOtherMemory) {
   EXPECT_TRUE(has(1, Id(999)));
   EXPECT_FALSE(has(2, Id(999)));
 
+  MemoryCharge overlay(overlays);
+  overlay.Set(memory.limit() / 2);
+  cache.Trim();
+  EXPECT_NEAR(cache.use().bytes, memory.limit() / 2.0, 2000);
   MemoryCharge other(memory);
   other.Set(memory.limit() + 1);
   cache.Trim();
@@ -78,12 +84,10 @@ TEST(CellCacheTest, ItKeepsWhatIsReadAndGivesWayToOtherMemory) {
 
 TEST(ChangesTest, ACellThatGrowsDuringAScanIsChargedItsNewSize) {
   MemoryBudget memory(100'000);
-  Changes changes(State(), {}, memory);
+  Changes changes(State(), Overlay(memory), {}, memory);
   for (const size_t size : {10, 5000, 5000}) {
     Entry entry;
-    Cells& cells = *entry.add_cells();
-    cells.add_ids("ann");
-    cells.add_values(std::string(size, 'x'));
+    AddCell({Id("ann"), std::string(size, 'x')}, *entry.add_cells());
     changes.Add(entry);
   }
   EXPECT_NEAR(memory.used(), 5000, 200);
