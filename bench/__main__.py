@@ -16,6 +16,7 @@ from bench import (
     memory,
     mixed,
     neural,
+    nodes,
     precision,
     pull_push,
     record,
@@ -51,6 +52,7 @@ BENCHMARKS: dict[str, Callable[[], Iterable[Result]]] = {
     "precision": precision.run,
     "hold": hold.run,
     "cluster": cluster.run,
+    "nodes": nodes.run,
 }
 
 

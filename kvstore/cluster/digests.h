@@ -4,7 +4,9 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/inlined_vector.h>
 
+#include <bitset>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "kvstore/cluster/cells.h"
@@ -43,8 +45,8 @@ class Digests {
   Digests() = default;
   explicit Digests(const storage::v1::Digests& stored);
 
-  // Extends the run by a write. Call it for each shard that it touches.
-  void Add(const Shard& shard, uint64_t version, uint64_t digest_of_write);
+  // Extends the run by a write, which touches these shards of one place.
+  void Add(const Entry& entry, uint64_t place, const std::bitset<kShards>& touched);
   // Makes the run begin at `version`.
   void DropBefore(uint64_t version);
 
@@ -53,7 +55,7 @@ class Digests {
   // Returns the digests that the shard has in the run, oldest first. There is at least one.
   std::vector<uint64_t> RunOf(const Shard& shard) const;
   // Returns the digests at the last version, of all places or of one.
-  storage::v1::Digests Latest(std::optional<uint64_t> place = {}) const;
+  storage::v1::Digests Latest(std::optional<uint64_t> only_place = {}) const;
 
  private:
   struct Step {
@@ -61,7 +63,11 @@ class Digests {
     uint64_t digest = 0;
   };
 
-  absl::flat_hash_map<Shard, absl::InlinedVector<Step, 1>> runs_;  // Any other is always 0.
+  using Run = absl::InlinedVector<Step, 1>;
+
+  std::vector<Run>& RunsOf(uint64_t place);
+
+  absl::flat_hash_map<uint64_t, std::vector<Run>> runs_;  // By place. Any other has only zeros.
 };
 
 }  // namespace factord::kvstore::cluster

@@ -161,9 +161,9 @@ std::string Head::Key(std::string_view name) const {
 }
 
 absl::StatusOr<Answer> Head::Run(const Script& script, std::vector<std::string> keys,
-                                 std::vector<std::string> arguments, Confirm confirm) const {
+                                 const std::vector<std::string>& arguments, Confirm confirm) const {
   for (std::string& key : keys) key = Key(key);
-  return valkey_.Run(Command::Eval(script, std::move(keys), std::move(arguments)), confirm);
+  return valkey_.Run(Command(script, keys, arguments), confirm);
 }
 
 absl::StatusOr<Answer> Head::RunLeased(const Lease& lease, const Script& script,
@@ -171,15 +171,14 @@ absl::StatusOr<Answer> Head::RunLeased(const Lease& lease, const Script& script,
                                        std::vector<std::string> arguments) const {
   keys.insert(keys.begin(), "lease");
   arguments.insert(arguments.begin(), lease.text);
-  ASSIGN_OR_RETURN(Answer answer,
-                   Run(script, std::move(keys), std::move(arguments), Confirm::kDurable));
+  ASSIGN_OR_RETURN(Answer answer, Run(script, std::move(keys), arguments, Confirm::kDurable));
   if (answer.text() != "refused") return answer;
   return Unavailable("this node has lost its lease to write model {}", Quoted(model_));
 }
 
 Command Head::SummaryCommand() const {
-  Command command{{"HMGET", Key("head")}};
-  command.words.insert(command.words.end(), kFields.begin(), kFields.begin() + kSummaryFields);
+  Command command("HMGET", Key("head"));
+  for (size_t i = 0; i < kSummaryFields; ++i) command.Add(kFields[i]);
   return command;
 }
 
@@ -200,7 +199,7 @@ absl::StatusOr<Head::Summary> Head::ReadSummary() const {
 
 absl::StatusOr<Head::Latest> Head::Read(Confirm confirm) const {
   Command plain = SummaryCommand();
-  plain.words.insert(plain.words.end(), kFields.begin() + kSummaryFields, kFields.end());
+  for (size_t i = kSummaryFields; i < kFields.size(); ++i) plain.Add(kFields[i]);
   ASSIGN_OR_RETURN(const Answer answer, confirm == Confirm::kNo
                                             ? valkey_.Run(plain)
                                             : Run(kConfirmedReadScript, {"head"},
@@ -220,17 +219,15 @@ absl::StatusOr<Head::Latest> Head::Read(Confirm confirm) const {
 }
 
 absl::StatusOr<Head::Base> Head::ReadBase() const {
-  Command command = SummaryCommand();
-  command.words.emplace_back("digests");
-  ASSIGN_OR_RETURN(const Answer answer, valkey_.Run(command));
+  ASSIGN_OR_RETURN(const Answer answer, valkey_.Run(SummaryCommand().Add("digests")));
   ASSIGN_OR_RETURN(auto digests, ParseStored<storage::v1::Digests>(answer[kSummaryFields], model_));
   return Base{ParseSummary(answer), std::move(digests)};
 }
 
 absl::StatusOr<std::vector<Entry>> Head::ReadEntries(uint64_t first, uint64_t last) const {
   ASSIGN_OR_RETURN(const Answer answer,
-                   valkey_.Run({{"XRANGE", Key("stream"), std::to_string(first),
-                                 std::to_string(last), "COUNT", std::to_string(kEntriesAtOnce)}}));
+                   valkey_.Run({"XRANGE", Key("stream"), std::to_string(first),
+                                std::to_string(last), "COUNT", std::to_string(kEntriesAtOnce)}));
   std::vector<Entry> entries(answer.size());
   for (size_t i = 0; i < entries.size(); ++i) {
     ASSIGN_OR_RETURN(entries[i], ParseStored<Entry>(ValueOf(answer[i]), model_));
@@ -242,7 +239,7 @@ absl::StatusOr<RecentRequests> Head::ReadRequests() const {
   RecentRequests requests;
   for (std::string start = "-";;) {
     ASSIGN_OR_RETURN(const Answer answer,
-                     valkey_.Run({{"XRANGE", Key("requests"), start, "+", "COUNT", "10000"}}));
+                     valkey_.Run({"XRANGE", Key("requests"), start, "+", "COUNT", "10000"}));
     if (answer.size() == 0) return requests;
     for (size_t i = 0; i < answer.size(); ++i) {
       ASSIGN_OR_RETURN(const auto some,
@@ -254,7 +251,7 @@ absl::StatusOr<RecentRequests> Head::ReadRequests() const {
 }
 
 absl::StatusOr<std::optional<storage::v1::Request>> Head::FindDelete(uint64_t id) const {
-  ASSIGN_OR_RETURN(const Answer receipt, valkey_.Run({{"GET", Key(DeleteKeyName(id))}}));
+  ASSIGN_OR_RETURN(const Answer receipt, valkey_.Run({"GET", Key(DeleteKeyName(id))}));
   if (receipt.text().empty()) return std::nullopt;
   ASSIGN_OR_RETURN(auto request, ParseStored<storage::v1::Request>(receipt, model_));
   return request;
@@ -346,7 +343,7 @@ absl::StatusOr<bool> Head::Trim(uint64_t version) const {
 }
 
 absl::StatusOr<std::optional<uint64_t>> Head::FindEndOfJob(const std::string& job) const {
-  ASSIGN_OR_RETURN(const Answer version, valkey_.Run({{"GET", Key(JobKeyName(job))}}));
+  ASSIGN_OR_RETURN(const Answer version, valkey_.Run({"GET", Key(JobKeyName(job))}));
   return version.text().empty() ? std::nullopt : std::optional(version.number());
 }
 
@@ -371,7 +368,7 @@ absl::StatusOr<std::vector<uint64_t>> Head::ListGarbage(const Lease& lease) cons
 }
 
 absl::Status Head::DropGarbage(uint64_t place) const {
-  return valkey_.Run({{"SREM", Key("garbage"), std::to_string(place)}}).status();
+  return valkey_.Run({"SREM", Key("garbage"), std::to_string(place)}).status();
 }
 
 absl::StatusOr<bool> Head::ExpireIfUnused(const Lease& lease) const {

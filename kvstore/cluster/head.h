@@ -80,7 +80,7 @@ class Head {
 
   // These build the commands and parse the reply, so that one pipeline can poll many models.
   Command SummaryCommand() const;
-  Command LeaseCommand() const { return {{"GET", Key("lease")}}; }
+  Command LeaseCommand() const { return {"GET", Key("lease")}; }
   static Summary ParseSummary(const Reply& reply);
 
   absl::StatusOr<Summary> ReadSummary() const;
@@ -136,7 +136,7 @@ class Head {
   std::string Key(std::string_view name) const;
   // Runs a script on the keys of these names.
   absl::StatusOr<Answer> Run(const Script& script, std::vector<std::string> keys,
-                             std::vector<std::string> arguments,
+                             const std::vector<std::string>& arguments,
                              Confirm confirm = Confirm::kNo) const;
   // Runs a script if the lease still holds. The lease is the script's first key and argument.
   absl::StatusOr<Answer> RunLeased(const Lease& lease, const Script& script,

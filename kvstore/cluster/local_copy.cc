@@ -21,23 +21,24 @@ void LocalCopy::AddResident(std::unique_ptr<ResidentPart> resident) {
 }
 
 void LocalCopy::Install(const SharedEntry& entry) {
-  overlay_.Add(entry);
+  const std::vector<std::vector<Cell>> unpacked = overlay_.Add(entry);
   state_ = entry->state();
   metadata_ = MetadataOf(state_);
   std::erase_if(residents_, [this](const auto& kept) {
     return !kept.second->Matches(PartOf(state_, kept.first.part));
   });
   const MemoryBudget& memory = node_.options.memory;
-  for (const Cells& packed : entry->cells()) {
-    const std::vector<Cell> cells = Unpack(packed);
+  for (int i = 0; i < entry->cells_size(); ++i) {
+    const uint64_t place = entry->cells(i).place();
+    const std::vector<Cell>& cells = unpacked[i];
     std::erase_if(residents_, [&](const auto& kept) {
       const Part& part = PartOf(state_, kept.first.part);
-      if (part.place() != packed.place()) return false;
+      if (part.place() != place) return false;
       const size_t before = kept.second->bytes();
       kept.second->Apply(part, cells);
       return kept.second->bytes() > before && memory.used() > memory.limit();
     });
-    node_.cache.Put(ScopeOf(packed.place()), cells);
+    node_.cache.Put(ScopeOf(place), cells);
   }
 }
 

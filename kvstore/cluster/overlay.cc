@@ -1,7 +1,5 @@
 #include "kvstore/cluster/overlay.h"
 
-#include <bitset>
-
 namespace factord::kvstore::cluster {
 namespace {
 
@@ -14,12 +12,13 @@ size_t BytesOf(const Entry& entry) {
 
 }  // namespace
 
-void Overlay::Add(SharedEntry entry) {
+std::vector<std::vector<Cell>> Overlay::Add(SharedEntry entry) {
   constexpr size_t kAhead = 8;
   const uint64_t version = entry->state().version();
+  std::vector<std::vector<Cell>> unpacked;
   for (const Cells& packed : entry->cells()) {
     Index& index = indexes_[packed.place()];
-    const std::vector<Cell> cells = Unpack(packed);
+    const std::vector<Cell>& cells = unpacked.emplace_back(Unpack(packed));
     std::bitset<kShards> touched;
     for (size_t i = 0; i < cells.size(); ++i) {
       if (i + kAhead < cells.size()) index.prefetch({cells[i + kAhead]});
@@ -28,13 +27,12 @@ void Overlay::Add(SharedEntry entry) {
       latest.version = version;
       touched.set(Shard::Of(packed.place(), cells[i].id).number);
     }
-    for (size_t number = 0; number < kShards; ++number) {
-      if (touched[number]) digests_.Add({packed.place(), number}, version, DigestOf(*entry));
-    }
+    digests_.Add(*entry, packed.place(), touched);
   }
   entry_bytes_ += BytesOf(*entry);
   entries_.push_back(std::move(entry));
   Recharge();
+  return unpacked;
 }
 
 std::vector<SharedEntry> Overlay::DropThrough(uint64_t version) {

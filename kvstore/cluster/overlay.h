@@ -41,8 +41,8 @@ class Overlay {
   const Digests& digests() const { return digests_; }
   size_t bytes() const { return charge_.bytes(); }
 
-  // Adds the next write.
-  void Add(SharedEntry entry);
+  // Adds the next write, and returns its cells, unpacked.
+  std::vector<std::vector<Cell>> Add(SharedEntry entry);
   // Drops the writes that the shards now have, and returns them, since they may take long to free.
   std::vector<SharedEntry> DropThrough(uint64_t version);
 

@@ -46,7 +46,7 @@ std::shared_ptr<const Registry::Snapshot> Registry::snapshot() const {
 }
 
 absl::StatusOr<std::shared_ptr<const Registry::Snapshot>> Registry::Load() const {
-  ASSIGN_OR_RETURN(const Answer fields, valkey_.Run({{"HGETALL", key_}}));
+  ASSIGN_OR_RETURN(const Answer fields, valkey_.Run({"HGETALL", key_}));
   auto snapshot = std::make_shared<Snapshot>();
   for (size_t i = 0; i + 1 < fields.size(); i += 2) {
     const std::string_view field = fields[i].text();
@@ -64,7 +64,7 @@ absl::StatusOr<std::shared_ptr<const Registry::Snapshot>> Registry::Load() const
 }
 
 absl::StatusOr<std::shared_ptr<const Registry::Snapshot>> Registry::Refresh() {
-  ASSIGN_OR_RETURN(const Answer stamp, valkey_.Run({{"HGET", key_, "stamp"}}));
+  ASSIGN_OR_RETURN(const Answer stamp, valkey_.Run({"HGET", key_, "stamp"}));
   if (auto known = snapshot(); known->stamp == stamp.text()) return known;
   const std::lock_guard refreshing(refresh_mutex_);
   const std::shared_ptr<const Snapshot> known = snapshot();
@@ -81,14 +81,14 @@ absl::StatusOr<std::shared_ptr<const Registry::Snapshot>> Registry::Refresh() {
 }
 
 absl::Status Registry::Enter(const std::string& name) {
-  const Command enter = Command::Eval(kEnterScript, {key_},
-                                      {std::to_string(NewStamp()), std::string(kNameField) + name});
+  const Command enter(kEnterScript, {key_},
+                      {std::to_string(NewStamp()), std::string(kNameField) + name});
   return valkey_.Run(enter, Confirm::kDurable).status();
 }
 
 absl::Status Registry::Remove(const std::string& name, const std::string& stamp) {
-  const Command leave = Command::Eval(
-      kLeaveScript, {key_}, {std::to_string(NewStamp()), std::string(kNameField) + name, stamp});
+  const Command leave(kLeaveScript, {key_},
+                      {std::to_string(NewStamp()), std::string(kNameField) + name, stamp});
   return valkey_.Run(leave).status();
 }
 
@@ -96,11 +96,10 @@ absl::StatusOr<std::string> Registry::Pin(const std::string& alias, const std::s
                                           const std::string& model) {
   const std::string key =
       fmt::format("{}:pin:{}:{:016x}", valkey_.prefix(), alias, Id(request_id).Hash(0));
-  ASSIGN_OR_RETURN(
-      const Answer pinned,
-      valkey_.Run(
-          Command::Eval(kPinScript, {key}, {model, std::to_string(RecentRequests::kWindowSeconds)}),
-          Confirm::kDurable));
+  ASSIGN_OR_RETURN(const Answer pinned,
+                   valkey_.Run(Command(kPinScript, {key},
+                                       {model, std::to_string(RecentRequests::kWindowSeconds)}),
+                               Confirm::kDurable));
   return std::string(pinned.text());
 }
 
@@ -110,7 +109,7 @@ absl::Status Registry::PublishLedger(const storage::v1::Ledger& ledger, const st
 
 absl::Status Registry::Publish(const storage::v1::Ledger& ledger, const std::string& stamp,
                                uint64_t min_serial) const {
-  const Command publish = Command::Eval(
+  const Command publish(
       kLedgerScript, {key_},
       {std::to_string(NewStamp()), stamp, ledger.SerializeAsString(), std::to_string(min_serial)});
   ASSIGN_OR_RETURN(const Answer published, valkey_.Run(publish, Confirm::kDurable));

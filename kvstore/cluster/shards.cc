@@ -1,6 +1,7 @@
 #include "kvstore/cluster/shards.h"
 
 #include <absl/container/flat_hash_set.h>
+#include <fmt/compile.h>
 
 #include <algorithm>
 #include <map>
@@ -32,17 +33,14 @@ for i = stop + 1, #ARGV, 4000 do
 end)"};
 
 // In a shard, a cell follows the version at which it was put there.
-std::string Stored(uint64_t version, std::string_view cell) {
-  std::string stored;
-  stored.reserve(sizeof(version) + cell.size());
-  AppendNumber(version, stored);
-  stored.append(cell);
-  return stored;
-}
-
 std::string_view CellIn(std::string_view stored) {
   TakeNumber<uint64_t>(stored);
   return stored;
+}
+
+void AddId(Id id, Command& command) {
+  const fmt::format_int number(id.value());
+  command.Add(id.is_text() ? id.text() : std::string_view(number.data(), number.size()));
 }
 
 Mark ParseMark(const Shard& shard, const Reply& reply) {
@@ -79,7 +77,7 @@ struct ShardScan {
 }  // namespace
 
 std::string Shards::KeyOf(const Shard& shard) const {
-  return fmt::format("{}:{:016x}:{}", prefix_, shard.place, shard.number);
+  return fmt::format(FMT_COMPILE("{}:{:016x}:{}"), prefix_, shard.place, shard.number);
 }
 
 absl::StatusOr<Shards::Fetched> Shards::Fetch(std::span<const Key> keys) const {
@@ -90,20 +88,18 @@ absl::StatusOr<Shards::Fetched> Shards::Fetch(std::span<const Key> keys) const {
   Fetched fetched;
   std::vector<Command> commands;
   std::vector<Position> positions;
+  commands.reserve(keys.size());
+  positions.reserve(keys.size());
   absl::flat_hash_map<Shard, size_t> command_of(keys.size());
   for (const auto& [place, id] : keys) {
     const auto [entry, is_new] = command_of.try_emplace(Shard::Of(place, id), commands.size());
     if (is_new) {
       fetched.marks.push_back({entry->first});
-      std::vector<std::string>& words = commands.emplace_back().words;
-      words.reserve(4);
-      words.emplace_back("HMGET");
-      words.push_back(KeyOf(entry->first));
-      words.emplace_back(kDigestField);
+      commands.emplace_back("HMGET", KeyOf(entry->first), kDigestField);
     }
-    std::vector<std::string>& words = commands[entry->second].words;
-    positions.push_back({entry->second, words.size() - 2});
-    words.push_back(id.ToString());
+    Command& command = commands[entry->second];
+    positions.push_back({entry->second, command.words() - 2});
+    AddId(id, command);
   }
   ASSIGN_OR_RETURN(fetched.answers, valkey_.RunAll(commands));
   for (size_t i = 0; i < commands.size(); ++i)
@@ -114,13 +110,14 @@ absl::StatusOr<Shards::Fetched> Shards::Fetch(std::span<const Key> keys) const {
 }
 
 Command Shards::MarkCommand(const Shard& shard) const {
-  return {{"HMGET", KeyOf(shard), std::string(kDigestField), std::string(kVersionField)}};
+  return {"HMGET", KeyOf(shard), kDigestField, kVersionField};
 }
 
 absl::StatusOr<std::vector<Mark>> Shards::ReadMarks(uint64_t place, size_t shards) const {
-  std::vector<Command> commands(shards);
+  std::vector<Command> commands;
+  commands.reserve(shards);
   for (size_t number = 0; number < shards; ++number)
-    commands[number] = MarkCommand({place, number});
+    commands.push_back(MarkCommand({place, number}));
   ASSIGN_OR_RETURN(const std::vector<Answer> answers, valkey_.RunAll(commands));
   std::vector<Mark> marks(shards);
   for (size_t number = 0; number < shards; ++number)
@@ -130,18 +127,23 @@ absl::StatusOr<std::vector<Mark>> Shards::ReadMarks(uint64_t place, size_t shard
 
 Command Shards::ApplyCommand(const ShardUpdate& update, uint64_t from, uint64_t version) const {
   const auto is_written = [](const Cell& cell) { return !cell.value.empty(); };
-  Command command = Command::Eval(
+  Command command(
       kApplyScript, {KeyOf(update.shard)},
       {std::to_string(from), std::to_string(update.digests.back()), std::to_string(version),
        std::to_string(std::ranges::count_if(update.cells, is_written))});
-  command.words.reserve(command.words.size() + 2 * update.cells.size());
-  for (const Cell& cell : update.cells) {
-    if (!is_written(cell)) continue;
-    command.words.push_back(cell.id.ToString());
-    command.words.push_back(Stored(version, cell.value));
+  std::string prefix;
+  AppendNumber(version, prefix);
+  for (const Cell& cell : update.cells) {  // They lie all over the overlay.
+    const std::string_view start = cell.value.substr(0, 5 * kCacheLine);
+    for (size_t at = 0; at < start.size(); at += kCacheLine) __builtin_prefetch(&start[at]);
   }
   for (const Cell& cell : update.cells) {
-    if (!is_written(cell)) command.words.push_back(cell.id.ToString());
+    if (!is_written(cell)) continue;
+    AddId(cell.id, command);
+    command.Add(prefix, cell.value);
+  }
+  for (const Cell& cell : update.cells) {
+    if (!is_written(cell)) AddId(cell.id, command);
   }
   return command;
 }
@@ -195,7 +197,7 @@ absl::StatusOr<bool> Shards::Apply(std::span<const ShardUpdate> updates, uint64_
 }
 
 Command Shards::ScanCommand(const Shard& shard, uint64_t cursor, size_t count) const {
-  return {{"HSCAN", KeyOf(shard), std::to_string(cursor), "COUNT", std::to_string(count)}};
+  return {"HSCAN", KeyOf(shard), std::to_string(cursor), "COUNT", std::to_string(count)};
 }
 
 absl::StatusOr<std::vector<Mark>> Shards::Scan(uint64_t place, size_t shards,
@@ -253,9 +255,10 @@ absl::StatusOr<Cells> Shards::ScanSome(const Part& part, uint64_t& cursor) const
 }
 
 absl::Status Shards::Remove(uint64_t place) const {
-  std::vector<Command> commands(kShards);
+  std::vector<Command> commands;
+  commands.reserve(kShards);
   for (size_t number = 0; number < kShards; ++number)
-    commands[number] = {{"UNLINK", KeyOf({place, number})}};
+    commands.emplace_back("UNLINK", KeyOf({place, number}));
   return valkey_.RunAll(commands, Confirm::kDurable).status();
 }
 

@@ -49,7 +49,7 @@ struct Chunks {
   absl::Status ForAll(const char* verb, Valkey& valkey) const {
     std::vector<Command> commands;
     for (uint64_t offset = 0; offset < size; offset += kChunkBytes)
-      commands.push_back({{verb, KeyAt(offset)}});
+      commands.push_back({verb, KeyAt(offset)});
     return valkey.RunAll(commands, Confirm::kDurable).status();
   }
 
@@ -70,8 +70,8 @@ class SharedFile final : public File {
       const uint64_t first = offset % kChunkBytes;
       const uint64_t count = std::min(out.size(), kChunkBytes - first);
       ASSIGN_OR_RETURN(const Answer bytes,
-                       valkey_.Run({{"GETRANGE", chunks_.KeyAt(offset), std::to_string(first),
-                                     std::to_string(first + count - 1)}}));
+                       valkey_.Run({"GETRANGE", chunks_.KeyAt(offset), std::to_string(first),
+                                    std::to_string(first + count - 1)}));
       if (bytes.text().size() != count)
         return DataLoss("Valkey lacks a part of {}", Printable(path_.filename().string()));
       std::ranges::copy(bytes.text(), out.begin());
@@ -108,9 +108,9 @@ class SharedFileSystem final : public FileSystem {
 
   absl::StatusOr<bool> Exists(const Path& path) override {
     if (!IsFile(path) && !IsDirectory(path)) return local_.Exists(path);
-    const Command ask = IsFile(path)
-                            ? Command{{"HEXISTS", KeyOf(path.parent_path()), path.filename()}}
-                            : Command{{"EXISTS", KeyOf(path)}};
+    const Command ask =
+        IsFile(path) ? Command{"HEXISTS", KeyOf(path.parent_path()), path.filename().string()}
+                     : Command{"EXISTS", KeyOf(path)};
     ASSIGN_OR_RETURN(const Answer exists, valkey_.Run(ask));
     return exists.number() > 0;
   }
@@ -119,7 +119,7 @@ class SharedFileSystem final : public FileSystem {
     ASSIGN_OR_RETURN(std::vector<std::string> names, local_.List(directory));
     if (!IsDirectory(directory)) return names;
     std::erase_if(names, [](const std::string& name) { return !IsDraft(name); });
-    ASSIGN_OR_RETURN(const Answer shared, valkey_.Run({{"HKEYS", KeyOf(directory)}}));
+    ASSIGN_OR_RETURN(const Answer shared, valkey_.Run({"HKEYS", KeyOf(directory)}));
     for (size_t i = 0; i < shared.size(); ++i) names.emplace_back(shared[i].text());
     std::ranges::sort(names);
     return names;
@@ -159,10 +159,10 @@ class SharedFileSystem final : public FileSystem {
   absl::Status RemoveFor(const storage::v1::Request& request, const Path& path) {
     const Path directory = IsFile(path) ? path.parent_path() : path;
     const uint64_t id = request.id() == 0 ? NewStamp() : request.id();
-    const Command unname = Command::Eval(
-        kUnnameScript, {KeyOf(directory), ReceiptKey(valkey_, directory.filename(), id)},
-        {IsFile(path) ? path.filename().string() : "", request.SerializeAsString(),
-         std::to_string(RecentRequests::kWindowSeconds)});
+    const Command unname(kUnnameScript,
+                         {KeyOf(directory), ReceiptKey(valkey_, directory.filename(), id)},
+                         {IsFile(path) ? path.filename().string() : "", request.SerializeAsString(),
+                          std::to_string(RecentRequests::kWindowSeconds)});
     absl::Status status = valkey_.Run(unname, Confirm::kDurable).status();
     status.Update(FinishRemoval(valkey_, directory.filename(), id).status());  // It may have run.
     if (!IsFile(path)) status.Update(local_.Remove(path));
@@ -171,7 +171,7 @@ class SharedFileSystem final : public FileSystem {
 
   absl::StatusOr<Chunks> Find(const Path& path) {
     ASSIGN_OR_RETURN(const Answer found,
-                     valkey_.Run({{"HGET", KeyOf(path.parent_path()), path.filename()}}));
+                     valkey_.Run({"HGET", KeyOf(path.parent_path()), path.filename().string()}));
     if (!found.text().empty()) return Chunks::Parse(found.text());
     return NotFound("Valkey has no file {}", Printable(path.filename().string()));
   }
@@ -179,10 +179,11 @@ class SharedFileSystem final : public FileSystem {
   // Until all are there the chunks expire, so a node that dies leaves none for good.
   absl::Status SendChunks(const File& file, const Chunks& chunks) {
     for (uint64_t offset = 0; offset < chunks.size; offset += kChunkBytes) {
-      Command set{{"SET", chunks.KeyAt(offset), "", "EX", "86400"}};
-      set.words[2].resize(std::min(kChunkBytes, chunks.size - offset));
-      RETURN_IF_ERROR(file.Read(offset, set.words[2]));
-      RETURN_IF_ERROR(valkey_.Run(set, Confirm::kDurable).status());
+      std::string chunk(std::min(kChunkBytes, chunks.size - offset), '\0');
+      RETURN_IF_ERROR(file.Read(offset, chunk));
+      RETURN_IF_ERROR(
+          valkey_.Run({"SET", chunks.KeyAt(offset), chunk, "EX", "86400"}, Confirm::kDurable)
+              .status());
     }
     return chunks.ForAll("PERSIST", valkey_);
   }
@@ -193,9 +194,9 @@ class SharedFileSystem final : public FileSystem {
     ASSIGN_OR_RETURN(chunks.size, file->Size());
     absl::Status status = SendChunks(*file, chunks);
     if (status.ok()) {
-      const auto named =
-          valkey_.Run({{"HSETNX", KeyOf(to.parent_path()), to.filename(), chunks.ToString()}},
-                      Confirm::kDurable);
+      const auto named = valkey_.Run(
+          {"HSETNX", KeyOf(to.parent_path()), to.filename().string(), chunks.ToString()},
+          Confirm::kDurable);
       if (absl::IsUnavailable(named.status()) || (named.ok() && named->number() == 1))
         return named.status();
       status = named.ok() ? AlreadyExists("Valkey has a file {} already",
@@ -217,7 +218,7 @@ absl::StatusOr<std::optional<storage::v1::Request>> FinishRemoval(Valkey& valkey
                                                                   const std::string& name,
                                                                   uint64_t id) {
   ASSIGN_OR_RETURN(const Answer receipt,
-                   valkey.Run({{"LRANGE", ReceiptKey(valkey, name, id), "0", "-1"}}));
+                   valkey.Run({"LRANGE", ReceiptKey(valkey, name, id), "0", "-1"}));
   storage::v1::Request request;
   if (receipt.size() == 0 || !request.ParseFromString(std::string(receipt[0].text())))
     return std::nullopt;

@@ -12,7 +12,7 @@
 namespace factord::kvstore {
 namespace {
 
-Command PersistenceInfo() { return {{"INFO", "persistence"}}; }
+Command PersistenceInfo() { return {"INFO", "persistence"}; }
 
 absl::Status ShortfallOf(const Connection& connection, const Reply& error) {
   return Unavailable("{}", MessageOf(StatusOfError(connection.address(), error.text())));
@@ -26,7 +26,7 @@ void Confirmation::Request(Connection& connection) const {
   if (in_file_) connection.Queue(PersistenceInfo());
   if (replicas_ > 0) {
     const auto wait = Connection::kTimeout / 2 + Connection::TimeFor(connection.queued_bytes());
-    connection.Queue({{"WAIT", std::to_string(replicas_), std::to_string(wait.count())}});
+    connection.Queue({"WAIT", std::to_string(replicas_), std::to_string(wait.count())});
   }
 }
 

@@ -72,6 +72,7 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& 
   if (context == nullptr) throw std::bad_alloc();
   std::unique_ptr<Connection> connection(new Connection(address, context));
   if (context->err != 0) return connection->Failure(context->errstr);
+  BuildRepliesInMemory(*context->reader);
   RETURN_IF_ERROR(connection->OpenStream(options, tls));
   RETURN_IF_ERROR(connection->Authenticate(options));
   RETURN_IF_ERROR(connection->Handshake());
@@ -98,11 +99,11 @@ absl::Status Connection::Authenticate(const ValkeyOptions& options) {
                               Quoted(options.password_file));
   }
   if (password.ends_with('\r')) password.pop_back();
-  return Ask({{"AUTH", options.user.empty() ? "default" : options.user, password}}).status();
+  return Ask({"AUTH", options.user.empty() ? "default" : options.user, password}).status();
 }
 
 absl::Status Connection::Handshake() {
-  ASSIGN_OR_RETURN(const Answer info, Ask({{"INFO"}}));
+  ASSIGN_OR_RETURN(const Answer info, Ask(Command("INFO")));
   server_ = ServerInfo::Parse(info.text());
   return server_.CheckUsable(address_);
 }
@@ -147,25 +148,18 @@ void Connection::SetTimeout(std::chrono::milliseconds timeout) {
     redisSetTimeout(context_.get(), AsTimeval(timeout));
 }
 
-void Connection::QueueWord(std::string_view word) {
-  const fmt::format_int size(word.size());
-  queued_.append(1, '$')
-      .append(size.data(), size.size())
-      .append("\r\n")
-      .append(word)
-      .append("\r\n");
-}
-
 void Connection::Queue(const Command& command) {
-  const fmt::format_int count(command.words.size() + (command.script == nullptr ? 0 : 2));
+  const fmt::format_int count(command.words() + (command.script() == nullptr ? 0 : 2));
   queued_.append(1, '*').append(count.data(), count.size()).append("\r\n");
-  if (command.script != nullptr) {
-    std::string& hash = script_hashes_[command.script];
-    QueueWord(hash.empty() ? "EVAL" : "EVALSHA");
-    QueueWord(hash.empty() ? SourceOf(*command.script) : hash);
-    if (hash.empty()) hash = Sha1Of(SourceOf(*command.script));
+  if (const Script* const script = command.script()) {
+    std::string& hash = script_hashes_[script];
+    queued_ +=
+        (hash.empty() ? Command("EVAL").Add(SourceOf(*script)) : Command("EVALSHA").Add(hash))
+            .encoded();
+    if (hash.empty()) hash = Sha1Of(SourceOf(*script));
   }
-  for (const std::string& word : command.words) QueueWord(word);
+  queued_ += command.encoded();
+  ++unanswered_;
 }
 
 absl::Status Connection::Send() {
@@ -183,6 +177,10 @@ absl::Status Connection::Send() {
 }
 
 absl::StatusOr<Answer> Connection::Receive() {
+  constexpr size_t kUsualReplyBytes = 512;
+  if (reply_memory_ == nullptr)
+    reply_memory_ = std::make_shared<ReplyMemory>(unanswered_ * kUsualReplyBytes);
+  context_->reader->privdata = reply_memory_.get();
   void* reply = nullptr;
   while (redisReaderGetReply(context_->reader, &reply) == REDIS_OK && reply == nullptr) {
     std::array<char, 64 << 10> bytes;
@@ -191,7 +189,8 @@ absl::StatusOr<Answer> Connection::Receive() {
     redisReaderFeed(context_->reader, bytes.data(), size);
   }
   if (reply == nullptr) return Failure(context_->reader->errstr);
-  Answer answer(static_cast<redisReply*>(reply), server_.id);
+  Answer answer(static_cast<redisReply*>(reply), reply_memory_, server_.id);
+  if (--unanswered_ == 0) reply_memory_.reset();
   if (answer.is_error() && answer.text().starts_with("NOSCRIPT")) script_hashes_.clear();
   return answer;
 }

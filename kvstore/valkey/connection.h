@@ -70,7 +70,6 @@ class Connection {
   absl::Status Authenticate(const ValkeyOptions& options);
   absl::Status Handshake();
   void SetTimeout(std::chrono::milliseconds timeout);
-  void QueueWord(std::string_view word);
   // Runs an operation on the stream until no signal interrupts it, and returns its positive result.
   absl::StatusOr<size_t> Transfer(absl::FunctionRef<int()> operation) const;
   absl::Status Failure(std::string_view cause) const;
@@ -80,6 +79,8 @@ class Connection {
   const std::unique_ptr<redisContext, Close> context_;
   std::unique_ptr<BIO, Close> stream_;
   std::string queued_;
+  size_t unanswered_ = 0;                               // The commands that have been queued.
+  std::shared_ptr<ReplyMemory> reply_memory_;           // For their replies.
   std::map<const Script*, std::string> script_hashes_;  // Of those that the server has.
   std::chrono::milliseconds timeout_{0};                // The socket's present setting.
   ServerInfo server_;

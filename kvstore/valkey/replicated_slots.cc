@@ -53,9 +53,9 @@ absl::Status ReplicatedSlots::Update(const SlotSet& with_replicas, Run run) {
 
 absl::Status ReplicatedSlots::SaveAndLoad(Run run) {
   if (unsaved_.any()) {
-    RETURN_IF_ERROR(run(Command::Eval(kAddRangesScript, {key_}, RangesOf(unsaved_))).status());
+    RETURN_IF_ERROR(run(Command(kAddRangesScript, {key_}, RangesOf(unsaved_))).status());
   }
-  ASSIGN_OR_RETURN(const Answer ranges, run({{"SMEMBERS", key_}}));
+  ASSIGN_OR_RETURN(const Answer ranges, run({"SMEMBERS", key_}));
   saved_ = std::exchange(unsaved_, {});
   for (size_t i = 0; i < ranges.size(); ++i) AddRange(ranges[i].text(), saved_);
   return absl::OkStatus();

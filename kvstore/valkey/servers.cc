@@ -8,19 +8,16 @@
 
 namespace factord::kvstore {
 
-std::string Servers::AddressOf(std::string_view key) const {
+std::shared_ptr<const SlotMap> Servers::slots() const {
   const std::lock_guard lock(mutex_);
-  return slots_->AddressOf(key);
+  return slots_;
 }
 
-void Servers::Move(std::string_view key, const std::string& address) {
+void Servers::Move(uint16_t slot, const std::string& address) {
   const std::lock_guard lock(mutex_);
-  slots_->Move(key, address);
-}
-
-SlotMap Servers::slots() const {
-  const std::lock_guard lock(mutex_);
-  return *slots_;
+  const auto moved = std::make_shared<SlotMap>(*slots_);
+  moved->Move(slot, address);
+  slots_ = moved;
 }
 
 std::vector<Servers::Primary> Servers::Primaries() const {
@@ -37,7 +34,7 @@ std::vector<Servers::Primary> Servers::Primaries() const {
 std::vector<std::string> Servers::Addresses() const {
   const std::vector<Primary> primaries = Primaries();
   return primaries.empty() || !primaries.front().info.clustered ? options_.seeds
-                                                                : slots().addresses();
+                                                                : slots()->addresses();
 }
 
 absl::StatusOr<std::unique_ptr<Connection>> Servers::Dial(const std::string& address) {
@@ -114,7 +111,7 @@ absl::StatusOr<Answer> Servers::Ask(const std::string& address, const Command& c
 }
 
 absl::StatusOr<ServerInfo> Servers::AskPrimary(const std::string& address) {
-  ASSIGN_OR_RETURN(const Answer answer, Ask(address, {{"INFO"}}));
+  ASSIGN_OR_RETURN(const Answer answer, Ask(address, Command("INFO")));
   ServerInfo info = ServerInfo::Parse(answer.text());
   RETURN_IF_ERROR(info.CheckUsable(address));
   if (info.primary) return info;
@@ -174,7 +171,7 @@ absl::StatusOr<SlotMap> Servers::AskForSlots(const std::string& address) {
   const bool clustered = connection->server().clustered;
   Return(address, std::move(connection), absl::OkStatus());
   if (!clustered) return FindOnlyPrimary();
-  ASSIGN_OR_RETURN(const Answer ranges, Ask(address, {{"CLUSTER", "SLOTS"}}));
+  ASSIGN_OR_RETURN(const Answer ranges, Ask(address, {"CLUSTER", "SLOTS"}));
   if (ranges.size() > 0) return SlotMap(ranges, address);
   return Unavailable("Valkey at {} is in no cluster yet", Printable(address));
 }
@@ -188,7 +185,7 @@ absl::Status Servers::Survey() {
   RETURN_IF_ERROR(slots.status());
   {
     const std::lock_guard lock(mutex_);
-    slots_ = *slots;
+    slots_ = std::make_shared<SlotMap>(*slots);
     // Any other is tried anew, should a redirect lead there.
     for (auto& [address, server] : servers_) {
       if (!slots->primaries().contains(address)) server.info.reset();

@@ -46,9 +46,9 @@ class Servers {
   // first call must succeed before any other method's.
   absl::Status Survey();
 
-  std::string AddressOf(std::string_view key) const;
-  void Move(std::string_view key, const std::string& address);
-  SlotMap slots() const;  // A copy.
+  // Returns the slots as they are now.
+  std::shared_ptr<const SlotMap> slots() const;
+  void Move(uint16_t slot, const std::string& address);
 
   // Returns the primaries that answer, as they were last seen.
   std::vector<Primary> Primaries() const;
@@ -95,7 +95,7 @@ class Servers {
   const ValkeyOptions options_;
   TlsClient tls_{options_};
   mutable std::mutex mutex_;  // Guards the rest.
-  std::optional<SlotMap> slots_;
+  std::shared_ptr<const SlotMap> slots_;
   std::map<std::string, Server> servers_;
   size_t surveys_ = 0;
 };

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <boost/crc.hpp>
 #include <set>
 #include <utility>
 
@@ -18,16 +17,6 @@ std::string WithHost(const std::string& address, const std::string& from) {
 }
 
 }  // namespace
-
-uint16_t SlotOfKey(std::string_view key) {
-  const size_t open = key.find('{');
-  const size_t close = key.find('}', open);
-  if (close != std::string_view::npos && close > open + 1)
-    key = key.substr(open + 1, close - open - 1);
-  boost::crc_xmodem_t crc;
-  crc.process_bytes(key.data(), key.size());
-  return crc.checksum() % kValkeySlots;
-}
 
 std::optional<Redirect> Redirect::Parse(std::string_view error, const std::string& from) {
   const bool moved = error.starts_with("MOVED ");
@@ -72,10 +61,6 @@ std::vector<std::string> SlotMap::OneKeyOnEachServer(const std::string& prefix) 
     if (lacking.erase(owners_[SlotOfKey(key)]) > 0) keys.push_back(std::move(key));
   }
   return keys;
-}
-
-void SlotMap::Move(std::string_view key, const std::string& address) {
-  owners_[SlotOfKey(key)] = IndexOf(address);
 }
 
 }  // namespace factord::kvstore

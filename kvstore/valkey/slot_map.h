@@ -15,12 +15,7 @@
 
 namespace factord::kvstore {
 
-inline constexpr size_t kValkeySlots = 16384;
 using SlotSet = std::bitset<kValkeySlots>;
-
-// Returns the key's slot as the cluster specification defines it: a CRC-16 of the key, or of the
-// part between braces.
-uint16_t SlotOfKey(std::string_view key);
 
 // A MOVED or ASK reply, which says that a key is on another server.
 struct Redirect {
@@ -41,10 +36,8 @@ class SlotMap {
   // server.
   SlotMap(const Reply& ranges, const std::string& from);
 
-  const std::string& AddressOf(std::string_view key) const {
-    return addresses_[owners_[SlotOfKey(key)]];
-  }
-  void Move(std::string_view key, const std::string& address);
+  const std::string& AddressOf(uint16_t slot) const { return addresses_[owners_[slot]]; }
+  void Move(uint16_t slot, const std::string& address) { owners_[slot] = IndexOf(address); }
   SlotSet SlotsOf(const std::string& address) const;
 
   // Returns a key on each server that has slots. Each is `prefix`, which must have no braces, and a

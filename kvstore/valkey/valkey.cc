@@ -32,13 +32,13 @@ class Pipeline {
     if (!pooled.ok()) return;
     connection_ = std::move(pooled->connection);
     for (const PendingCommand& command : pending_) {
-      if (!command.importer.empty()) connection_->Queue({{"ASKING"}});
+      if (!command.importer.empty()) connection_->Queue(Command("ASKING"));
       connection_->Queue(commands[command.index]);
     }
     if (need_a_replica) {
       // By key, since a redirect can lead to a primary that no Survey has seen.
       const auto needs_one = [&](const PendingCommand& command) {
-        return need_a_replica->test(SlotOfKey(commands[command.index].key()));
+        return need_a_replica->test(commands[command.index].slot());
       };
       int replicas = std::max(pooled->live_replicas, servers.options().min_replicas);
       if (replicas == 0 && std::ranges::any_of(pending_, needs_one)) replicas = 1;
@@ -52,6 +52,7 @@ class Pipeline {
   void Receive(Servers& servers, const std::string& address, std::span<const Command> commands,
                std::span<absl::StatusOr<Answer>> results, std::vector<PendingCommand>& again) {
     std::vector<Answer> answers;
+    answers.reserve(pending_.size());
     for (const PendingCommand& command : pending_) {
       if (!command.importer.empty()) Next();
       answers.push_back(Next());
@@ -70,7 +71,7 @@ class Pipeline {
       const std::string_view error = answers[i].text();
       results[index] = StatusOfError(address, error);
       if (const auto redirect = Redirect::Parse(error, address)) {
-        if (redirect->lasting) servers.Move(commands[index].key(), redirect->address);
+        if (redirect->lasting) servers.Move(commands[index].slot(), redirect->address);
         again.push_back({index, redirect->lasting ? "" : redirect->address});
       } else if (error.starts_with("TRYAGAIN") || error.starts_with("NOSCRIPT")) {
         // Only some of its keys have moved yet, or the server has dropped its scripts.
@@ -109,10 +110,10 @@ absl::Status Valkey::Survey() {
 }
 
 absl::Status Valkey::UpdateReplicatedSlots() {
-  const SlotMap slots = servers_.slots();
+  const std::shared_ptr<const SlotMap> slots = servers_.slots();
   SlotSet with_replicas;
   for (const auto& [address, info] : servers_.Primaries()) {
-    if (info.replicas > 0) with_replicas |= slots.SlotsOf(address);
+    if (info.replicas > 0) with_replicas |= slots->SlotsOf(address);
   }
   return replicated_.Update(with_replicas, [this](const Command& command) { return Run(command); });
 }
@@ -138,7 +139,7 @@ absl::Status Valkey::CheckWritable() const {
     }
     if (info.live_replicas > 0) continue;
     const SlotSet needy = SlotsThatNeedAReplica();
-    if (needy.any() && (needy & servers_.slots().SlotsOf(address)).any()) {
+    if (needy.any() && (needy & servers_.slots()->SlotsOf(address)).any()) {
       return Unavailable(
           "writes are refused: Valkey at {} has had replicas and has no live one, so a failover "
           "would lose them; start a replica, or accept that with --store-allow-no-replica. If the "
@@ -154,8 +155,8 @@ absl::Status Valkey::ConfirmEarlierWrites() {
   static constexpr Script kTouchScript{
       "redis.call('SET', KEYS[1], '') redis.call('UNLINK', KEYS[1])"};
   std::vector<Command> commands;
-  for (const std::string& key : servers_.slots().OneKeyOnEachServer(prefix() + ":touch:"))
-    commands.push_back(Command::Eval(kTouchScript, {key}, {}));
+  for (const std::string& key : servers_.slots()->OneKeyOnEachServer(prefix() + ":touch:"))
+    commands.push_back({kTouchScript, {key}, {}});
   return RunAll(commands, Confirm::kDurable).status();
 }
 
@@ -169,7 +170,7 @@ absl::Status Valkey::RewriteFileOf(const std::string& address, std::set<uint64_t
   ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, servers_.Open(address));
   const ServerInfo& server = connection->server();
   if (!server.append_only || asked.contains(server.id)) return absl::OkStatus();
-  connection->Queue({{"BGREWRITEAOF"}});
+  connection->Queue(Command("BGREWRITEAOF"));
   RETURN_IF_ERROR(connection->Send());
   ASSIGN_OR_RETURN(const Answer answer, connection->Receive());
   if (!answer.is_error()) {
@@ -193,7 +194,7 @@ absl::Status Valkey::RewriteFiles(std::set<uint64_t>& asked) {
 
 absl::StatusOr<std::string> Valkey::FindLocalHost() {
   ASSIGN_OR_RETURN(const Servers::PooledConnection pooled,
-                   servers_.Borrow(servers_.AddressOf(prefix())));
+                   servers_.Borrow(servers_.slots()->AddressOf(SlotOfKey(prefix()))));
   return pooled.connection->local_host();
 }
 
@@ -214,9 +215,10 @@ std::vector<absl::StatusOr<Answer>> Valkey::TryAll(std::span<const Command> comm
   for (int tries = 0; !pending.empty() && tries < kMaxTries; ++tries) {
     if (tries > 2) std::this_thread::sleep_for(std::chrono::milliseconds(tries - 2));
     std::map<std::string, Pipeline> pipelines;
+    const std::shared_ptr<const SlotMap> slots = servers_.slots();
     for (const PendingCommand& command : std::exchange(pending, {})) {
-      const std::string& key = commands[command.index].key();
-      pipelines[command.importer.empty() ? servers_.AddressOf(key) : command.importer].Add(command);
+      const std::string& owner = slots->AddressOf(commands[command.index].slot());
+      pipelines[command.importer.empty() ? owner : command.importer].Add(command);
     }
     for (auto& [address, pipeline] : pipelines)
       pipeline.Send(servers_, address, commands, need_a_replica);

@@ -44,17 +44,16 @@ void JobBoard::Tend(const v1::Job& job) {
 absl::Status JobBoard::Post() {
   const std::lock_guard lock(mutex_);
   std::map<std::string, std::string> posts;
-  kvstore::Command set{{"HSET", key_}};
+  kvstore::Command set("HSET", key_);
   bool has_new = false;
   for (const v1::Job& job : jobs_.List()) {
     if (engine::Unfinished(job)) Tend(job);
     const std::string& post = posts[job.id()] = PostOf(node_.settings().address, job);
     const auto before = posted_.find(job.id());
     has_new = has_new || before == posted_.end();
-    if (before == posted_.end() || before->second != post)
-      set.words.insert(set.words.end(), {job.id(), post});
+    if (before == posted_.end() || before->second != post) set.Add(job.id()).Add(post);
   }
-  if (set.words.size() > 2) RETURN_IF_ERROR(node_.valkey().Run(set).status());
+  if (set.words() > 2) RETURN_IF_ERROR(node_.valkey().Run(set).status());
   posted_ = std::move(posts);
   return has_new ? ForgetOldJobs() : absl::OkStatus();
 }
@@ -63,9 +62,8 @@ absl::Status JobBoard::ForgetOldJobs() const {
   ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, List());
   std::erase_if(jobs, engine::Unfinished);
   if (jobs.size() <= engine::Jobs::kMaxFinished) return absl::OkStatus();
-  kvstore::Command remove{{"HDEL", key_}};
-  for (size_t i = 0; i < jobs.size() - engine::Jobs::kMaxFinished; ++i)
-    remove.words.push_back(jobs[i].id());
+  kvstore::Command remove("HDEL", key_);
+  for (size_t i = 0; i < jobs.size() - engine::Jobs::kMaxFinished; ++i) remove.Add(jobs[i].id());
   return node_.valkey().Run(remove).status();
 }
 
@@ -102,14 +100,14 @@ absl::StatusOr<v1::Job> JobBoard::Read(std::string_view posted) const {
   if (*version == 0) job.set_error(MessageOf(SilenceOf(address)));
   ASSIGN_OR_RETURN(
       const kvstore::Answer latest,
-      node_.valkey().Run(kvstore::Command::Eval(
-          kAmendScript, {key_}, {job.id(), std::string(posted), PostOf(address, job)})));
+      node_.valkey().Run(kvstore::Command(kAmendScript, {key_},
+                                          {job.id(), std::string(posted), PostOf(address, job)})));
   return latest.text().empty() ? job : Read(latest.text());
 }
 
 absl::StatusOr<v1::Job> JobBoard::Get(const std::string& id) const {
   if (absl::StatusOr<v1::Job> own = jobs_.Get(id); own.ok()) return own;
-  ASSIGN_OR_RETURN(const kvstore::Answer posted, node_.valkey().Run({{"HGET", key_, id}}));
+  ASSIGN_OR_RETURN(const kvstore::Answer posted, node_.valkey().Run({"HGET", key_, id}));
   if (posted.text().empty()) {
     return NotFound("there is no job {}; the cluster keeps the last {}", Quoted(id),
                     engine::Jobs::kMaxFinished);
@@ -121,7 +119,7 @@ absl::StatusOr<v1::Job> JobBoard::Get(const std::string& id) const {
 }
 
 absl::StatusOr<std::vector<v1::Job>> JobBoard::List() const {
-  ASSIGN_OR_RETURN(const kvstore::Answer posts, node_.valkey().Run({{"HVALS", key_}}));
+  ASSIGN_OR_RETURN(const kvstore::Answer posts, node_.valkey().Run({"HVALS", key_}));
   std::vector<v1::Job> jobs = jobs_.List();
   for (size_t i = 0; i < posts.size(); ++i) {
     ASSIGN_OR_RETURN(v1::Job job, Read(posts[i].text()));

@@ -251,7 +251,7 @@ TEST_F(ClusterStoreTest, AWriteOfMoreCellsInOneShardThanLuaUnpacksIsAppliedWhole
     Must(follower.ApplyOverlay());
     const uint64_t place = cluster::PartOf(follower.state(), "a").place();
     const std::string key = fmt::format("factord:default:{:016x}:0", place);
-    return Must(other().valkey->Run({{"HLEN", key}})).number() - 2;  // Without its mark.
+    return Must(other().valkey->Run({"HLEN", key})).number() - 2;  // Without its mark.
   };
   Must(writer().Write({}, [&](const ReadView& view) -> absl::StatusOr<WriteBatch> {
     WriteBatch batch;
@@ -272,7 +272,7 @@ TEST_F(ClusterStoreTest, ANewWriterKnowsTheRequestsOfTheOldAndFencesIt) {
   EXPECT_THAT(other().Write().status(), Fails(Code::kUnavailable, "node writer:1 writes"));
 
   // The lease runs out in Valkey, while its holder still counts on it.
-  Must(other().valkey->Run({{"DEL", other().store->head().LeaseCommand().key()}}));
+  Must(other().valkey->Run({"DEL", "factord:default:model:{m}:lease"}));
   EXPECT_EQ(Must(other().Write({"first", 1})), 2);
   EXPECT_EQ(writer().Write().status().code(), Code::kUnavailable);
   EXPECT_EQ(Must(other().Write({"second", 2})), 3);
