@@ -15,6 +15,10 @@ cluster:
   store: ""
   # A secret with the key password.
   passwordSecret: ""
+  # With valkeys://, a secret with the key ca.crt, if the system does not trust Valkey's authority.
+  caSecret: ""
+  # And a secret with tls.crt and tls.key, if Valkey asks its clients for a certificate.
+  certificateSecret: ""
   # Writes are refused unless so many of Valkey's replicas confirm them. A primary that has had
   # replicas needs one even at 0.
   storeMinReplicas: 0

@@ -89,6 +89,17 @@ def test_the_chart_has_the_programs_version_and_its_options_take_effect():
     assert monitored.items() <= objects["Service"]["metadata"]["labels"].items()
 
 
+def test_the_files_for_tls_to_valkey_come_from_their_secrets():
+    values = {"store": "valkeys://valkey", "caSecret": "trust", "certificateSecret": "identity"}
+    pod = pods(render(CLUSTER | {"cluster": CLUSTER["cluster"] | values}))["Deployment"]
+    (container,) = pod["containers"]
+    secrets = {each["name"]: each.get("secret", {}).get("secretName") for each in pod["volumes"]}
+    mounted = {each["mountPath"]: secrets[each["name"]] for each in container["volumeMounts"]}
+    flags = dict(flag.split("=", 1) for flag in container["args"] if "=" in flag)
+    folders = [flags[f"--store-{name}"].rpartition("/")[0] for name in ("ca", "cert", "key")]
+    assert [mounted[folder] for folder in folders] == ["trust", "identity", "identity"]
+
+
 def test_a_cluster_risks_its_writes_only_if_the_values_say_so():
     def risks(**values):
         objects = render(CLUSTER | {"cluster": CLUSTER["cluster"] | values})
@@ -110,6 +121,7 @@ def test_a_cluster_risks_its_writes_only_if_the_values_say_so():
         ("cluster.store=valkey://me:secret@a:1", "store"),
         ("cluster.store=valkey://a:1,durability=none", "Valkey keeps the models"),
         ("cluster.store=valkey://a:1,replicas=3", "cluster.autoscaling.minReplicas"),
+        ("cluster.store=redis://a:1,cluster.caSecret=a", "with valkeys://"),
         ("cluster.passwordSecret=a", "needs cluster.store"),
         ("tls.mutual=true", "tls.mutual needs"),
         ("backup.enabled=true", "backup.claim must name"),

@@ -1,5 +1,7 @@
 {{/* The pod template of a server, on its own or in a cluster. */}}
 {{- define "factord.server" -}}
+{{- $cluster := .Values.cluster }}
+{{- $storeSecrets := dict "store" $cluster.passwordSecret "store-ca" $cluster.caSecret "store-cert" $cluster.certificateSecret -}}
 metadata:
   labels: {{ merge (include "factord.selector" . | fromYaml) .Values.podLabels | toJson }}
   annotations: {{ toJson .Values.podAnnotations }}
@@ -32,6 +34,13 @@ spec:
         - --drain={{ .Values.cluster.drainSeconds }}
         {{- if .Values.cluster.passwordSecret }}
         - --store-password-file=/etc/factord/store/password
+        {{- end }}
+        {{- if .Values.cluster.caSecret }}
+        - --store-ca=/etc/factord/store-ca/ca.crt
+        {{- end }}
+        {{- if .Values.cluster.certificateSecret }}
+        - --store-cert=/etc/factord/store-cert/tls.crt
+        - --store-key=/etc/factord/store-cert/tls.key
         {{- end }}
         {{- if .Values.tls.secret }}
         - --tls-peer-ca={{ ternary "/etc/factord/tls/ca.crt" "/etc/ssl/certs/ca-certificates.crt" .Values.tls.privateCa }}
@@ -75,15 +84,19 @@ spec:
         {{- if .Values.tls.secret }}
         - {name: tls, mountPath: /etc/factord/tls, readOnly: true}
         {{- end }}
-        {{- if .Values.cluster.passwordSecret }}
-        - {name: store, mountPath: /etc/factord/store, readOnly: true}
+        {{- range $name, $secret := $storeSecrets }}
+        {{- if $secret }}
+        - {name: {{ $name }}, mountPath: /etc/factord/{{ $name }}, readOnly: true}
+        {{- end }}
         {{- end }}
   volumes:
     {{- if .Values.cluster.store }}
     - {name: data, emptyDir: {sizeLimit: {{ .Values.cluster.scratchSize }}}}
     {{- end }}
-    {{- with .Values.cluster.passwordSecret }}
-    - {name: store, secret: {secretName: {{ quote . }}, defaultMode: 0440}}
+    {{- range $name, $secret := $storeSecrets }}
+    {{- if $secret }}
+    - {name: {{ $name }}, secret: {secretName: {{ quote $secret }}, defaultMode: 0440}}
+    {{- end }}
     {{- end }}
     {{- if not .Values.auth.allowAnonymous }}
     - {name: tokens, secret: {secretName: {{ include "factord.tokens" . | quote }}, defaultMode: 0440}}

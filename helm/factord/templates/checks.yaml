@@ -3,6 +3,9 @@
 {{- if and (gt (int .replicas) 1) (not .cluster.store) }}
   {{- fail "replicas must be 0 or 1 without cluster.store: each would keep its own copy of a model, and the service would share the writes out among them" }}
 {{- end }}
+{{- if and (or .cluster.caSecret .cluster.certificateSecret) (not (regexMatch "^(valkeys|rediss)://" .cluster.store)) }}
+  {{- fail "cluster.caSecret and cluster.certificateSecret need a cluster.store with valkeys://" }}
+{{- end }}
 {{- if .cluster.store }}
   {{- if or .persistence.existingClaim (ne .durability "sync") }}
     {{- fail "with cluster.store, Valkey keeps the models; leave out persistence.existingClaim and durability" }}
