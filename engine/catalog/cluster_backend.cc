@@ -59,6 +59,11 @@ absl::StatusOr<std::optional<storage::v1::Request>> ClusterBackend::FinishDelete
   return kvstore::cluster::FinishRemoval(valkey_, model, id);
 }
 
+absl::StatusOr<uint64_t> ClusterBackend::EndJob(const v1::Job& job) {
+  const std::shared_ptr<kvstore::cluster::ClusterStore> store = node_->Open(job.model());
+  return store->IsInDoubt(job.id()) ? store->EndJob(job.id()) : 0;
+}
+
 std::string ClusterBackend::NewJobIdSuffix() const {
   return fmt::format("-{:08x}", std::random_device()());
 }

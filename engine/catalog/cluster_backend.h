@@ -44,9 +44,7 @@ class ClusterBackend final : public Backend {
 
   absl::StatusOr<std::optional<storage::v1::Request>> FinishDelete(
       const std::string& model, const kvstore::RequestKey& key) override;
-  absl::StatusOr<uint64_t> EndJob(const v1::Job& job) override {
-    return node_->Open(job.model())->EndJob(job.id(), kvstore::Confirm::kNo);
-  }
+  absl::StatusOr<uint64_t> EndJob(const v1::Job& job) override;
   std::string NewJobIdSuffix() const override;
 
   absl::StatusOr<std::optional<std::string>> PinAlias(const std::string& alias,

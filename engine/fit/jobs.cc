@@ -266,8 +266,11 @@ void Jobs::Work() {
     entry->job.set_state(v1::JOB_STATE_RUNNING);
     const v1::Job job = entry->job;
     lock.unlock();
-    const absl::StatusOr<uint64_t> version = Run(*entry, job, std::move(*task));
+    absl::StatusOr<uint64_t> version = Run(*entry, std::move(*task));
     kvstore::ReturnFreeMemory();
+    const std::optional<uint64_t> published = version.ok() ? *version : Settle(job);
+    if (!published) return;  // It stays running, for another server to settle.
+    if (*published > 0) version = *published;
     if ((job.automatic() && !IsNoGain(version.status())) || version.ok())
       RecordRefit(job.model(), version.status());
     const bool is_followed_up = version.ok() && IsFollowedUp(catalog_, job.model());
@@ -289,20 +292,19 @@ void Jobs::RecordRefit(const std::string& model, const absl::Status& outcome) co
   catalog_.Warn(fmt::format("model {} skips a refit: {}", Quoted(model), MessageOf(outcome)));
 }
 
-// Finds out whether a job whose store was unavailable has published, and waits for the store if
-// need be. So no job that is reported as failed has.
-absl::StatusOr<uint64_t> Jobs::Settle(const v1::Job& job, const absl::Status& doubt) {
+// Returns the version that a job has published although it has met an error, or 0. It waits
+// for the store if need be, and returns nothing if the server stops first.
+std::optional<uint64_t> Jobs::Settle(const v1::Job& job) {
   constexpr std::chrono::milliseconds kRetryTime{200};
   while (true) {
-    absl::StatusOr<uint64_t> version = catalog_.backend().EndJob(job);
-    if (version.value_or(0) > 0) return version;
-    if (!absl::IsUnavailable(version.status())) return doubt;
+    if (const absl::StatusOr<uint64_t> version = catalog_.backend().EndJob(job); version.ok())
+      return *version;
     std::unique_lock lock(mutex_);
-    if (changed_.wait_for(lock, kRetryTime, [this] { return stopped_; })) return doubt;
+    if (changed_.wait_for(lock, kRetryTime, [this] { return stopped_; })) return std::nullopt;
   }
 }
 
-absl::StatusOr<uint64_t> Jobs::Run(Entry& entry, const v1::Job& job, FitTask task) {
+absl::StatusOr<uint64_t> Jobs::Run(Entry& entry, FitTask task) {
   const auto report = [&](const v1::FitProgress& progress) {
     const std::lock_guard lock(mutex_);
     *entry.job.mutable_progress() = progress;
@@ -310,7 +312,6 @@ absl::StatusOr<uint64_t> Jobs::Run(Entry& entry, const v1::Job& job, FitTask tas
   try {
     absl::StatusOr<uint64_t> version =
         Fit(catalog_, std::move(task), entry.stop.get_token(), report);
-    if (absl::IsUnavailable(version.status())) version = Settle(job, version.status());
     // A delete can take the model away before the fit has seen that it is to stop.
     if (version.ok() || !entry.stop.stop_requested()) return version;
     const std::lock_guard lock(mutex_);

@@ -88,8 +88,8 @@ class Jobs {
   void ForgetOldJobs();
 
   void Work();
-  absl::StatusOr<uint64_t> Run(Entry& entry, const v1::Job& job, FitTask task);
-  absl::StatusOr<uint64_t> Settle(const v1::Job& job, const absl::Status& doubt);
+  absl::StatusOr<uint64_t> Run(Entry& entry, FitTask task);
+  std::optional<uint64_t> Settle(const v1::Job& job);
   void RecordRefit(const std::string& model, const absl::Status& outcome) const;
 
   Catalog& catalog_;

@@ -64,6 +64,16 @@ void Follower::DropApplied(uint64_t generation, uint64_t version) {
   Describe();
 }
 
+// Removes the places that a replaced state had, since a late update may have come after their
+// sweep.
+absl::Status Follower::RemovePlacesOf(const State& replaced) const {
+  for (const auto& [name, part] : replaced.parts()) {
+    if (PartOf(state(), name).place() != part.place())
+      RETURN_IF_ERROR(node_.shards.Remove(part.place()));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Follower::ApplyOverlay(Turn* turn) {
   for (int tries = 1; CheckReadable().ok(); ++tries) {
     const State last = state();
@@ -71,12 +81,14 @@ absl::Status Follower::ApplyOverlay(Turn* turn) {
     const storage::v1::Digests digests = local_copy_.overlay().digests().Latest();
     if (turn != nullptr) turn->unlock();
     ASSIGN_OR_RETURN(const bool taken, node_.shards.Apply(merged.updates, last.version()));
-    if (taken) RETURN_IF_ERROR(head_.MarkApplied(last, digests));
+    ASSIGN_OR_RETURN(const bool is_current, taken ? head_.MarkApplied(last, digests) : false);
     if (turn != nullptr) turn->lock();
-    if (taken) {
+    if (is_current) {
       DropApplied(last.generation(), last.version());
       break;
     }
+    RETURN_IF_ERROR(Sync().status());
+    if (state().generation() != last.generation()) return RemovePlacesOf(last);
     if (tries == 2) return Unavailable("Valkey had other rows than this node expected; try again");
     RETURN_IF_ERROR(Audit());
   }
@@ -103,7 +115,7 @@ absl::StatusOr<bool> Follower::Follow(uint64_t last) {
 
 // Says whether the local copy, which is not at the state `head`, is at a later one.
 bool Follower::IsPast(const State& head) const {
-  if (head.stamp() == 0) return exists_ && state().serial() > 0 && lag() < Head::kTombstoneTime;
+  if (head.stamp() == 0) return exists_ && lag() < Head::kTombstoneTime;
   if (head.generation() != state().generation()) return SerialOf(head) <= state().serial();
   return head.version() < state().version() || SerialOf(head) <= SerialOf(state());
 }
@@ -126,6 +138,12 @@ absl::StatusOr<Follower::Outcome> Follower::JumpTo(const State& target) {
     version += entries.size();
     stamp = entries.back().state().stamp();
     for (Entry& entry : entries) overlay.Add(std::make_shared<Entry>(std::move(entry)));
+  }
+  if (exists_ && target.stamp() == 0) {
+    node_.options.warn(
+        fmt::format("model {} has vanished while this node was out of touch; unless it was "
+                    "deleted, Valkey has lost it",
+                    Quoted(name_)));
   }
   ++followed_;
   if (head.damaged) damaged_ = true;
@@ -156,28 +174,37 @@ absl::StatusOr<Follower::Outcome> Follower::Approach(const Head::Latest& latest,
 }
 
 absl::StatusOr<bool> Follower::Sync(Confirm confirm) {
-  const Clock::time_point asked = Clock::now();
-  const bool confirmed = confirm == Confirm::kDurable;
-  ASSIGN_OR_RETURN(const Head::Latest latest, head_.Read(confirm));
-  ASSIGN_OR_RETURN(const Outcome outcome, Approach(latest, confirmed));
-  // A deposed primary also seems to have lost writes, but its replicas confirm nothing.
-  if (outcome == Outcome::kLost && confirmed)
-    RETURN_IF_ERROR(MarkDamaged(latest.state, 0, "its stream has gone back"));
-  if (outcome != Outcome::kCurrent)
-    return Sync(outcome == Outcome::kChanged ? confirm : Confirm::kDurable);
+  constexpr int kMaxTries = 16;
+  for (int tries = 0; tries < kMaxTries; ++tries) {
+    const Clock::time_point asked = Clock::now();
+    const bool confirmed = confirm == Confirm::kDurable;
+    ASSIGN_OR_RETURN(const Head::Latest latest, head_.Read(confirm));
+    ASSIGN_OR_RETURN(const Outcome outcome, Approach(latest, confirmed));
+    const Head::Summary& head = latest.summary;
+    if (outcome != Outcome::kCurrent) {
+      // A deposed primary also seems to have lost writes, but its replicas confirm nothing.
+      if (outcome == Outcome::kLost && confirmed)
+        RETURN_IF_ERROR(MarkDamaged(latest.state, 0, "its stream has gone back"));
+      if (outcome != Outcome::kChanged) confirm = Confirm::kDurable;
+      continue;
+    }
 
-  const Head::Summary& head = latest.summary;
-  if (head.pending && confirmed) {
-    // In format 1, a write that is not pending counts as applied.
-    if (state().format() == 1)
-      RETURN_IF_ERROR(
-          node_.shards.Apply(local_copy_.overlay().Merge().updates, head.version).status());
-    RETURN_IF_ERROR(head_.MarkConfirmed(latest.state));
+    if (head.pending && confirmed) RETURN_IF_ERROR(EndPending());
+    DropApplied(head.generation, head.applied);
+    if (state().generation() == head.generation) damaged_ = head.damaged;
+    MarkCurrent(asked);
+    return head.pending && !confirmed;
   }
-  DropApplied(head.generation, head.applied);
-  if (state().generation() == head.generation) damaged_ = head.damaged;
-  MarkCurrent(asked);
-  return head.pending && !confirmed;
+  return Unavailable("model {} changes faster than this node can follow; try again", Quoted(name_));
+}
+
+// Records that the local copy's last write is confirmed.
+absl::Status Follower::EndPending() const {
+  // In format 1, a write that is not pending counts as applied.
+  if (state().format() == 1)
+    RETURN_IF_ERROR(
+        node_.shards.Apply(local_copy_.overlay().Merge().updates, state().version()).status());
+  return head_.MarkConfirmed(state());
 }
 
 // Catches up, to `version` if the model has reached that.

@@ -121,9 +121,11 @@ class Follower {
   absl::StatusOr<Outcome> JumpTo(const State& target);
   absl::StatusOr<Outcome> Approach(const Head::Latest& latest, bool confirmed);
   void DropApplied(uint64_t generation, uint64_t version);
+  absl::Status RemovePlacesOf(const State& replaced) const;
   void Describe();
+  absl::Status EndPending() const;
   absl::Status Reach(uint64_t version);
-  absl::StatusOr<std::vector<Mark>> FindStrays() const;
+  absl::StatusOr<std::vector<Mark>> FindStrays(Confirm confirm) const;
   absl::Status MarkDamaged(const State& head, uint64_t newest, std::string_view cause);
   absl::Status CatchUpFor(const ReadOptions& options);
   absl::Status ResolveMiss(const Reader::Miss& miss);

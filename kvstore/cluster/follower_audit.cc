@@ -10,10 +10,11 @@
 namespace factord::kvstore::cluster {
 
 // Returns the marks that the local copy does not expect.
-absl::StatusOr<std::vector<Mark>> Follower::FindStrays() const {
+absl::StatusOr<std::vector<Mark>> Follower::FindStrays(Confirm confirm) const {
   std::vector<Mark> strays;
   for (const auto& [name, part] : state().parts()) {
-    ASSIGN_OR_RETURN(const std::vector<Mark> marks, node_.shards.ReadMarks(part.place()));
+    ASSIGN_OR_RETURN(const std::vector<Mark> marks,
+                     node_.shards.ReadMarks(part.place(), kShards, confirm));
     std::ranges::copy_if(marks, std::back_inserter(strays), [this](const Mark& mark) {
       return mark.version > state().version() ||
              !local_copy_.overlay().digests().Has(mark.shard, mark.digest);
@@ -38,9 +39,14 @@ absl::Status Follower::MarkDamaged(const State& head, uint64_t newest, std::stri
 
 absl::Status Follower::Audit() {
   const uint64_t primaries = node_.valkey.IdOfPrimaries();
-  for (bool confirmed = false; CheckReadable().ok(); confirmed = true) {
+  for (Confirm confirm = Confirm::kNo; CheckReadable().ok(); confirm = Confirm::kDurable) {
     const uint64_t generation = state().generation();
-    ASSIGN_OR_RETURN(std::vector<Mark> strays, FindStrays());
+    absl::StatusOr<std::vector<Mark>> found = FindStrays(confirm);
+    if (!found.ok() && confirm == Confirm::kDurable) {
+      return Unavailable("Valkey has old rows of model {}, and cannot be mended yet: {}",
+                         Quoted(name_), MessageOf(found.status()));
+    }
+    ASSIGN_OR_RETURN(std::vector<Mark> strays, std::move(found));
     uint64_t newest = 0;
     for (const Mark& mark : strays) newest = std::max(newest, mark.version);
     // Those that are ahead are right if the stream has come as far.
@@ -51,12 +57,7 @@ absl::Status Follower::Audit() {
       break;
 
     // A deposed primary also seems to have lost writes, but its replicas confirm nothing.
-    if (!confirmed) {
-      if (const absl::Status status = node_.valkey.ConfirmEarlierWrites(); !status.ok())
-        return Unavailable("Valkey has old rows of model {}, and cannot be mended yet: {}",
-                           Quoted(name_), MessageOf(status));
-      continue;
-    }
+    if (confirm == Confirm::kNo) continue;
     ASSIGN_OR_RETURN(const bool mended, stream_is_behind
                                             ? false
                                             : MendShards(strays, local_copy_, head_, node_.shards));

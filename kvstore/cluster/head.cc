@@ -78,13 +78,16 @@ end)",
                                 &kCommitPrologue};
 
 constexpr Script kConfirmedScript{R"(
-if redis.call('HGET', KEYS[1], 'stamp') == ARGV[1] then redis.call('HDEL', KEYS[1], 'pending', 'before') end)"};
+if redis.call('HGET', KEYS[1], 'stamp') ~= ARGV[1] then return end
+redis.call('HSET', KEYS[1], 'pending', 1)
+redis.call('HDEL', KEYS[1], 'pending', 'before'))"};
 
 // With all applied, the stream of a model that falls idle may go.
 constexpr Script kAppliedScript{R"(
 local stamp, generation, version, digests, stream_time = unpack(ARGV)
 local head = redis.call('HMGET', KEYS[1], 'stamp', 'generation', 'version', 'applied')
-if head[2] ~= generation or version - (head[4] or head[3]) <= 0 or version - head[3] > 0 then return end
+if head[2] ~= generation then return 'replaced' end
+if version - (head[4] or head[3]) <= 0 or (head[1] ~= stamp and version - head[3] >= 0) then return end
 redis.call('HSET', KEYS[1], 'applied', version, 'digests', digests)
 if head[1] ~= stamp then return end
 redis.call('HDEL', KEYS[1], 'pending', 'before')
@@ -104,7 +107,7 @@ if redis.call('HGET', KEYS[1], 'erased') == ARGV[1] then redis.call('HDEL', KEYS
 
 constexpr Script kTrimScript{R"(
 local applied = redis.call('HGET', KEYS[1], 'applied') or 0
-return redis.call('XTRIM', KEYS[2], 'MINID', string.format('%d', math.min(ARGV[1], applied) + 1)))"};
+return redis.call('XTRIM', KEYS[2], 'MINID', string.format('%d', applied + 1)))"};
 
 constexpr Script kEndJobScript{R"(
 local version = redis.call('GET', KEYS[1]) or '0'
@@ -312,15 +315,18 @@ absl::Status Head::Replace(const Lease& lease, const State& old, const State& ne
 }
 
 absl::Status Head::MarkConfirmed(const State& state) const {
-  return Run(kConfirmedScript, {"head"}, {std::to_string(state.stamp())}).status();
+  return Run(kConfirmedScript, {"head"}, {std::to_string(state.stamp())}, Confirm::kDurable)
+      .status();
 }
 
-absl::Status Head::MarkApplied(const State& state, const storage::v1::Digests& digests) const {
-  return Run(kAppliedScript, {"head", "stream"},
-             {std::to_string(state.stamp()), std::to_string(state.generation()),
-              std::to_string(state.version()), digests.SerializeAsString(),
-              std::to_string(kStreamTime.count())})
-      .status();
+absl::StatusOr<bool> Head::MarkApplied(const State& state,
+                                       const storage::v1::Digests& digests) const {
+  ASSIGN_OR_RETURN(const Answer answer,
+                   Run(kAppliedScript, {"head", "stream"},
+                       {std::to_string(state.stamp()), std::to_string(state.generation()),
+                        std::to_string(state.version()), digests.SerializeAsString(),
+                        std::to_string(kStreamTime.count())}));
+  return answer.text() != "replaced";
 }
 
 absl::Status Head::MarkDamaged(uint64_t generation, const State& state) const {
@@ -336,9 +342,8 @@ absl::Status Head::MarkScrubbed(uint64_t erased) const {
   return Run(kScrubbedScript, {"head"}, {std::to_string(erased)}).status();
 }
 
-absl::StatusOr<bool> Head::Trim(uint64_t version) const {
-  ASSIGN_OR_RETURN(const Answer dropped,
-                   Run(kTrimScript, {"head", "stream"}, {std::to_string(version)}));
+absl::StatusOr<bool> Head::Trim() const {
+  ASSIGN_OR_RETURN(const Answer dropped, Run(kTrimScript, {"head", "stream"}, {}));
   return dropped.number() > 0;
 }
 
@@ -347,9 +352,10 @@ absl::StatusOr<std::optional<uint64_t>> Head::FindEndOfJob(const std::string& jo
   return version.text().empty() ? std::nullopt : std::optional(version.number());
 }
 
-absl::StatusOr<uint64_t> Head::EndJob(const std::string& job, Confirm confirm) const {
-  ASSIGN_OR_RETURN(const Answer version, Run(kEndJobScript, {JobKeyName(job)},
-                                             {std::to_string(kEndOfJobTime.count())}, confirm));
+absl::StatusOr<uint64_t> Head::EndJob(const std::string& job) const {
+  ASSIGN_OR_RETURN(const Answer version,
+                   Run(kEndJobScript, {JobKeyName(job)}, {std::to_string(kEndOfJobTime.count())},
+                       Confirm::kDurable));
   return version.number();
 }
 

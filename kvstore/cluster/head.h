@@ -6,7 +6,6 @@
 #include <absl/status/statusor.h>
 
 #include <chrono>
-#include <limits>
 #include <optional>
 #include <set>
 #include <string>
@@ -107,21 +106,22 @@ class Head {
   // to be removed. It is ABORTED if the request's job has ended.
   absl::Status Replace(const Lease& lease, const State& old, const State& next,
                        const storage::v1::Digests& digests, const RequestKey& key) const;
-  // Records that the state's write is no longer pending.
+  // Records that the state's write is no longer pending, durably, so that no failover hides it.
   absl::Status MarkConfirmed(const State& state) const;
-  // Records that the shards have all writes up to the state's.
-  absl::Status MarkApplied(const State& state, const storage::v1::Digests& digests) const;
+  // Records that the shards have all writes up to the state's. Returns false if the model has been
+  // replaced or deleted since.
+  absl::StatusOr<bool> MarkApplied(const State& state, const storage::v1::Digests& digests) const;
   // Makes `state` the latest and marks it as damaged, if the head still has that `generation`.
   absl::Status MarkDamaged(uint64_t generation, const State& state) const;
   // Records that the files are being rewritten, unless there has been an erasure since `erased`.
   absl::Status MarkScrubbed(uint64_t erased) const;
-  // Drops the applied writes up to `version` from the stream, and returns whether there were any.
-  absl::StatusOr<bool> Trim(uint64_t version = std::numeric_limits<uint64_t>::max()) const;
+  // Drops the applied writes from the stream, and returns whether there were any.
+  absl::StatusOr<bool> Trim() const;
 
   // These return how a job has ended: with the version that it published, or with 0. After EndJob
   // the job can no longer publish.
   absl::StatusOr<std::optional<uint64_t>> FindEndOfJob(const std::string& job) const;
-  absl::StatusOr<uint64_t> EndJob(const std::string& job, Confirm confirm) const;
+  absl::StatusOr<uint64_t> EndJob(const std::string& job) const;
 
   // Lists places for removal. One that is being filled is listed until a Replace commits it. A
   // full Valkey refuses it.

@@ -62,7 +62,7 @@ class Node {
 
   NodeContext context_;
   const ClusterStore::Listener listener_;
-  Registry registry_{context_.valkey};
+  Registry registry_{context_.valkey, context_.options.warn};
   std::mutex follow_mutex_;  // One Follow at a time.
   size_t most_cached_ = 0;   // The cache's recent peak. Only Maintain uses it.
 

@@ -1,5 +1,7 @@
 #include "kvstore/cluster/registry.h"
 
+#include <algorithm>
+
 #include "kvstore/base/id.h"
 #include "kvstore/base/recent_requests.h"
 #include "kvstore/cluster/cells.h"
@@ -8,6 +10,7 @@
 namespace factord::kvstore::cluster {
 namespace {
 
+constexpr size_t kPastLedgers = 1024;
 constexpr std::string_view kNameField = "model:";
 
 // The first argument is the new stamp.
@@ -28,7 +31,7 @@ change(0))",
 
 constexpr Script kLedgerScript{R"(
 if (redis.call('HGET', KEYS[1], 'ledger_stamp') or '') ~= ARGV[2] then return 0 end
-redis.call('HSET', KEYS[1], 'ledger_stamp', ARGV[1], 'ledger', ARGV[3])
+redis.call('HSET', KEYS[1], 'ledger_stamp', ARGV[5], 'ledger', ARGV[3])
 change(ARGV[4])
 return 1)",
                                &kChangePrologue};
@@ -45,8 +48,12 @@ std::shared_ptr<const Registry::Snapshot> Registry::snapshot() const {
   return snapshot_;
 }
 
-absl::StatusOr<std::shared_ptr<const Registry::Snapshot>> Registry::Load() const {
-  ASSIGN_OR_RETURN(const Answer fields, valkey_.Run({"HGETALL", key_}));
+absl::StatusOr<std::shared_ptr<const Registry::Snapshot>> Registry::Load(Confirm confirm) const {
+  const Command read("HGETALL", key_);
+  ASSIGN_OR_RETURN(const std::vector<Answer> answers, confirm == Confirm::kNo
+                                                          ? valkey_.RunAll({&read, 1})
+                                                          : valkey_.ReadConfirmed({read}));
+  const Answer& fields = answers.front();
   auto snapshot = std::make_shared<Snapshot>();
   for (size_t i = 0; i + 1 < fields.size(); i += 2) {
     const std::string_view field = fields[i].text();
@@ -63,19 +70,38 @@ absl::StatusOr<std::shared_ptr<const Registry::Snapshot>> Registry::Load() const
   return snapshot;
 }
 
+bool Registry::IsPast(const Snapshot& found) const {
+  return found.ledger_stamp.empty() || std::ranges::count(past_ledgers_, found.ledger_stamp) > 0;
+}
+
+// Reads a registry that seems to be older than the known one, as a deposed primary's also does.
+absl::StatusOr<std::shared_ptr<const Registry::Snapshot>> Registry::Recover(
+    const Snapshot& known) const {
+  ASSIGN_OR_RETURN(auto found, Load(Confirm::kDurable));
+  if (found->ledger_stamp == known.ledger_stamp) return found;
+  if (!IsPast(*found) || known.ledger_stamp.empty()) {
+    if (found->serial <= known.serial)
+      warn_("Valkey has lost a change of aliases that this node had seen; check them");
+    return found;
+  }
+  if (absl::Status put = Publish(known, found->ledger_stamp); !put.ok())
+    return Unavailable("Valkey has lost changes of aliases: {}", MessageOf(put));
+  warn_("Valkey had lost changes of aliases, which this node has put back");
+  return Load(Confirm::kNo);
+}
+
 absl::StatusOr<std::shared_ptr<const Registry::Snapshot>> Registry::Refresh() {
   ASSIGN_OR_RETURN(const Answer stamp, valkey_.Run({"HGET", key_, "stamp"}));
   if (auto known = snapshot(); known->stamp == stamp.text()) return known;
   const std::lock_guard refreshing(refresh_mutex_);
   const std::shared_ptr<const Snapshot> known = snapshot();
-  ASSIGN_OR_RETURN(auto found, Load());
-  while (known->serial > 0 && found->serial <= known->serial && found->stamp != known->stamp) {
-    // A deposed primary also has an older one, but its replicas do not confirm this.
-    if (absl::Status put = Publish(known->ledger, found->ledger_stamp, known->serial);
-        !put.ok() && !absl::IsAborted(put))
-      return put;
-    ASSIGN_OR_RETURN(found, Load());
+  ASSIGN_OR_RETURN(auto found, Load(Confirm::kNo));
+  if (known->serial > 0 && found->ledger_stamp != known->ledger_stamp &&
+      (found->serial <= known->serial || IsPast(*found))) {
+    ASSIGN_OR_RETURN(found, Recover(*known));
   }
+  if (found->ledger_stamp != known->ledger_stamp) past_ledgers_.push_back(known->ledger_stamp);
+  if (past_ledgers_.size() > kPastLedgers) past_ledgers_.pop_front();
   const std::lock_guard lock(mutex_);
   return snapshot_ = found;
 }
@@ -104,14 +130,13 @@ absl::StatusOr<std::string> Registry::Pin(const std::string& alias, const std::s
 }
 
 absl::Status Registry::PublishLedger(const storage::v1::Ledger& ledger, const std::string& stamp) {
-  return Publish(ledger, stamp, 0);
+  return Publish({.ledger_stamp = std::to_string(NewStamp()), .ledger = ledger}, stamp);
 }
 
-absl::Status Registry::Publish(const storage::v1::Ledger& ledger, const std::string& stamp,
-                               uint64_t min_serial) const {
-  const Command publish(
-      kLedgerScript, {key_},
-      {std::to_string(NewStamp()), stamp, ledger.SerializeAsString(), std::to_string(min_serial)});
+absl::Status Registry::Publish(const Snapshot& next, const std::string& old_stamp) const {
+  const Command publish(kLedgerScript, {key_},
+                        {std::to_string(NewStamp()), old_stamp, next.ledger.SerializeAsString(),
+                         std::to_string(next.serial), next.ledger_stamp});
   ASSIGN_OR_RETURN(const Answer published, valkey_.Run(publish, Confirm::kDurable));
   return published.number() == 1 ? absl::OkStatus()
                                  : Aborted("another node has changed the ledger");

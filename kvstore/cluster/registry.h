@@ -3,6 +3,8 @@
 
 #include <absl/status/statusor.h>
 
+#include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -27,12 +29,13 @@ class Registry {
     storage::v1::Ledger ledger;
   };
 
-  explicit Registry(Valkey& valkey) : valkey_(valkey), key_(valkey.prefix() + ":registry") {}
+  Registry(Valkey& valkey, std::function<void(const std::string&)> warn)
+      : valkey_(valkey), warn_(std::move(warn)), key_(valkey.prefix() + ":registry") {}
 
   // Returns the registry as Refresh last read it.
   std::shared_ptr<const Snapshot> snapshot() const;
-  // Reads the registry. If Valkey has lost changes that this node has seen, it puts the ledger
-  // back.
+  // Reads the registry. If Valkey has lost changes of the ledger that this node has seen, and has
+  // no others in their place, it puts them back.
   absl::StatusOr<std::shared_ptr<const Snapshot>> Refresh();
 
   absl::Status Enter(const std::string& name);
@@ -49,13 +52,18 @@ class Registry {
                                   const std::string& model);
 
  private:
-  absl::StatusOr<std::shared_ptr<const Snapshot>> Load() const;
-  absl::Status Publish(const storage::v1::Ledger& ledger, const std::string& stamp,
-                       uint64_t min_serial) const;
+  absl::StatusOr<std::shared_ptr<const Snapshot>> Load(Confirm confirm) const;
+  // Says whether the ledger is one from before the known one.
+  bool IsPast(const Snapshot& found) const;
+  absl::StatusOr<std::shared_ptr<const Snapshot>> Recover(const Snapshot& known) const;
+  // Replaces the ledger that has `old_stamp` with that of `next`, and raises the serial past its.
+  absl::Status Publish(const Snapshot& next, const std::string& old_stamp) const;
 
   Valkey& valkey_;
+  const std::function<void(const std::string&)> warn_;
   const std::string key_;
-  std::mutex refresh_mutex_;  // So that no snapshot replaces a later one.
+  std::mutex refresh_mutex_;              // So that no snapshot replaces a later one.
+  std::deque<std::string> past_ledgers_;  // The stamps of the last few. Guarded by refresh_mutex_.
   mutable std::mutex mutex_;
   std::shared_ptr<const Snapshot> snapshot_ = std::make_shared<Snapshot>();  // Guarded by mutex_.
 };

@@ -113,12 +113,15 @@ Command Shards::MarkCommand(const Shard& shard) const {
   return {"HMGET", KeyOf(shard), kDigestField, kVersionField};
 }
 
-absl::StatusOr<std::vector<Mark>> Shards::ReadMarks(uint64_t place, size_t shards) const {
+absl::StatusOr<std::vector<Mark>> Shards::ReadMarks(uint64_t place, size_t shards,
+                                                    Confirm confirm) const {
   std::vector<Command> commands;
   commands.reserve(shards);
   for (size_t number = 0; number < shards; ++number)
     commands.push_back(MarkCommand({place, number}));
-  ASSIGN_OR_RETURN(const std::vector<Answer> answers, valkey_.RunAll(commands));
+  ASSIGN_OR_RETURN(const std::vector<Answer> answers, confirm == Confirm::kNo
+                                                          ? valkey_.RunAll(commands)
+                                                          : valkey_.ReadConfirmed(commands));
   std::vector<Mark> marks(shards);
   for (size_t number = 0; number < shards; ++number)
     marks[number] = ParseMark({place, number}, answers[number]);

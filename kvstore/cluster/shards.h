@@ -54,10 +54,11 @@ class Shards {
   absl::StatusOr<Fetched> Fetch(std::span<const Key> keys) const;
 
   // Returns the marks of the first `shards`.
-  absl::StatusOr<std::vector<Mark>> ReadMarks(uint64_t place, size_t shards = kShards) const;
+  absl::StatusOr<std::vector<Mark>> ReadMarks(uint64_t place, size_t shards,
+                                              Confirm confirm = Confirm::kNo) const;
 
   // Updates shards to `version`, durably. A shard with none of its update's digests stays as it is,
-  // so it does no harm to do this twice, or late. Returns whether all have taken their updates.
+  // so doing this twice, or late, takes none back. Returns whether all have taken their updates.
   absl::StatusOr<bool> Apply(std::span<const ShardUpdate> updates, uint64_t version) const;
 
   // Passes `take` each cell of the first `shards` once, while writes go on. Returns the marks that

@@ -61,8 +61,10 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
                                   std::optional<uint64_t> version);
 
   // Makes sure that a job can no longer publish the model. Returns the version that it has
-  // published, or 0. `confirm` says whether a 0 must outlast a failover too.
-  absl::StatusOr<uint64_t> EndJob(const std::string& job, Confirm confirm);
+  // published, or 0.
+  absl::StatusOr<uint64_t> EndJob(const std::string& job);
+  // Says whether this node has tried to publish the job's model, and has not heard what came of it.
+  bool IsInDoubt(const std::string& job);
 
   // What the registry says of the model's name.
   struct Listing {
@@ -83,9 +85,10 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
 
   // The rewriting of Valkey's files after an erasure.
   struct Scrub {
-    uint64_t erased = 0;  // Its version, or 0 if none is under way.
+    uint64_t erased = 0;  // Its version, once it has left the stream.
     std::set<uint64_t> asked_servers;
     Clock::time_point next_step;
+    Clock::time_point next_round;  // For a later erasure.
   };
 
   using Step = std::function<absl::Status(Staging&)>;
@@ -111,7 +114,8 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
   // Gives the shards the overlay, if that has at least `min_bytes`, while writes go on.
   absl::Status ApplyOverlay(size_t min_bytes = 0);
   bool IsApplyDue() const;
-  bool IsScrubDue();
+  bool IsScrubDue() const;
+  absl::Status EmptyStream();
   absl::Status ScrubFiles();
 
   // The caller of these must hold upkeep_mutex_.
@@ -134,6 +138,7 @@ class ClusterStore final : public Store, public std::enable_shared_from_this<Clu
 
   // The turn guards these.
   bool closed_ = false;
+  std::string job_in_doubt_;
   uint64_t followed_when_leased_ = 0;
   uint64_t followed_when_inspected_ = 0;
   std::deque<Appended> appended_;

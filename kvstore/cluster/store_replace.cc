@@ -19,7 +19,10 @@ absl::Status ClusterStore::Switch(const Lease& lease, State next,
   absl::Status status = head_.Replace(lease, follower_.state(), next, digests, key);
   if (absl::IsAborted(status)) return status;
   if (status.ok()) status = head_.MarkConfirmed(next);
-  if (!status.ok()) return InDoubt(status);
+  if (!status.ok()) {
+    if (!key.job.empty()) job_in_doubt_ = key.job;
+    return InDoubt(status);
+  }
   storage::v1::Requests requests;
   *requests.add_requests() = Applied(key, next.version());
   Remember(requests);
@@ -113,13 +116,18 @@ absl::StatusOr<uint64_t> ClusterStore::ReplaceInPlace(
   return Replace(key, std::move(contents), {});
 }
 
-absl::StatusOr<uint64_t> ClusterStore::EndJob(const std::string& job, Confirm confirm) {
-  ASSIGN_OR_RETURN(const uint64_t version, head_.EndJob(job, confirm));
+bool ClusterStore::IsInDoubt(const std::string& job) {
+  const Follower::Turn turn = follower_.TakeTurn();
+  return job == job_in_doubt_;
+}
+
+absl::StatusOr<uint64_t> ClusterStore::EndJob(const std::string& job) {
+  ASSIGN_OR_RETURN(const uint64_t version, head_.EndJob(job));
   if (version == 0) return 0;
-  // Its write may still be pending, and until that is confirmed a failover can undo it.
+  // Its write may still be pending, and so hidden from readers.
   const Follower::Turn turn = follower_.TakeTurn();
   RETURN_IF_ERROR(follower_.Sync(Confirm::kDurable).status());
-  return head_.EndJob(job, Confirm::kDurable);
+  return version;
 }
 
 absl::StatusOr<Tombstone> ClusterStore::Destroy(const RequestKey& key) {

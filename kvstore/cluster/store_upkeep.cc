@@ -1,6 +1,8 @@
 // The background work on a model in Valkey: applying its writes, and clearing away what it leaves.
 
 #include "kvstore/cluster/store.h"
+
+#include <thread>
 #include "status/errors.h"
 #include "status/text.h"
 
@@ -24,30 +26,40 @@ bool ClusterStore::IsApplyDue() const {
          follower_.overlay_bytes() > node_.overlay_limit() / 2;
 }
 
-bool ClusterStore::IsScrubDue() {
-  // Nodes that have not followed the erasure by then lose their cache.
-  constexpr std::chrono::seconds kFollowTime{2};
-  const Clock::time_point now = Clock::now();
-  if (now < scrub_.next_step || follower_.erased() == 0 || IsWrittenElsewhere()) return false;
-  if (scrub_.erased != 0) return true;
-  scrub_ = {.erased = follower_.erased(), .next_step = now + kFollowTime};
-  return false;
+bool ClusterStore::IsScrubDue() const {
+  return follower_.erased() != 0 && Clock::now() >= scrub_.next_step && !IsWrittenElsewhere();
+}
+
+// A stream keeps the bytes of a dropped entry for as long as a neighbor stays, so all must go.
+absl::Status ClusterStore::EmptyStream() {
+  constexpr std::chrono::milliseconds kFollowTime{60};  // A node that needs longer loses its cache.
+  RETURN_IF_ERROR(ApplyOverlay());                      // Leaves little for writes to wait for.
+  Follower::Turn turn = follower_.TakeTurn();
+  RETURN_IF_ERROR(AcquireLease().status());
+  const Clock::time_point followed = Clock::now() + kFollowTime;
+  RETURN_IF_ERROR(follower_.ApplyOverlay());
+  std::this_thread::sleep_until(followed);
+  RETURN_IF_ERROR(head_.Trim().status());
+  ASSIGN_OR_RETURN(const Head::Summary head, head_.ReadSummary());
+  if (head.applied < head.version) return Unavailable("another node has written meanwhile");
+  turn.unlock();
+  RETURN_IF_ERROR(Sweep());
+  RETURN_IF_ERROR(node_.valkey.ConfirmEarlierWrites());
+  scrub_.erased = head.erased;
+  return absl::OkStatus();
 }
 
 absl::Status ClusterStore::ScrubFiles() {
   constexpr std::chrono::seconds kRetryTime{2};
   constexpr std::chrono::minutes kScrubInterval{1};
   scrub_.next_step = Clock::now() + kRetryTime;
-  {
-    const Follower::Turn turn = follower_.TakeTurn();
-    RETURN_IF_ERROR(AcquireLease().status());
+  // A server that stays out of reach must not keep later erasures from the others.
+  if (scrub_.erased != follower_.erased() && Clock::now() >= scrub_.next_round) {
+    RETURN_IF_ERROR(EmptyStream());
+    scrub_.asked_servers.clear();
+    scrub_.next_round = Clock::now() + kScrubInterval;
   }
-  if (scrub_.asked_servers.empty()) {
-    RETURN_IF_ERROR(ApplyOverlay());
-    RETURN_IF_ERROR(Sweep());
-    RETURN_IF_ERROR(head_.Trim(scrub_.erased).status());
-    RETURN_IF_ERROR(node_.valkey.ConfirmEarlierWrites());
-  }
+  if (scrub_.erased == 0) return absl::OkStatus();
   absl::Status asked = node_.valkey.RewriteFiles(scrub_.asked_servers);
   if (absl::IsUnavailable(asked)) return asked;
   if (!asked.ok()) {
@@ -56,7 +68,7 @@ absl::Status ClusterStore::ScrubFiles() {
         Quoted(name_), MessageOf(asked)));
   }
   RETURN_IF_ERROR(head_.MarkScrubbed(scrub_.erased));
-  scrub_ = {.next_step = Clock::now() + kScrubInterval};
+  scrub_.erased = 0;
   return absl::OkStatus();
 }
 

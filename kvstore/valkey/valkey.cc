@@ -150,14 +150,16 @@ absl::Status Valkey::CheckWritable() const {
   return absl::OkStatus();
 }
 
-absl::Status Valkey::ConfirmEarlierWrites() {
+absl::StatusOr<std::vector<Answer>> Valkey::ReadConfirmed(std::vector<Command> commands) {
   // WAIT covers all that came before its own connection's last write, so there has to be one.
   static constexpr Script kTouchScript{
       "redis.call('SET', KEYS[1], '') redis.call('UNLINK', KEYS[1])"};
-  std::vector<Command> commands;
+  const size_t reads = commands.size();
   for (const std::string& key : servers_.slots()->OneKeyOnEachServer(prefix() + ":touch:"))
     commands.push_back({kTouchScript, {key}, {}});
-  return RunAll(commands, Confirm::kDurable).status();
+  ASSIGN_OR_RETURN(std::vector<Answer> answers, RunAll(commands, Confirm::kDurable));
+  answers.resize(reads);
+  return answers;
 }
 
 uint64_t Valkey::IdOfPrimaries() const {

@@ -46,7 +46,9 @@ class Valkey {
   absl::Status CheckWritable() const;
 
   // Waits until all that the primaries have now is durable, whoever wrote it.
-  absl::Status ConfirmEarlierWrites();
+  absl::Status ConfirmEarlierWrites() { return ReadConfirmed({}).status(); }
+  // Runs reads, and does that on the same connections. So no answer is from a deposed primary.
+  absl::StatusOr<std::vector<Answer>> ReadConfirmed(std::vector<Command> commands);
 
   // Returns a number that changes when another process becomes a primary, as after a failover or a
   // restart.

@@ -92,8 +92,7 @@ absl::StatusOr<v1::Job> JobBoard::Read(std::string_view posted) const {
   }
   ASSIGN_OR_RETURN(const bool alive, IsAlive(job, address));
   if (alive) return job;
-  const absl::StatusOr<uint64_t> version =
-      node_.Open(job.model())->EndJob(job.id(), kvstore::Confirm::kDurable);
+  const absl::StatusOr<uint64_t> version = node_.Open(job.model())->EndJob(job.id());
   if (!version.ok()) return job;  // It cannot be settled while Valkey refuses writes.
   job.set_state(*version == 0 ? v1::JOB_STATE_FAILED : v1::JOB_STATE_SUCCEEDED);
   job.set_version(*version);

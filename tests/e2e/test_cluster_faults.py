@@ -324,6 +324,24 @@ def test_rows_that_arrive_late_from_an_old_writer_change_nothing(nodes, pair):
         assert "mended" not in fresh.log.read_text()
 
 
+def test_rows_that_arrive_after_their_model_was_deleted_go_again(nodes, alone):
+    with Proxy(alone) as proxy:
+        (old,) = nodes(1, "--store-lease=1", store=proxy.url)
+        (new,) = nodes(1, store=f"valkey://{alone.address}")
+        create_counters(old)
+        proxy.hold(b"EVAL.*" + SHARD_KEY)
+        old.call("Push", **one_more())
+        assert proxy.holding.wait(TIMEOUT)
+        old.process.send_signal(signal.SIGSTOP)
+        insist(new.call, "DeleteModel", model="ps", request_id="once")
+        wait_until(lambda: alone.ask("EXISTS", key_of(new, "garbage")) == "0")
+        proxy.released.set()
+        assert proxy.answered.wait(TIMEOUT)
+        assert alone.ask("KEYS", "factord:*:????????????????:*")
+        old.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: not alone.ask("KEYS", "factord:*:????????????????:*"))
+
+
 @pytest.mark.parametrize(
     ("rpc", "fields"),
     [("DeleteModel", {}), ("DeleteModel", {"purge": True}), ("DeleteCheckpoint", {"name": "one"})],

@@ -149,9 +149,27 @@ def test_a_replica_is_promoted_while_the_old_primary_still_takes_writes(nodes, t
         (other,) = nodes(1, store=f"valkey://{new.address}")
         for _ in range(2):
             insist(other.call, "Push", **one_more())
-        new.ask("PERSIST", key_of(other, "stream"))
         endpoint.target = new
         check_damaged(other, 5)
+
+
+def test_an_alias_that_was_lost_does_not_replace_one_that_was_set_since(nodes, tmp_path):
+    with replicated(tmp_path, replicas=3) as (old, _, new, spare), Proxy(old) as endpoint:
+        (node,) = nodes(1, store=endpoint.url)
+        for model in ("first", "lost", "later"):
+            node.call("CreateModel", model=model)
+        node.call("SetAlias", alias="live", model="first")
+        new.ask("REPLICAOF", "NO", "ONE")
+        spare.ask("REPLICAOF", "127.0.0.1", new.port)
+        insist(node.call, "SetAlias", alias="live", model="lost")
+        assert node.model("live")["name"] == "lost"
+
+        wait_until(new.replicas_online)
+        (other,) = nodes(1, store=f"valkey://{new.address}")
+        insist(other.call, "SetAlias", alias="live", model="later")
+        endpoint.target = new
+        wait_until(lambda: "has lost a change of aliases" in node.log.read_text())
+        assert [insist(each.model, "live")["name"] for each in (node, other)] == ["later"] * 2
 
 
 def test_a_loss_that_nothing_remembers_shows_only_to_a_client_that_names_its_version(

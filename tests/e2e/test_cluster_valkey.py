@@ -113,10 +113,14 @@ def test_a_forgotten_user_leaves_the_files_of_every_server(nodes, pair, orders):
     (node,) = nodes(1, store=f"valkey://{pair[0].address},{pair[1].address}")
     for server in pair:
         server.ask("CONFIG", "SET", "rdbcompression", "no")  # So that a name would show.
+        server.ask("CONFIG", "SET", "stream-node-max-bytes", 0)
     node.output("fit", "shop", orders, "--kind=mf", "--factors=2")
     node.call("Train", model="shop", users=ids("leaver", "stayer"), items=ids(1, 2))
     assert all(b"leaver" in server.files() for server in pair)
     node.call("Forget", model="shop", users=ids("leaver"))
+    node.call(
+        "Train", model="shop", users=ids("stayer"), items=ids(3)
+    )  # Its neighbor in the stream.
     wait_until(lambda: not any(b"leaver" in server.files() for server in pair))
     assert all(b"stayer" in server.files() for server in pair)
 

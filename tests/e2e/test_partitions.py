@@ -92,6 +92,7 @@ class Nemesis:
         while time.monotonic() < deadline:
             with contextlib.suppress(AssertionError):
                 return server.start()
+        pytest.fail("the server did not start again")
 
     @contextlib.contextmanager
     def failed_over(self):
@@ -163,6 +164,7 @@ def test_partitions_lose_and_double_nothing(network, cluster, nodes, request):
     counts = collections.Counter((call.rpc, call.error or "answered") for call in clients.calls)
     print(f"{faults} faults, {len(clients.acknowledged)} pushes; the calls: {dict(counts)}")
     assert counts["Push", "unavailable"] > 0
+    assert counts["Pull", "answered"] > 10 * faults
 
 
 def test_the_checker_catches_planted_faults(nodes, alone):

@@ -225,11 +225,11 @@ TEST_F(ClusterStoreTest, ReadersSeeAllOfAReplacementOrNoneOfIt) {
 }
 
 TEST_F(ClusterStoreTest, AJobThatWasEndedCannotPublishAndOneThatPublishedSaysSo) {
-  EXPECT_EQ(Must(other().store->EndJob("stalled", Confirm::kDurable)), 0);
+  EXPECT_EQ(Must(other().store->EndJob("stalled")), 0);
   EXPECT_THAT(writer().store->Replace({.job = "stalled"}, Counters(), {}).status(),
               Fails(Code::kAborted, "given up"));
   EXPECT_EQ(Must(writer().store->Replace({.job = "quick"}, Counters(), {})), 2);
-  EXPECT_EQ(Must(other().store->EndJob("quick", Confirm::kDurable)), 2);
+  EXPECT_EQ(Must(other().store->EndJob("quick")), 2);
 }
 
 TEST_F(ClusterStoreTest, ATableThatAReplacementKeepsHasTheWritesThatWereOnlyInTheStream) {
