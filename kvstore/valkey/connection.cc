@@ -121,6 +121,9 @@ absl::StatusOr<size_t> Connection::Transfer(absl::FunctionRef<int()> operation) 
     error = errno;
   }
   if (error == EAGAIN) return Failure("it did not answer in time");
+  // A server that refuses this node may reset the connection before its alert has been read.
+  if (char unread = 0; (error == ECONNRESET || error == EPIPE) && ERR_peek_error() == 0)
+    BIO_read(stream_.get(), &unread, 1);
   if (const std::string cause = TakeTlsError(); !cause.empty()) return Failure(cause);
   const bool may_want_tls = server_.id == 0 && BIO_next(stream_.get()) == nullptr;
   return Failure(fmt::format(
