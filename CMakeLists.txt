@@ -3,6 +3,7 @@ project(factord VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FACTORD_TESTS "Build the tests" OFF)
 option(FACTORD_CUDA "Build the GPU module if the CUDA toolkit is found" ON)
+set(FACTORD_ARROW "" CACHE PATH "The folder of the Python package pyarrow, or empty for no Parquet")
 set(FACTORD_MESSAGES_LIBRARY "" CACHE FILEPATH "Another build's libfactord_proto.a, or empty")
 set(FACTORD_SANITIZERS "" CACHE STRING "A value for -fsanitize, or empty")
 

@@ -1,10 +1,8 @@
-find_package(ZLIB REQUIRED)
-
-find_sources(sources . EXCEPT "^commands/")
+find_sources(sources . EXCEPT "^(commands|parquet/arrow)/")
 add_library(factord_cli STATIC ${sources})
 target_link_libraries(factord_cli
   PUBLIC factord_service absl::flat_hash_map
-  PRIVATE gRPC::grpc++ Boost::headers ZLIB::ZLIB absl::flat_hash_set
+  PRIVATE gRPC::grpc++ Boost::headers ZLIB::ZLIB PkgConfig::zstd ${CMAKE_DL_LIBS} absl::flat_hash_set
           absl::synchronization absl::time spdlog::spdlog)
 
 find_sources(commands commands)
@@ -15,4 +13,8 @@ link_first(factord factord_kvstore factord_engine factord_tabular factord_servic
 install(TARGETS factord COMPONENT server)
 if(TARGET factord_cuda)
   add_dependencies(factord factord_cuda)
+endif()
+
+if(FACTORD_ARROW)
+  add_subdirectory(parquet/arrow)
 endif()

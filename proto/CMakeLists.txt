@@ -63,5 +63,7 @@ target_link_libraries(factord_proto ${scope} ${FACTORD_MESSAGES_LIBRARY} protobu
 add_library(factord_grpc STATIC EXCLUDE_FROM_ALL ${stub_code})
 target_link_libraries(factord_grpc PUBLIC factord_proto gRPC::grpc++)
 
-add_library(factord_wire STATIC json_parser.cc json_printer.cc rpcs.cc weight.cc)
-target_link_libraries(factord_wire PUBLIC factord_proto factord_status PRIVATE absl::strings)
+add_library(factord_wire STATIC boost_json.cc json_parser.cc json_printer.cc rpcs.cc weight.cc)
+set_source_files_properties(boost_json.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_link_libraries(factord_wire
+  PUBLIC factord_proto factord_status PRIVATE absl::strings Boost::headers)

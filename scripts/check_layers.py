@@ -14,7 +14,7 @@ LAYERS = {
     "engine": "math device graph exec data search eval learner gradient kinds model rounds catalog "
     "fit admin",
     "service": "base rpc metrics access handlers cluster dispatch grpc http server",
-    "cli": "io read tensors client commands",
+    "cli": "io parquet read tensors client commands",
 }
 MAY_USE_GRPC = {"service", "cli"}
 

@@ -159,7 +159,7 @@ class Chooser {
   absl::StatusOr<EventColumns> ByHeader() {
     for (size_t column = 0; column < table_.width; ++column) {
       const Role role = RoleOf(table_.header[column]);
-      if (role == Role::kUnknown) unknown_.push_back(column);
+      if (role == Role::kUnknown && !table_.IsFolderKey(column)) unknown_.push_back(column);
       if (role == Role::kLabel) labels_.push_back(column);
     }
     std::optional<size_t> user = FindId(Role::kUser);
@@ -349,9 +349,10 @@ auto DoubtsAsTime(const Preview& table, const EventColumns& chosen, size_t colum
   const bool of_an_id = HasAnyOf("publish", PlainNameOf(table, column)) ||
                         IsConstantFor(table, chosen.user, column) ||
                         IsConstantFor(table, chosen.item, column);
-  return std::tuple(IsNoEventsTime(table, column), 2 * values.size() < table.rows.size(), of_an_id,
-                    values.size() < table.rows.size(), TimeFormat(values).lacks_order(),
-                    RankAsTime(table, column), table.Mostly(column, IsWholeDay));
+  return std::tuple(IsNoEventsTime(table, column), 2 * values.size() < table.rows.size(),
+                    table.IsFolderKey(column), of_an_id, values.size() < table.rows.size(),
+                    TimeFormat(values).lacks_order(), RankAsTime(table, column),
+                    table.Mostly(column, IsWholeDay));
 }
 
 std::vector<size_t> FreeColumns(const Preview& table, const EventColumns& chosen) {

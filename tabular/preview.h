@@ -31,9 +31,13 @@ struct Preview {
   // position from 1. An error names `flag`.
   absl::StatusOr<size_t> Find(std::string_view flag, const std::string& wanted) const;
 
+  // Says whether the column comes from the names of folders, such as "day=2024-01-31".
+  bool IsFolderKey(size_t column) const { return column + folder_keys >= width; }
+
   size_t width = 0;
   Fields header;             // Empty if there is none.
   std::vector<Fields> rows;  // Some of them, in order. Each has `width` fields.
+  size_t folder_keys = 0;    // They are the last columns.
 };
 
 // Returns whether a user who writes `wanted` means this header.

@@ -6,28 +6,32 @@
 #include <cmath>
 #include <vector>
 
-#include "cli/io/csv.h"
 #include "cli/io/files.h"
 #include "cli/io/output.h"
 #include "proto/json.h"
+#include "status/errors.h"
 
 namespace factord::cli {
 namespace {
 
-void AppendCsvRow(const std::vector<std::string>& row, std::string& text) {
-  AppendCsvFields(std::vector<std::string_view>(row.begin(), row.end()), /*verbatim=*/false, text);
-  text.back() = '\n';
+std::vector<ParquetColumn> ColumnsOfLists(const TableOutput& output, bool explained) {
+  std::vector<ParquetColumn> columns = {
+      {"user"}, {"rank", output.RankType()}, {"item"}, {"score", output.ScoreType()}, {"title"}};
+  if (explained) columns.insert(columns.end(), {{"signals"}, {"because"}});
+  return columns;
 }
 
-void AppendCsvRows(const v1::Ranking& list, std::string& text) {
+absl::Status AddList(const v1::Ranking& list, size_t width, RowWriter& writer) {
   for (int place = 0; place < list.items_size(); ++place) {
     std::vector<std::string> row = {list.user(), std::to_string(place + 1), list.items(place),
                                     fmt::format("{}", list.scores(place)), list.titles(place)};
     if (place < list.explanations_size())
       row.insert(row.end(), {SharesText(list.explanations(place)),
                              absl::StrJoin(list.explanations(place).because(), "|")});
-    AppendCsvRow(row, text);
+    row.resize(width);
+    RETURN_IF_ERROR(writer.Add(std::vector<std::string_view>(row.begin(), row.end())));
   }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -50,40 +54,37 @@ std::string BecauseText(const v1::Explanation& explanation) {
 }
 
 absl::Status WriteAllLists(const Target& target, v1::RecommendRequest request,
-                           const std::string& format, const std::string& path) {
-  const bool as_json = format.empty()
-                           ? target.json || path.ends_with(".jsonl") || path.ends_with(".ndjson")
-                           : format == "jsonl";
-  std::vector<std::string> header = {"user", "rank", "item", "score", "title"};
-  if (request.explain()) header.insert(header.end(), {"signals", "because"});
+                           const TableOutput& output) {
+  const bool as_json = output.Format().empty() ? target.json : output.Format() == "jsonl";
+  const std::vector<ParquetColumn> columns = ColumnsOfLists(output, request.explain());
   v1::RecommendAllRequest all;
   all.set_model(target.model);
   request.clear_model();
   *all.mutable_lists() = std::move(request);
 
   const Client client(target);
-  const auto write = [&](std::FILE* file) {
+  const auto write = [&](std::FILE* file) -> absl::Status {
+    std::unique_ptr<RowWriter> table;
+    if (!as_json) {
+      ASSIGN_OR_RETURN(table, output.OpenWriter(file, columns));
+    }
     ProgressBar bar;
-    std::string text;
-    if (!as_json) AppendCsvRow(header, text);
     uint64_t done = 0;
     v1::RecommendAllResponse response;
-    return client.Download(all, response, [&] {
+    RETURN_IF_ERROR(client.Download(all, response, [&] {
       for (const v1::Ranking& list : response.results()) {
-        if (as_json) {
-          text += proto::ToJson(list);
-        } else {
-          AppendCsvRows(list, text);
-        }
+        RETURN_IF_ERROR(as_json ? WriteBytes(file, proto::ToJson(list), output.path)
+                                : AddList(list, columns.size(), *table));
       }
       done += response.results_size();
       bar.Show(
           static_cast<double>(done) / static_cast<double>(std::max<uint64_t>(response.users(), 1)),
           fmt::format("{} of {}", Grouped(done), Counted(response.users(), "user")));
-      return WriteBytes(file, std::exchange(text, {}), path);
-    });
+      return as_json ? absl::OkStatus() : table->Flush();
+    }));
+    return as_json ? absl::OkStatus() : table->Close();
   };
-  return client.Retry(!IsStream(path), [&] { return WriteAtomically(path, write); });
+  return client.Retry(!IsStream(output.path), [&] { return WriteAtomically(output.path, write); });
 }
 
 }  // namespace factord::cli

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cli/commands/client_flags.h"
+#include "cli/commands/table_output.h"
 #include "factord/v1/model_service.pb.h"
 
 namespace factord::cli {
@@ -16,10 +17,10 @@ std::string SharesText(const v1::Explanation& explanation);
 // Returns the items that led to one, by their titles if they have any.
 std::string BecauseText(const v1::Explanation& explanation);
 
-// Writes what `request` gives each user, as CSV with a row for each item, or as JSON Lines with a
-// line for each user. If `format` is empty, --json and the path decide.
+// Writes what `request` gives each user: as CSV or Parquet with a row for each item, or as JSON
+// Lines with a line for each user.
 absl::Status WriteAllLists(const Target& target, v1::RecommendRequest request,
-                           const std::string& format, const std::string& path);
+                           const TableOutput& output);
 
 }  // namespace factord::cli
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <optional>
 
@@ -54,10 +54,21 @@ absl::Status UploadRows(const Client& client, const Target& target, const Evalua
   });
 }
 
-absl::Status Evaluate(const Target& target, const EvaluateOptions& options) {
+// Of the arguments MODEL... FILE..., moves the models from the paths. A name that is both is the
+// model's, unless it comes last.
+void TakeOtherModels(const Client& client, EvaluateOptions& options) {
+  std::vector<std::string>& paths = options.file.paths;
+  while (paths.size() > 1 && (!CanReadTwice(paths[0]) || GetModel(client, paths[0]).ok())) {
+    options.others.push_back(paths[0]);
+    paths.erase(paths.begin());
+  }
+}
+
+absl::Status Evaluate(const Target& target, EvaluateOptions options) {
   const Client client(target);
+  TakeOtherModels(client, options);
   v1::EvaluateResponse result;
-  RETURN_IF_ERROR(client.Retry(CanReadTwice(options.file.path),
+  RETURN_IF_ERROR(client.Retry(options.file.can_read_twice(),
                                [&] { return UploadRows(client, target, options, result); }));
   if (target.json) {
     PrintEvaluationAsJson(result);
@@ -75,19 +86,14 @@ void AddEvaluate(Command& program) {
   const Target& target = AddModelFlags(command);
   auto& options = command.NewOptions<EvaluateOptions>();
   CLI::App& app = command.app();
-  AddRowFile(app, options.file).required();
-  app.add_option("MORE", options.others, "To compare models, give MODEL MODEL... FILE");
+  AddRowFile(app, options.file)
+      .required()
+      ->description("Files or folders of rows. To compare models, name the others before them");
   app.add_flag("--include-seen", options.include_seen,
                "Measure with repeats: list and count seen items");
   app.add_flag("--replay", options.replay,
                "Go through the rows in order of time, and have a copy of the model learn each");
-  command.OnRun([&] {
-    // The file comes last, so the argument in its place may be the second model.
-    options.others.insert(options.others.begin(), options.file.path);
-    options.file.path = options.others.back();
-    options.others.pop_back();
-    return Evaluate(target, options);
-  });
+  command.OnRun([&] { return Evaluate(target, options); });
 }
 
 }  // namespace factord::cli

@@ -107,8 +107,8 @@ CLI::Option& AddRowFile(CLI::App& app, ReadOptions& file) {
   AddColumnsFlag(app, file, "USER,ITEM[,LABEL]", 2, 3);
   AddRowFlags(app, file);
   AddFormatFlags(app, file);
-  return *app.add_option("FILE", file.path,
-                         "Rows of user, item and label, or a table; - is standard input")
+  return *app.add_option("FILE", file.paths,
+                         "Files or folders of events, or of a table; - is standard input")
               ->check(CheckNotEmpty);
 }
 
@@ -117,7 +117,8 @@ CLI::Option& AddItemFile(CLI::App& app, ReadOptions& file) {
   app.add_option("--tag-separator", file.tag_separator, "By default |, or else ; or a comma")
       ->type_name("TEXT");
   AddFormatFlags(app, file);
-  return *app.add_option("FILE", file.path, "Rows of item, title and tags; - is standard input")
+  return *app.add_option("FILE", file.paths,
+                         "Files or folders of items' details; - is standard input")
               ->check(CheckNotEmpty);
 }
 

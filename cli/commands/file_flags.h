@@ -1,4 +1,4 @@
-// The flags of the commands that read a text file. `file` must outlive `app`'s parsing.
+// The flags of the commands that read rows. `file` must outlive `app`'s parsing.
 
 #ifndef FACTORD_CLI_COMMANDS_FILE_FLAGS_H_
 #define FACTORD_CLI_COMMANDS_FILE_FLAGS_H_
@@ -9,7 +9,7 @@
 
 namespace factord::cli {
 
-// Both add the flags of the file's format, their own, and last the argument FILE, which they
+// Both add the flags of the file's format, their own, and last the arguments FILE..., which they
 // return. They send the reader's notices to standard error, each once however often it reads.
 CLI::Option& AddRowFile(CLI::App& app, ReadOptions& file);
 CLI::Option& AddItemFile(CLI::App& app, ReadOptions& file);

@@ -8,7 +8,6 @@
 #include "cli/commands/file_flags.h"
 #include "cli/commands/fit_report.h"
 #include "cli/commands/spec_flags.h"
-#include "cli/io/files.h"
 #include "cli/io/output.h"
 #include "cli/read/table_reader.h"
 #include "status/errors.h"
@@ -22,8 +21,8 @@ constexpr size_t kChunkRows = 32768;
 struct FitOptions {
   ReadOptions file;  // With no path, the model is refitted from its history.
   SpecOptions spec;
-  std::string items;       // A file of details.
-  std::string items_from;  // A model.
+  std::vector<std::string> items;  // Files of details.
+  std::string items_from;          // A model.
   bool replace = false;
   bool force = false;
   bool detach = false;
@@ -124,7 +123,7 @@ absl::StatusOr<std::optional<v1::Schema>> PlanTable(const Client& client,
 absl::StatusOr<v1::Job> StartFit(const Client& client, FitStream& stream, const ReadOptions& file,
                                  std::string& columns) {
   std::optional<RowReader> reader;
-  if (!file.path.empty()) {
+  if (!file.paths.empty()) {
     ASSIGN_OR_RETURN(const std::optional<v1::Schema> table, PlanTable(client, stream.header, file));
     if (table) return StartTableFit(client, stream, file, *table);
     ASSIGN_OR_RETURN(reader, RowReader::Open(file));
@@ -147,9 +146,9 @@ absl::StatusOr<v1::Job> StartFit(const Client& client, FitStream& stream, const 
 absl::StatusOr<Catalogue> ReadItems(const FitOptions& options) {
   if (options.items.empty()) return Catalogue();
   const ReadOptions& rows = options.file;
-  if (options.items == "-" && rows.path == "-")
+  if (options.items[0] == "-" && options.items == rows.paths)
     return InvalidArgument("FILE and --items cannot both be standard input");
-  return Within("--items", ReadCatalogue({.path = options.items,
+  return Within("--items", ReadCatalogue({.paths = options.items,
                                           .encoding = rows.encoding,
                                           .skip_bad_rows = rows.skip_bad_rows,
                                           .exact_ids = rows.exact_ids,
@@ -199,7 +198,7 @@ v1::Job WaitForTowers(const Client& client, v1::Job fit) {
 
 absl::Status Fit(const Target& target, const FitOptions& options) {
   const ReadOptions& file = options.file;
-  if (file.path.empty() && !file.label.empty())
+  if (file.paths.empty() && !file.label.empty())
     return InvalidArgument("--label names a column of a file; give the file");
   ASSIGN_OR_RETURN(Catalogue catalogue, ReadItems(options));
   ASSIGN_OR_RETURN(const std::vector<ItemList> details, TakeItems(catalogue));
@@ -215,7 +214,7 @@ absl::Status Fit(const Target& target, const FitOptions& options) {
   const Client client(target);
   v1::Job started;
   std::string columns;
-  RETURN_IF_ERROR(client.Retry(file.path.empty() || CanReadTwice(file.path), [&] {
+  RETURN_IF_ERROR(client.Retry(file.can_read_twice(), [&] {
     ASSIGN_OR_RETURN(started, StartFit(client, stream, file, columns));
     return absl::OkStatus();
   }));
@@ -259,8 +258,8 @@ void AddFit(Command& program) {
          "--goal", [&](const std::string& type) { spec.mutable_blend()->set_goal(type); },
          "The type of event that a blend is to predict; only it makes an item seen")
       ->type_name("EVENT");
-  app.add_option("--items", options.items, "The items' details, as `factord items` reads them")
-      ->type_name("FILE");
+  AddRepeatableFlag(app, "--items", "FILE", options.items,
+                    "The items' details, as `factord items` reads them");
   app.add_option("--items-from", options.items_from, "Take the items' details of this model")
       ->type_name("MODEL");
   app.add_option_function<uint32_t>(

@@ -1,6 +1,6 @@
 #include "cli/commands/fit_report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

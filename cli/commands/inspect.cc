@@ -2,6 +2,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -134,6 +135,29 @@ struct Summary {
   absl::flat_hash_map<std::string, size_t> event_rows;  // By type.
 };
 
+const char* NameOf(FileFormat format) {
+  constexpr std::array kNames = {"table", "jsonl", "libsvm", "parquet"};
+  return kNames[static_cast<size_t>(format)];
+}
+
+TextTable DescribeFormat(const FileFacts& facts) {
+  constexpr std::array kTitles = {"", "JSON Lines", "libsvm", "Parquet"};
+  TextTable table;
+  if (facts.parts > 1) table.push_back({"parts", Grouped(facts.parts)});
+  if (facts.format != FileFormat::kParquet) {
+    table.push_back(
+        {"encoding",
+         facts.encoding + (facts.compression.empty() ? "" : ", in " + facts.compression)});
+  }
+  if (facts.format == FileFormat::kTable) {
+    table.push_back({"separator", NameOfSeparator(facts.separator)});
+    table.push_back({"header", facts.preview.header.empty() ? "no" : "yes"});
+  } else {
+    table.push_back({"format", kTitles[static_cast<size_t>(facts.format)]});
+  }
+  return table;
+}
+
 void PrintAsJson(const RowReader& reader, const Summary& summary) {
   const tabular::EventColumns& columns = reader.columns();
   const auto json_if = [](bool present, auto value) {
@@ -143,8 +167,9 @@ void PrintAsJson(const RowReader& reader, const Summary& summary) {
   const bool labelled = reader.has_labels();
   const RecordReader& records = reader.records();
   const Fields& header = records.preview().header;
-  const bool separated = records.format() == TextFormat::kTable;
-  const std::string& text = records.layout().separator;
+  const FileFacts& facts = records.facts();
+  const bool separated = facts.format == FileFormat::kTable;
+  const std::string& text = facts.separator;
   const std::string separator = IsUtf8(text) ? text : Printable(text);
   PrintJsonObject(
       {{"rows", std::to_string(summary.rows)},
@@ -158,11 +183,10 @@ void PrintAsJson(const RowReader& reader, const Summary& summary) {
        {"rows_without_user", std::to_string(records.rows_left_out(kNoUser))},
        {"rows_without_item", std::to_string(records.rows_left_out(kNoItem))},
        {"rows_of_totals", std::to_string(records.rows_left_out(kTotals))},
-       {"format", separated ? R"("table")"
-                  : table   ? R"("jsonl")"
-                            : R"("libsvm")"},
-       {"encoding", proto::JsonString(Printable(records.lines().encoding()))},
-       {"gzip", records.lines().is_gzip() ? "true" : "false"},
+       {"format", proto::JsonString(NameOf(facts.format))},
+       {"parts", std::to_string(facts.parts)},
+       {"encoding", json_if(!facts.encoding.empty(), proto::JsonString(Printable(facts.encoding)))},
+       {"compression", json_if(!facts.compression.empty(), proto::JsonString(facts.compression))},
        {"separator", json_if(separated, proto::JsonString(separator))},
        {"header", separated && !header.empty() ? "true" : "false"},
        {"user_column", json_if(table, columns.user + 1)},
@@ -184,14 +208,7 @@ void PrintAsTable(const RowReader& reader, const Summary& summary) {
     return fmt::format(", in column {}{}", column + 1,
                        header.empty() ? "" : " (" + header[column] + ")");
   };
-  TextTable table = {
-      {"encoding", records.lines().encoding() + (records.lines().is_gzip() ? ", in gzip" : "")}};
-  if (records.format() == TextFormat::kTable) {
-    table.push_back({"separator", NameOfSeparator(records.layout().separator)});
-    table.push_back({"header", header.empty() ? "no" : "yes"});
-  } else {
-    table.push_back({"format", reader.is_libsvm() ? "libsvm" : "JSON Lines"});
-  }
+  TextTable table = DescribeFormat(records.facts());
   table.push_back({"first row", summary.first_row});
   table.push_back({"rows", Grouped(summary.rows)});
   if (records.options().skip_bad_rows) table.push_back({"bad rows", Grouped(records.bad_rows())});

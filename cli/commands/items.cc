@@ -91,8 +91,8 @@ void AddItems(Command& program) {
       ->excludes(&AddItemFile(command.app(), file));
   command.OnRun([&] {
     if (!source.empty()) return CopyItems(target, source);
-    return file.path.empty() ? InvalidArgument("give a FILE, or --from MODEL")
-                             : Items(target, file);
+    return file.paths.empty() ? InvalidArgument("give a FILE, or --from MODEL")
+                              : Items(target, file);
   });
 }
 

@@ -29,8 +29,7 @@ struct ListOptions {
   bool include_seen = false;
   bool trending = false;
   bool all = false;
-  std::string format;        // Of all the lists,
-  std::string output = "-";  // and their file.
+  TableOutput output;  // Of all the lists.
 
   bool together = false;  // Only for `similar`.
 };
@@ -140,7 +139,7 @@ absl::Status Recommend(const Target& target, const ListOptions& options) {
   }
   request.set_include_seen(options.include_seen);
   request.set_trending(options.trending);
-  if (options.all) return WriteAllLists(target, std::move(request), options.format, options.output);
+  if (options.all) return WriteAllLists(target, std::move(request), options.output);
   ASSIGN_OR_RETURN(const auto response, Client(target).Call<v1::RecommendResponse>(request));
   if (target.json) return PrintJson(response);
   PrintRankings(response.results(), "USER", options.subjects);
@@ -197,14 +196,8 @@ void AddRecommend(Command& program) {
   app.add_flag("--include-seen", options.include_seen, "Allow items from the user's history");
   CLI::Option* const all =
       app.add_flag("--all", options.all, "Write the list of every user that the model knows");
-  app.add_option("--format", options.format,
-                 "By default csv, or jsonl with --json or for such an --output")
-      ->check(CLI::IsMember({"csv", "jsonl"}))
-      ->needs(all);
-  app.add_option("-o,--output", options.output,
-                 "A file for those lists, which appears only when it is whole")
-      ->type_name("FILE")
-      ->needs(all);
+  for (CLI::Option* flag : options.output.AddFlags(app, {"csv", "jsonl", "parquet"}))
+    flag->needs(all);
   app.add_option("USER", options.subjects, "The users' ids; none is a visitor who has no id")
       ->excludes(all);
   command.OnRun([&] { return Recommend(target, options); });

@@ -6,7 +6,6 @@
 #include "cli/client/rows.h"
 #include "cli/commands/client_flags.h"
 #include "cli/commands/file_flags.h"
-#include "cli/io/files.h"
 #include "cli/io/output.h"
 #include "cli/read/table_reader.h"
 #include "status/errors.h"
@@ -28,7 +27,7 @@ double TimeOfArrival(double time) { return std::isinf(time) ? -time : time; }
 // Checks every row of a file that can be read twice, so that a bad row changes nothing. Returns
 // whether the rows need sorting by time.
 absl::StatusOr<bool> ValidateFile(const ReadOptions& file, const v1::Model& model) {
-  if (!CanReadTwice(file.path)) return false;
+  if (!file.can_read_twice()) return false;
   ASSIGN_OR_RETURN(RowReader reader, RowReader::Open(file));
   RETURN_IF_ERROR(ReadForLearning(model.spec(), model.row_form(), reader));
   bool unsorted = false;
@@ -94,7 +93,7 @@ absl::Status TrainOnTable(const Client& client, const v1::Model& model, v1::Trai
                           const ReadOptions& file, size_t batch_size, Totals& totals) {
   Totals tried;
   for (const bool dry_run : {true, false}) {
-    if (dry_run && !CanReadTwice(file.path)) continue;
+    if (dry_run && !file.can_read_twice()) continue;
     ASSIGN_OR_RETURN(TableReader reader,
                      TableReader::Open(dry_run ? file : Live(file), model.spec().schema(),
                                        TableReader::Purpose::kLearn));

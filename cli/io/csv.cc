@@ -1,5 +1,10 @@
 #include "cli/io/csv.h"
 
+#include <utility>
+
+#include "cli/io/files.h"
+#include "status/errors.h"
+
 namespace factord::cli {
 namespace {
 
@@ -13,15 +18,22 @@ bool IsFormula(std::string_view field) {
 
 }  // namespace
 
-void AppendCsvFields(std::span<const std::string_view> fields, bool verbatim, std::string& text) {
+absl::Status CsvWriter::Add(FieldViews fields) {
   for (const std::string_view field : fields) {
     const bool quoted = field.find_first_of(",\"\r\n") != std::string_view::npos ||
                         field.starts_with(' ') || field.ends_with(' ');
-    if (quoted) text += '"';
-    if (!verbatim && IsFormula(field)) text += '\'';
-    for (const char c : field) text.append(c == '"' ? 2 : 1, c);
-    text += quoted ? "\"," : ",";
+    if (quoted) text_ += '"';
+    if (!verbatim_ && IsFormula(field)) text_ += '\'';
+    for (const char c : field) text_.append(c == '"' ? 2 : 1, c);
+    text_ += quoted ? "\"," : ",";
   }
+  text_.back() = '\n';
+  return absl::OkStatus();
+}
+
+absl::Status CsvWriter::Flush() {
+  RETURN_IF_ERROR(WriteBytes(file_, std::exchange(text_, {}), path_));
+  return std::fflush(file_) == 0 ? absl::OkStatus() : Cannot("write", path_);
 }
 
 }  // namespace factord::cli

@@ -52,7 +52,7 @@ absl::Status WriteBytes(std::FILE* file, std::string_view bytes, const std::stri
 
 bool CanReadTwice(const std::string& path) {
   std::error_code error;
-  return path != "-" && fs::is_regular_file(path, error);
+  return path != "-" && (fs::is_regular_file(path, error) || fs::is_directory(path, error));
 }
 
 bool IsStream(const std::string& path) {

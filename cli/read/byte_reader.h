@@ -7,12 +7,11 @@
 #include <string>
 
 #include "cli/io/files.h"
-
-struct z_stream_s;
+#include "cli/read/decompressor.h"
 
 namespace factord::cli {
 
-// Streams the bytes of a file or a pipe, unpacked if they are gzip. Errors after Open do not
+// Streams the bytes of a file or a pipe, unpacked if they are compressed. Errors after Open do not
 // name the file.
 class ByteReader {
  public:
@@ -25,26 +24,28 @@ class ByteReader {
   // Whether Read can go on without its writer, after waiting up to this long.
   bool Ready(int milliseconds) const;
 
+  // Returns a regular file with all the bytes, of which `head` have been read. That is the file
+  // itself if it can be, and otherwise a scratch file.
+  absl::StatusOr<File> TakeAsRegularFile(std::string head);
+
   const std::string& name() const { return name_; }
-  bool is_gzip() const { return gzip_ != nullptr; }
+
+  // Returns "gzip", "zstd" or "".
+  std::string compression() const { return decompressor_ ? decompressor_->name() : ""; }
 
  private:
-  struct EndInflate {
-    void operator()(z_stream_s* stream) const;
-  };
-
   ByteReader(std::string name, std::FILE* file) : name_(std::move(name)), file_(file) {}
 
   absl::Status Fetch();
-  absl::Status Inflate(std::string& out);
+  bool has_bytes() const {
+    return !input_.empty() || (decompressor_ && decompressor_->holds_output());
+  }
 
   std::string name_;
   File file_;          // Only its descriptor is read.
   std::string input_;  // Fetched, and not yet passed on.
   bool at_end_ = false;
-  std::unique_ptr<z_stream_s, EndInflate> gzip_;
-  bool in_member_ = false;
-  bool more_output_ = false;  // zlib may hold some back.
+  std::unique_ptr<Decompressor> decompressor_;
 };
 
 }  // namespace factord::cli

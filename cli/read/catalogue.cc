@@ -26,10 +26,12 @@ class CatalogueReader {
 
   absl::StatusOr<Catalogue> Read() {
     RETURN_IF_ERROR(records_.AtRow(ChooseColumns()));
+    RETURN_IF_ERROR(records_.Require(columns_[kIdPart].value_or(0)));
+    keys_seen_ = records_.facts().format == FileFormat::kJsonLines ? 0 : header().size();
     while (true) {
       ASSIGN_OR_RETURN(const bool more, records_.Next(/*holding_rows=*/false));
       if (!more) break;
-      if (records_.json() != nullptr) ChooseAmongNewKeys();
+      ChooseAmongNewKeys();
       if (const absl::Status status = AddRow(); !status.ok())
         RETURN_IF_ERROR(records_.Reject(status));
     }
@@ -43,7 +45,7 @@ class CatalogueReader {
   }
 
  private:
-  using Kind = JsonLines::Kind;
+  using Kind = FieldKind;
 
   struct TagField {
     size_t place;  // Of its item.
@@ -51,9 +53,7 @@ class CatalogueReader {
     Kind kind;
   };
 
-  const Fields& header() const {
-    return records_.json() == nullptr ? records_.preview().header : records_.json()->keys();
-  }
+  const Fields& header() const { return records_.header(); }
 
   absl::Status ChooseColumns() {
     constexpr const char* kAdvice =
@@ -99,9 +99,8 @@ class CatalogueReader {
   }
 
   void NoteAttributes(size_t item) {
-    const JsonLines* const json = records_.json();
     for (auto& [column, attribute] : attributes_) {
-      const Kind kind = json == nullptr ? Kind::kScalar : json->kind(column);
+      const Kind kind = records_.kind(column);
       if (column == columns_[kTagsPart] || kind == Kind::kAbsent) continue;
       kind == Kind::kRecords ? attribute.Drop() : attribute.Add(item, records_.fields()[column]);
     }
@@ -124,12 +123,10 @@ class CatalogueReader {
     }
   }
 
-  // Returns nothing if the file has no such column, or this JSON object no such key.
+  // Returns nothing if the file has no such column, or this row a null there.
   std::optional<std::string_view> FieldOf(size_t part) const {
     const std::optional<size_t> column = columns_[part];
-    const JsonLines* const json = records_.json();
-    if (!column || (json != nullptr && json->kind(*column) == JsonLines::Kind::kAbsent))
-      return std::nullopt;
+    if (!column || records_.kind(*column) == Kind::kAbsent) return std::nullopt;
     return records_.fields()[*column];
   }
 
@@ -156,9 +153,7 @@ class CatalogueReader {
     item.available = std::max(item.available, available);
     NoteAttributes(entry->second);
     if (tags) {
-      const JsonLines* const json = records_.json();
-      const Kind kind =
-          json == nullptr ? Kind::kScalar : json->kind(columns_[kTagsPart].value_or(0));
+      const Kind kind = records_.kind(columns_[kTagsPart].value_or(0));
       tag_fields_.push_back({entry->second, std::string(*tags), kind});
     }
     return absl::OkStatus();
@@ -225,8 +220,7 @@ class CatalogueReader {
 }  // namespace
 
 absl::StatusOr<Catalogue> ReadCatalogue(const ReadOptions& options) {
-  ASSIGN_OR_RETURN(RecordReader records,
-                   RecordReader::Open(options, tabular::NamesItemColumns, /*may_be_libsvm=*/false));
+  ASSIGN_OR_RETURN(RecordReader records, RecordReader::Open(options, {tabular::NamesItemColumns}));
   return CatalogueReader(std::move(records)).Read();
 }
 

@@ -28,7 +28,7 @@ struct Catalogue {
   std::vector<ItemDetails> items;  // In the order of their first rows.
 };
 
-// Reads a whole table, or JSON Lines, of items. The rows of one id are merged: it gets the first
+// Reads a whole table of items. The rows of one id are merged: it gets the first
 // title and all the tags, and is available if any row says so. Errors name the file and the line.
 absl::StatusOr<Catalogue> ReadCatalogue(const ReadOptions& options);
 

@@ -26,10 +26,10 @@ absl::Status CheckIsText(std::string_view head) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kFormats = {{
       {"PK\x03\x04", "a zip archive or a spreadsheet; unpack it, or save it as CSV"},
       {"\xd0\xcf\x11\xe0", "a spreadsheet; save it as CSV"},
-      {"PAR1\x15", "Parquet; save it as CSV"},
+      {"Obj\x01", "Avro; save it as Parquet"},
       {"BZh91AY", "compressed with bzip2; pipe it through bzcat, with - as the file"},
       {"\xfd\x37zXZ", "compressed with xz; pipe it through xzcat, with - as the file"},
-      {"\x28\xb5\x2f\xfd", "compressed with zstd; pipe it through zstdcat, with - as the file"},
+      {"ARROW1\0"sv, "a Feather file; save it as Parquet"},
   }};
   for (const auto& [magic, what] : kFormats) {
     if (head.starts_with(magic)) return InvalidArgument("it is {}", what);

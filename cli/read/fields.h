@@ -6,17 +6,16 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "cli/io/row.h"
 #include "tabular/preview.h"
 
 namespace factord::cli {
 
 using tabular::Fields;
-using FieldViews = std::span<const std::string_view>;
 
 // Says whether a line is blank. Separators alone count, since spreadsheets write a blank row so,
 // and so does the fence around a block of Markdown.

@@ -2,7 +2,6 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <boost/json/basic_parser_impl.hpp>
-#include <boost/json/src.hpp>
 
 #include <algorithm>
 #include <limits>
@@ -21,9 +20,9 @@ std::string_view WithoutIndent(std::string_view text) {
 
 // Gathers what Boost.JSON's parser meets in one line.
 struct JsonCells {
-  using Kind = JsonLines::Kind;
+  using Kind = FieldKind;
   using Text = boost::json::string_view;
-  using Error = boost::json::error_code;
+  using Error = boost::system::error_code;
 
   // Keys past these limits are ignored, so that no file can make the table grow without end.
   static constexpr size_t kMaxKeys = 1000;
@@ -154,24 +153,21 @@ JsonLines::~JsonLines() = default;
 
 const Fields& JsonLines::keys() const { return parser_->json.handler().keys; }
 
-JsonLines::Kind JsonLines::kind(size_t column) const {
-  return parser_->json.handler().kinds[column];
-}
-
-absl::Status JsonLines::Parse(std::string_view line, std::vector<std::string_view>& fields) {
+absl::Status JsonLines::Parse(std::string_view line, Row& row) {
   if (!WithoutIndent(line).starts_with('{')) {
     return InvalidArgument("{} is no JSON object", Quoted(line));
   }
   JsonCells& cells = parser_->json.handler();
   cells.Reset();
   parser_->json.reset();
-  boost::json::error_code error;
+  boost::system::error_code error;
   const size_t used = parser_->json.write_some(/*more=*/false, line.data(), line.size(), error);
   if (error || used < line.size()) {
     return InvalidArgument("it is not one JSON object: {} at byte {}",
                            error ? error.message() : "more text", used + 1);
   }
-  fields.assign(cells.values.begin(), cells.values.end());
+  row.fields.assign(cells.values.begin(), cells.values.end());
+  row.kinds = cells.kinds;
   return absl::OkStatus();
 }
 

@@ -3,10 +3,8 @@
 
 #include <absl/status/status.h>
 
-#include <cstdint>
 #include <memory>
 #include <string_view>
-#include <vector>
 
 #include "cli/read/fields.h"
 
@@ -21,19 +19,15 @@ bool LooksLikeJsonDocument(std::string_view line);
 // through a float.
 class JsonLines {
  public:
-  // Null is absent. A list is "a|b", and so is a list with records, which are left out of it.
-  enum class Kind : uint8_t { kAbsent, kScalar, kList, kRecords };
-
   JsonLines();
   ~JsonLines();
   JsonLines(const JsonLines&) = delete;
   JsonLines& operator=(const JsonLines&) = delete;
 
-  // One field for each key. They last until the next call.
-  absl::Status Parse(std::string_view line, std::vector<std::string_view>& fields);
+  // Gives the row a field for each key. They last until the next call.
+  absl::Status Parse(std::string_view line, Row& row);
 
   const Fields& keys() const;
-  Kind kind(size_t column) const;
 
  private:
   struct Parser;

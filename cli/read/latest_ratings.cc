@@ -3,14 +3,13 @@
 #include <cmath>
 #include <utility>
 
-#include "cli/io/files.h"
 #include "status/errors.h"
 
 namespace factord::cli {
 
 LatestRatings::LatestRatings(const RecordReader& records, std::vector<size_t> time)
     : column_(records, std::move(time)),
-      endless_(records.options().live && !CanReadTwice(records.options().path)) {}
+      endless_(records.options().live && !records.options().can_read_twice()) {}
 
 absl::StatusOr<bool> LatestRatings::IsReplaced(kvstore::Id user, kvstore::Id item,
                                                FieldViews fields) {

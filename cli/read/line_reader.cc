@@ -33,12 +33,8 @@ size_t LineEnd(std::string_view text, size_t start) {
 
 }  // namespace
 
-absl::StatusOr<LineReader> LineReader::Open(const std::string& path, const std::string& encoding) {
-  ASSIGN_OR_RETURN(ByteReader bytes, ByteReader::Open(path));
-  std::string head;
-  for (bool more = true; more && head.size() < kEncodingMarkBytes;) {
-    ASSIGN_OR_RETURN(more, Within(bytes.name(), bytes.Read(head)));
-  }
+absl::StatusOr<LineReader> LineReader::Open(ByteReader bytes, std::string head,
+                                            const std::string& encoding) {
   RETURN_IF_ERROR(Within(bytes.name(), CheckIsText(head)));
   std::string name = MarkedEncoding(head);
   if (name.empty()) name = encoding.empty() ? "UTF-8" : encoding;

@@ -19,15 +19,15 @@ inline constexpr int kWaitForever = -1;
 class LineReader {
  public:
   // The text is in the encoding that its byte-order mark names, or else in `encoding`, or else in
-  // UTF-8.
-  static absl::StatusOr<LineReader> Open(const std::string& path, const std::string& encoding);
+  // UTF-8. `head` is what has been read of the bytes, which is enough to hold that mark.
+  static absl::StatusOr<LineReader> Open(ByteReader bytes, std::string head,
+                                         const std::string& encoding);
 
   // The next line without its end, which lasts until the next call. Nothing after the last, or
   // if the writer pauses for `patience` milliseconds. An error names the file, and is final.
   absl::StatusOr<std::optional<std::string_view>> Next(int patience = kWaitForever);
 
   const std::string& name() const { return bytes_.name(); }
-  bool is_gzip() const { return bytes_.is_gzip(); }
   const std::string& encoding() const { return encoding_; }
   size_t line_number() const { return line_number_; }
 

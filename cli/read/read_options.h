@@ -1,11 +1,13 @@
 #ifndef FACTORD_CLI_READ_READ_OPTIONS_H_
 #define FACTORD_CLI_READ_READ_OPTIONS_H_
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "cli/io/files.h"
 #include "tabular/numbers.h"
 #include "tabular/times.h"
 
@@ -13,9 +15,12 @@ namespace factord::cli {
 
 // What is empty or absent here is learned from the file's first lines.
 struct ReadOptions {
-  std::string path;       // "-" is standard input.
-  std::string encoding;   // A name that iconv knows.
-  std::string separator;  // Its text, or a name such as "tab".
+  // Returns false for standard input and for a pipe.
+  bool can_read_twice() const { return std::ranges::all_of(paths, CanReadTwice); }
+
+  std::vector<std::string> paths;  // Of files and folders. "-" is standard input.
+  std::string encoding;            // A name that iconv knows.
+  std::string separator;           // Its text, or a name such as "tab".
   std::optional<bool> header;
   size_t skip_lines = 0;
   bool skip_bad_rows = false;

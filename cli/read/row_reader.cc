@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "cli/io/files.h"
 #include "cli/read/libsvm.h"
 #include "status/errors.h"
 #include "status/text.h"
@@ -26,11 +25,13 @@ absl::StatusOr<RowReader> RowReader::Open(const ReadOptions& options) {
         "--label, --positive, --lists and --ignore are for a model that takes a table; name "
         "this one's columns with --columns USER,ITEM[,LABEL]");
   }
-  ASSIGN_OR_RETURN(RecordReader records,
-                   RecordReader::Open(options, tabular::NamesUserAndItem, /*may_be_libsvm=*/true));
+  ASSIGN_OR_RETURN(RecordReader records, RecordReader::Open(options, {tabular::NamesUserAndItem,
+                                                                      /*may_be_libsvm=*/true}));
   RowReader reader(std::move(records));
   if (reader.is_libsvm()) return reader;
   RETURN_IF_ERROR(reader.records_.AtRow(reader.ChooseColumns()));
+  for (const size_t column : {reader.columns_.user, reader.columns_.item})
+    RETURN_IF_ERROR(reader.records_.Require(column));
   if (options.min_label) RETURN_IF_ERROR(Within("--min-label", reader.RequireLabels()));
   return reader;
 }
@@ -63,7 +64,7 @@ absl::Status RowReader::ChooseColumns() {
   }
   if (!columns_.user_by_place) return absl::OkStatus();
   tabular::UserGuess guess(table, columns_.user);
-  if (!options().live || CanReadTwice(options().path)) {
+  if (!options().live || options().can_read_twice()) {
     user_guess_ = std::move(guess);
     return absl::OkStatus();
   }
@@ -244,7 +245,16 @@ absl::Status RowReader::Fill(Batch& batch, size_t most) {
   return absl::OkStatus();
 }
 
+absl::Status RowReader::RequireColumnsInUse() const {
+  std::vector<size_t> columns = times_ || latest_ratings_ ? columns_.time : std::vector<size_t>();
+  if (columns_.label) columns.push_back(*columns_.label);
+  if (event_column_) columns.push_back(*event_column_);
+  for (const size_t column : columns) RETURN_IF_ERROR(records_.Require(column));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Batch> RowReader::Next(size_t most) {
+  if (!any_rows_) RETURN_IF_ERROR(RequireColumnsInUse());
   Batch batch;
   if (fault_.ok()) fault_ = Fill(batch, most);
   const bool at_end = batch.size() == 0;

@@ -24,8 +24,8 @@ inline constexpr std::string_view kNoUser = "with no user";
 inline constexpr std::string_view kNoItem = "with no item";
 inline constexpr std::string_view kTotals = "of totals";
 
-// Streams the (user, item, label) rows of a table or of JSON Lines, or the rows of a libsvm
-// file. Errors name the file and the line.
+// Streams the (user, item, label) rows of a table, or the rows of a libsvm file.
+// Errors name the file and the line.
 class RowReader {
  public:
   // An empty file is an error.
@@ -33,7 +33,7 @@ class RowReader {
 
   const RecordReader& records() const { return records_; }
   const std::string& name() const { return records_.name(); }
-  bool is_libsvm() const { return records_.format() == TextFormat::kLibsvm; }
+  bool is_libsvm() const { return records_.facts().format == FileFormat::kLibsvm; }
   const tabular::EventColumns& columns() const { return columns_; }
 
   // Such as `user "customer", item "sku" and no label`. It names the time and the event's type
@@ -90,6 +90,7 @@ class RowReader {
   absl::Status ChooseColumns();
   std::string WhyNoLabel() const;
   void NoteRefusedTime();
+  absl::Status RequireColumnsInUse() const;
 
   absl::Status Fill(Batch& batch, size_t most);
   absl::Status AddEvent(FieldViews fields, double time, Batch& batch);

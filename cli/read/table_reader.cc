@@ -25,8 +25,7 @@ absl::StatusOr<TableReader> TableReader::Open(const ReadOptions& options, const 
     const auto found = std::ranges::count_if(schema.columns(), is_there, &v1::Column::name);
     return is_there(schema.label()) || 2 * found > schema.columns_size();
   };
-  ASSIGN_OR_RETURN(RecordReader records,
-                   RecordReader::Open(options, is_header, /*may_be_libsvm=*/false));
+  ASSIGN_OR_RETURN(RecordReader records, RecordReader::Open(options, {is_header}));
   TableReader reader(std::move(records));
   reader.takes_every_key_ = purpose == Purpose::kFit && schema.columns().empty();
   RETURN_IF_ERROR(reader.records_.AtRow(reader.ReadFlags()));
@@ -84,6 +83,7 @@ absl::Status TableReader::ChooseColumns(const v1::Schema& schema, Purpose purpos
         label,
         Within("the label, which --label names",
                tabular::RequireName(names_, asked_.label().empty() ? own_label : asked_.label())));
+    RETURN_IF_ERROR(records_.Require(*label));
     v1::Column column;
     column.set_name(purpose == Purpose::kFit ? names_[*label] : own_label);
     sent_.push_back({*label, std::move(column), /*is_label=*/true});
@@ -178,12 +178,11 @@ absl::StatusOr<size_t> TableReader::Next(size_t most, ColumnInputs& columns,
   if (at_end) RETURN_IF_ERROR(fault_);
   if (at_end && std::exchange(totals_, std::nullopt)) records_.LeaveOut(kTotals);
   // A column that a fit takes must be there from the first row on.
-  if (const JsonLines* json = records_.json();
-      at_end && takes_every_key_ && json != nullptr && json->keys().size() > names_.size()) {
+  if (at_end && takes_every_key_ && records_.header().size() > names_.size()) {
     return InvalidArgument(
         "the key {} is in none of the first lines of {}, which settle its columns; give it in the "
         "first line, as null",
-        Quoted(json->keys()[names_.size()]), records_.name());
+        Quoted(records_.header()[names_.size()]), records_.name());
   }
   if (!any_rows_) return records_.NoRows();
   if (fault_.ok()) records_.Mention(at_end);

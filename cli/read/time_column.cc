@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "cli/io/files.h"
 #include "status/errors.h"
 #include "tabular/events.h"
 
@@ -11,14 +10,12 @@ namespace factord::cli {
 TimeColumn::TimeColumn(const RecordReader& records, std::vector<size_t> columns)
     : columns_(std::move(columns)),
       format_(records.preview().ValuesOf(columns_[0]), records.options().date_order) {
-  if (format_.lacks_order() && CanReadTwice(records.options().path))
-    LookForOrder(records.options());
+  if (format_.lacks_order() && records.options().can_read_twice()) LookForOrder(records.options());
 }
 
 void TimeColumn::LookForOrder(ReadOptions options) {
   options.skip_bad_rows = true;
-  absl::StatusOr<RecordReader> ahead =
-      RecordReader::Open(options, tabular::NamesUserAndItem, /*may_be_libsvm=*/false);
+  absl::StatusOr<RecordReader> ahead = RecordReader::Open(options, {tabular::NamesUserAndItem});
   while (ahead.ok() && format_.lacks_order() &&
          ahead->Next(/*holding_rows=*/false).value_or(false)) {
     if (columns_[0] < ahead->fields().size()) format_.Learn(ahead->fields()[columns_[0]]);

@@ -5,6 +5,7 @@ import json
 import subprocess
 import time
 
+import pyarrow as pa
 import pytest
 from harness import PROGRAM, TIMEOUT, RpcError, complaint, environment, run
 
@@ -17,6 +18,10 @@ SUMMARY = {"rows": 5, "users": 3, "items": 4, "label_mean": 3, "label_min": 1, "
 
 def table(separator=",", header=NAMES, rows=ROWS, end="\n"):
     return "".join(separator.join(map(str, row)) + end for row in [header, *rows] if row)
+
+
+def zstd(content):
+    return pa.compress(content, "zstd", asbytes=True)
 
 
 CLEAN = table()
@@ -41,6 +46,7 @@ FORMS = {
     "marked utf-16le": ("\ufeff" + CLEAN).encode("utf-16le"),
     "marked utf-16be": ("\ufeff" + JSON_LINES).encode("utf-16be"),
     "gzip of utf-16": gzip.compress(CLEAN.encode("utf-16")),
+    "zstd frames": zstd(CLEAN.encode()[:30]) + zstd(CLEAN.encode()[30:]),
     "gzip members": gzip.compress(CLEAN.encode()[:30]) + gzip.compress(CLEAN.encode()[30:]),
 }
 
@@ -73,7 +79,9 @@ def test_every_form_gives_the_clean_files_rows(inspect, form):
     assert 'user "zoë", item "42", label 4.5' in piped.decode()
 
 
-@pytest.mark.parametrize("form", ["gzip members", "gzip of utf-16", "marked utf-16be", "title"])
+@pytest.mark.parametrize(
+    "form", ["gzip members", "zstd frames", "gzip of utf-16", "marked utf-16be", "title"]
+)
 def test_a_pipe_may_bring_a_byte_at_a_time(form):
     command = [PROGRAM, "inspect", "-", "--json"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
@@ -84,8 +92,9 @@ def test_a_pipe_may_bring_a_byte_at_a_time(form):
         assert summary(process.communicate(timeout=TIMEOUT)[0]) == SUMMARY
 
 
-def test_characters_and_rows_may_span_buffers(inspect):
-    content = gzip.compress(("zoë,🎬,1\r\n" * 30_000).encode("utf-16"))
+@pytest.mark.parametrize("compress", [gzip.compress, zstd])
+def test_characters_and_rows_may_span_buffers(inspect, compress):
+    content = compress(("zoë,🎬,1\r\n" * 30_000).encode("utf-16"))
     found = json.loads(inspect(content, "--json").stdout)
     assert (found["rows"], found["users"], found["items"]) == (30_000, 1, 1)
 
@@ -116,13 +125,15 @@ def test_a_message_names_the_flag_that_settles_it(inspect, content, cause, flags
     [
         (gzip.compress(CLEAN.encode())[:-3], "the gzip data is cut short"),
         (gzip.compress(CLEAN.encode()) + b"junk", "the gzip data is damaged"),
+        (zstd(CLEAN.encode())[:-3], "the zstd data is cut short"),
+        (zstd(CLEAN.encode()) + b"some junk", "the zstd data is damaged"),
         (gzip.compress(b"a,b,1\n" + b"x" * 2**21), "line 2: it is longer than the limit"),
         (CLEAN.encode("utf-16") + b"\x00\xdc\n\x00", "line 7: it is not UTF-16LE"),
         (CLEAN.encode() + b"caf\xe9,1,1\n", "--encoding windows-1252"),
         (b'[{"user": 1, "item": 2}]', "jq -c"),
         (b"PK\x03\x04", "save it as CSV"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_broken_file_is_no_bad_row_to_skip(inspect, content, cause):
     assert cause in complaint(inspect(content, "--skip-bad-rows"))

@@ -169,10 +169,10 @@ absl::Status ReadAsItems(const cli::ReadOptions& options) {
 bool RunRows(std::string_view input) {
   static const ScratchDirectory scratch;
   const cli::ReadOptions options{
-      .path = scratch.path() / "rows",
+      .paths = {scratch.path() / "rows"},
       .skip_bad_rows = input.size() % 3 == 0,
       .notify = [](const std::string& notice) { Accepted(absl::UnknownError(notice)); }};
-  WriteFile(options.path, std::string(input));
+  WriteFile(options.paths[0], std::string(input));
   Accepted(ReadAsItems(options));
   absl::StatusOr<cli::RowReader> reader = cli::RowReader::Open(options);
   if (!Accepted(reader.status())) return false;

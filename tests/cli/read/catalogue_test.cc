@@ -14,8 +14,8 @@ using testing::ElementsAre;
 absl::StatusOr<std::vector<std::string>> ReadItems(const std::string& text,
                                                    ReadOptions options = {}) {
   const ScratchDirectory scratch;
-  options.path = scratch.path() / "items";
-  WriteFile(options.path, text);
+  options.paths = {scratch.path() / "items"};
+  WriteFile(options.paths[0], text);
   ASSIGN_OR_RETURN(const Catalogue catalogue, ReadCatalogue(options));
   std::vector<std::string> rows;
   for (const ItemDetails& item : catalogue.items) {
@@ -68,7 +68,7 @@ TEST(CatalogueTest, AJsonListSaysNothingOfOtherRowsAndHoldsNoRecords) {
 TEST(CatalogueTest, ItSaysWhatPartsTheTags) {
   const ScratchDirectory scratch;
   WriteFile(scratch.path() / "items", "id,tags\n1,a;b\n");
-  EXPECT_EQ(Must(ReadCatalogue({.path = scratch.path() / "items"})).columns,
+  EXPECT_EQ(Must(ReadCatalogue({.paths = {scratch.path() / "items"}})).columns,
             R"(id from "id", tags from "tags" split at ";")");
 }
 

@@ -12,8 +12,8 @@ using testing::ElementsAre;
 absl::StatusOr<std::vector<std::string>> Read(const std::string& text, ReadOptions options = {},
                                               bool ratings = false) {
   const ScratchDirectory scratch;
-  options.path = scratch.path() / "f.csv";
-  WriteFile(options.path, text);
+  options.paths = {scratch.path() / "f.csv"};
+  WriteFile(options.paths[0], text);
   ASSIGN_OR_RETURN(RowReader reader, RowReader::Open(options));
   if (ratings) reader.KeepLatestRatings();
   std::vector<std::string> rows;
@@ -31,8 +31,8 @@ absl::StatusOr<std::vector<std::string>> Read(const std::string& text, ReadOptio
 absl::StatusOr<std::vector<std::string>> ReadEvents(const std::string& rows,
                                                     ReadOptions options = {}) {
   const ScratchDirectory scratch;
-  options.path = scratch.path() / "f";
-  WriteFile(options.path, "user,item,time,event\n" + rows);
+  options.paths = {scratch.path() / "f"};
+  WriteFile(options.paths[0], "user,item,time,event\n" + rows);
   ASSIGN_OR_RETURN(RowReader reader, RowReader::Open(options));
   reader.UseEvents();
   std::vector<std::string> events;
@@ -48,8 +48,8 @@ absl::StatusOr<std::vector<std::string>> ReadEvents(const std::string& rows,
 absl::StatusOr<std::vector<std::string>> ReadFeatures(const std::string& text,
                                                       ReadOptions options = {}) {
   const ScratchDirectory scratch;
-  options.path = scratch.path() / "f";
-  WriteFile(options.path, text);
+  options.paths = {scratch.path() / "f"};
+  WriteFile(options.paths[0], text);
   ASSIGN_OR_RETURN(RowReader reader, RowReader::Open(options));
   RETURN_IF_ERROR(reader.UseFeatures());
   ASSIGN_OR_RETURN(const Batch batch, reader.Next(100));
@@ -241,7 +241,7 @@ TEST(RowReaderTest, AClickMayBeAWord) {
 TEST(RowReaderTest, ItNamesTheTimeOnceItUsesIt) {
   const ScratchDirectory scratch;
   WriteFile(scratch.path() / "f", "user,item,rating,date\na,x,1,2024-01-31\n");
-  RowReader reader = Must(RowReader::Open({.path = scratch.path() / "f"}));
+  RowReader reader = Must(RowReader::Open({.paths = {scratch.path() / "f"}}));
   EXPECT_THAT(reader.DescribeColumns(), testing::EndsWith(R"(label "rating")"));
   reader.KeepLatestRatings();
   EXPECT_THAT(reader.DescribeColumns(), testing::EndsWith(R"(, with times from "date")"));

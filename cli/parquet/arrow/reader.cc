@@ -1,0 +1,118 @@
+#include "cli/parquet/arrow/reader.h"
+
+#include <arrow/array.h>
+#include <arrow/io/file.h>
+#include <arrow/record_batch.h>
+#include <fcntl.h>
+#include <parquet/arrow/reader.h>
+
+#include "cli/parquet/arrow/attempt.h"
+#include "cli/parquet/arrow/text_column.h"
+
+namespace factord::cli {
+namespace {
+
+constexpr int64_t kRowsInABatch = 2048;
+
+// pandas stores an index that has no name under such a one.
+bool IsUnnamedIndex(const arrow::Field& field) {
+  return field.name().starts_with("__index_level_");
+}
+
+void AddColumns(const arrow::Field& field, std::vector<ParquetColumn>& columns) {
+  if (field.type()->id() != arrow::Type::STRUCT)
+    return columns.push_back({field.name(), RestorableType(field.type())});
+  for (const auto& inner : field.Flatten()) AddColumns(*inner, columns);
+}
+
+arrow::Status AddTexts(const std::shared_ptr<arrow::Array>& values,
+                       std::vector<TextColumn>& columns) {
+  if (values->type_id() != arrow::Type::STRUCT)
+    return TextColumn::Of(values).Value(&columns.emplace_back());
+  ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector fields,
+                        static_cast<const arrow::StructArray&>(*values).Flatten());
+  for (const auto& inner : fields) ARROW_RETURN_NOT_OK(AddTexts(inner, columns));
+  return arrow::Status::OK();
+}
+
+class ArrowReader final : public ParquetReader {
+ public:
+  arrow::Status Open(int descriptor) {
+    ARROW_ASSIGN_OR_RAISE(const auto input,
+                          arrow::io::ReadableFile::Open(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)));
+    // By default it would hold whole row groups in memory.
+    parquet::ReaderProperties pages;
+    pages.enable_buffered_stream();
+    pages.set_page_checksum_verification(true);
+    parquet::ArrowReaderProperties arrays(/*use_threads=*/false);
+    arrays.set_pre_buffer(false);
+    arrays.set_batch_size(kRowsInABatch);
+    arrays.set_arrow_extensions_enabled(true);
+    arrays.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);  // Nanoseconds end in 2262.
+
+    parquet::arrow::FileReaderBuilder builder;
+    ARROW_RETURN_NOT_OK(builder.Open(input, pages));
+    ARROW_ASSIGN_OR_RAISE(file_, builder.properties(arrays)->Build());
+    ARROW_ASSIGN_OR_RAISE(batches_, file_->GetRecordBatchReader());
+    schema_ = batches_->schema();
+    for (const auto& field : schema_->fields()) {
+      if (!IsUnnamedIndex(*field)) AddColumns(*field, columns_);
+    }
+    return arrow::Status::OK();
+  }
+
+  const std::vector<ParquetColumn>& columns() const override { return columns_; }
+
+  absl::StatusOr<bool> Next(Row& row) override {
+    while (next_ == size_) {
+      if (at_end_) return false;
+      if (absl::Status status = Attempt([this] { return ReadBatch(); }); !status.ok())
+        return status;
+    }
+    row.fields.clear();
+    row.kinds.clear();
+    for (const auto& [texts, kind] : batch_) {
+      const bool is_null = texts->IsNull(next_);
+      row.fields.push_back(is_null ? "" : texts->GetView(next_));
+      row.kinds.push_back(is_null ? FieldKind::kAbsent : kind);
+    }
+    ++next_;
+    return true;
+  }
+
+ private:
+  arrow::Status ReadBatch() {
+    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::RecordBatch> batch, batches_->Next());
+    at_end_ = batch == nullptr;
+    if (at_end_) return arrow::Status::OK();
+    ARROW_RETURN_NOT_OK(batch->ValidateFull());
+    batch_.clear();
+    for (int i = 0; i < batch->num_columns(); ++i) {
+      if (!IsUnnamedIndex(*schema_->field(i)))
+        ARROW_RETURN_NOT_OK(AddTexts(batch->column(i), batch_));
+    }
+    next_ = 0;
+    size_ = batch->num_rows();
+    return arrow::Status::OK();
+  }
+
+  std::unique_ptr<parquet::arrow::FileReader> file_;
+  std::unique_ptr<arrow::RecordBatchReader> batches_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::vector<ParquetColumn> columns_;
+  std::vector<TextColumn> batch_;
+  int64_t next_ = 0;
+  int64_t size_ = 0;
+  bool at_end_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ParquetReader>> OpenArrowReader(int descriptor) {
+  auto reader = std::make_unique<ArrowReader>();
+  if (absl::Status status = Attempt([&] { return reader->Open(descriptor); }); !status.ok())
+    return status;
+  return reader;
+}
+
+}  // namespace factord::cli

@@ -1,0 +1,12 @@
+#ifndef FACTORD_CLI_PARQUET_ARROW_READER_H_
+#define FACTORD_CLI_PARQUET_ARROW_READER_H_
+
+#include "cli/parquet/module.h"
+
+namespace factord::cli {
+
+absl::StatusOr<std::unique_ptr<ParquetReader>> OpenArrowReader(int descriptor);
+
+}  // namespace factord::cli
+
+#endif  // FACTORD_CLI_PARQUET_ARROW_READER_H_

@@ -1,0 +1,58 @@
+// The module that reads and writes Parquet with Apache Arrow. It is loaded on first use, so that no
+// other command, and no server, maps Arrow's large libraries.
+
+#ifndef FACTORD_CLI_PARQUET_MODULE_H_
+#define FACTORD_CLI_PARQUET_MODULE_H_
+
+#include <absl/status/statusor.h>
+
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cli/io/row.h"
+
+namespace factord::cli {
+
+struct ParquetColumn {
+  std::string name;
+  ParquetType type;
+};
+
+// Streams a file's rows, with each value as text. A field of a struct is the column "outer.inner".
+class ParquetReader {
+ public:
+  virtual ~ParquetReader() = default;
+
+  virtual const std::vector<ParquetColumn>& columns() const = 0;
+
+  // Returns false at the end. The fields last until the next call.
+  virtual absl::StatusOr<bool> Next(Row& row) = 0;
+};
+
+class ParquetModule {
+ public:
+  virtual ~ParquetModule() = default;
+
+  // The descriptor is that of a regular file, and stays the caller's.
+  virtual absl::StatusOr<std::unique_ptr<ParquetReader>> OpenReader(int descriptor) const = 0;
+
+  // The writer parses each field as its column's type. An empty one is null.
+  virtual absl::StatusOr<std::unique_ptr<RowWriter>> OpenWriter(
+      std::FILE* file, const std::vector<ParquetColumn>& columns) const = 0;
+
+  virtual ParquetType int32() const = 0;
+  virtual ParquetType float32() const = 0;
+  virtual bool AreSame(const ParquetType& a, const ParquetType& b) const = 0;
+};
+
+// Loads the module from the lib beside the program's bin. It is never unloaded.
+absl::StatusOr<const ParquetModule*> LoadParquet();
+
+// The module's entry point.
+extern "C" const ParquetModule* FactordParquet1();
+
+}  // namespace factord::cli
+
+#endif  // FACTORD_CLI_PARQUET_MODULE_H_
