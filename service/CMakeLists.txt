@@ -1,5 +1,3 @@
-find_package(ZLIB REQUIRED)
-
 # The status page is compiled in.
 foreach(kind html css js)
   file(READ http/page/page.${kind} page_${kind})

@@ -88,6 +88,15 @@ std::string DateOf(std::chrono::sys_seconds time) {
   return fmt::format("{:%F}", fmt::gmtime(time.time_since_epoch().count()));
 }
 
+// gRPC's client for Python is built on BoringSSL, which offers no other kind of signature.
+bool SuitsAllClients(const EVP_PKEY& key) {
+  const int type = EVP_PKEY_get_base_id(&key);
+  std::array<char, 32> curve{};
+  EVP_PKEY_get_group_name(&key, curve.data(), curve.size(), nullptr);
+  const int group = OBJ_sn2nid(curve.data());
+  return type == EVP_PKEY_RSA || group == NID_X9_62_prime256v1 || group == NID_secp384r1;
+}
+
 absl::Status UseIdentity(const Pem& chain, const Pem& key, SSL_CTX* context) {
   ASSIGN_OR_RETURN(const std::vector<Certificate> certificates, CertificatesIn(chain));
   const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> secret(
@@ -97,6 +106,11 @@ absl::Status UseIdentity(const Pem& chain, const Pem& key, SSL_CTX* context) {
   }
   if (X509_check_private_key(certificates[0].get(), secret.get()) != 1) {
     return InvalidArgument("{} is not the key of {}", key.path, chain.path);
+  }
+  if (!SuitsAllClients(*secret)) {
+    return InvalidArgument(
+        "{} has a kind of key that gRPC's Python client cannot connect to; use RSA, P-256 or P-384",
+        chain.path);
   }
   if (const auto expiry = ExpiryOf(*certificates[0]); expiry < std::chrono::system_clock::now()) {
     return InvalidArgument("{} ran out on {}", chain.path, DateOf(expiry));

@@ -1,5 +1,7 @@
 #include "service/base/listener.h"
 
+#include <boost/asio/ip/v6_only.hpp>
+
 #include <algorithm>
 #include <set>
 
@@ -22,6 +24,20 @@ std::set<boost::asio::ip::address> HostsOf(const Address& address, error_code& e
   return hosts;
 }
 
+// "::" takes IPv4 too, whatever the system's default is, and only IPv4 where there is no IPv6.
+tcp::acceptor Bind(boost::asio::io_context& io, const tcp::endpoint& endpoint) {
+  if (endpoint.address() != boost::asio::ip::address_v6::any()) return {io, endpoint};
+  tcp::acceptor acceptor(io);
+  error_code error;
+  acceptor.open(tcp::v6(), error);
+  if (error) return {io, {tcp::v4(), endpoint.port()}};
+  acceptor.set_option(boost::asio::ip::v6_only(false));
+  acceptor.set_option(tcp::acceptor::reuse_address(true));
+  acceptor.bind(endpoint);
+  acceptor.listen();
+  return acceptor;
+}
+
 }  // namespace
 
 absl::StatusOr<bool> IsLoopback(const Address& address) {
@@ -40,7 +56,7 @@ absl::StatusOr<uint16_t> Listener::Listen(std::string_view protocol, const Addre
   // "localhost" may have an IPv6 address on a machine without IPv6, so one is enough.
   for (const boost::asio::ip::address& host : hosts) {
     try {
-      ports_.push_back({tcp::acceptor(io_, {host, number}), boost::asio::steady_timer(io_)});
+      ports_.push_back({Bind(io_, {host, number}), boost::asio::steady_timer(io_)});
       number = ports_.back().acceptor.local_endpoint().port();
     } catch (const boost::system::system_error& failure) {
       error = failure.code();

@@ -28,6 +28,9 @@ class Listener {
   absl::StatusOr<uint16_t> Listen(std::string_view protocol, const Address& address);
   void Close();
 
+  // Returns the descriptor of a socket that listens. Call it only between Listen and Close.
+  int descriptor() { return ports_.front().acceptor.native_handle(); }
+
  private:
   struct Port {
     boost::asio::ip::tcp::acceptor acceptor;

@@ -44,8 +44,7 @@ GrpcGate::GrpcGate(RequestBudget& budget, Metrics& metrics, bool tls)
   quota_.Resize(QuotaFor(budget_));
 }
 
-absl::StatusOr<uint16_t> GrpcGate::Open(const Address& address,
-                                        std::function<void(int)> hand_over) {
+absl::StatusOr<uint16_t> GrpcGate::Open(const Address& address, HandOver hand_over) {
   hand_over_ = std::move(hand_over);
   ASSIGN_OR_RETURN(const uint16_t port, listener_.Listen("gRPC", address));
   thread_ = std::thread([this] {
@@ -89,7 +88,7 @@ void GrpcGate::Admit(Listener::Socket socket) {
     const std::lock_guard lock(mutex_);
     by_peer_[entry.peer] = entry.connection;
   }
-  hand_over_(socket.release());
+  hand_over_(listener_.descriptor(), socket.release());
 }
 
 void GrpcGate::Forget(int descriptor) {

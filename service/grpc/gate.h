@@ -33,9 +33,11 @@ class GrpcGate {
   // backstop for what the connections' claims miss, such as bytes that follow a call's one message.
   const grpc::ResourceQuota& quota() const { return quota_; }
 
-  // Starts to listen, and returns the port that was bound. `hand_over` owns the descriptors that it
-  // gets.
-  absl::StatusOr<uint16_t> Open(const Address& address, std::function<void(int)> hand_over);
+  // Takes the descriptors of the listening socket and of a new connection, and owns the second.
+  using HandOver = std::function<void(int listener, int connection)>;
+
+  // Starts to listen, and returns the port that was bound.
+  absl::StatusOr<uint16_t> Open(const Address& address, HandOver hand_over);
   void Close();
 
   // Counts a new call on the connection from `peer`, and returns that connection. Thread-safe.
@@ -59,7 +61,7 @@ class GrpcGate {
   Metrics& metrics_;
   grpc::ResourceQuota quota_;
   ConnectionLimit limit_;
-  std::function<void(int)> hand_over_;
+  HandOver hand_over_;
   std::map<int, Entry> by_descriptor_;  // Some may have been closed since `pruned_`.
   Clock::time_point pruned_;
 

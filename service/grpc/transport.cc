@@ -67,8 +67,9 @@ class GrpcTransport final : public Transport {
 
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return Internal("gRPC did not start; set GRPC_VERBOSITY=ERROR");
-    const auto hand_over = [acceptor](int descriptor) {
+    const auto hand_over = [acceptor](int listener, int descriptor) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+      connection.listener_fd = listener;
       connection.fd = descriptor;
       acceptor->HandleNewConnection(&connection);
     };

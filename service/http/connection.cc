@@ -16,6 +16,7 @@
 
 #include "service/dispatch/transport.h"
 #include "service/http/growing_body.h"
+#include "service/http/kserve.h"
 #include "service/http/routes.h"
 #include "status/errors.h"
 #include "status/refusal.h"
@@ -141,14 +142,20 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     });
   }
 
+  std::string_view Path() const {
+    const std::string_view target = parser_->get().target();
+    return target.substr(0, target.find('?'));
+  }
+
   HttpHead Head() {
     const auto& request = parser_->get();
-    const std::string_view target = request.target();
     HttpHead head{
         request.method_string(),
-        target.substr(0, target.find('?')),
+        Path(),
         request[http::field::content_type],
+        request[http::field::content_encoding],
         request["Connect-Timeout-Ms"],
+        request[kJsonBytesHeader],
         {.authorization = request[http::field::authorization], .host = request[http::field::host]},
         peer_,
         CheckSecure()};
@@ -243,6 +250,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
 
   void Write(HttpResponse reply, bool keep_alive) {
     answering_ = true;
+    if (!reply.error.ok()) reply.body = ErrorBody(Path(), reply.error);
     claim_.ResizeForReply(reply.body.size(), /*may_refuse=*/false).IgnoreError();
     AwaitClient();
     response_ = {};

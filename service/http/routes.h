@@ -9,35 +9,17 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <utility>
 #include <variant>
-#include <vector>
 
 #include "service/dispatch/dispatcher.h"
+#include "service/http/messages.h"
 
 namespace factord::service {
-
-// The parts of a request that come before its body.
-struct HttpHead {
-  std::string_view method;
-  std::string_view path;
-  std::string_view content_type;
-  std::string_view timeout;  // The Connect protocol's, in milliseconds.
-  Credentials credentials;
-  std::string_view peer;
-  absl::Status connection;  // An error if it lacks the TLS or the certificate that is asked for.
-};
-
-struct HttpResponse {
-  unsigned status = 200;
-  std::string content_type;
-  std::string body;
-  std::vector<std::pair<const char*, std::string>> headers;
-};
 
 // An RPC that has been authorized, and whose body is yet to be read.
 struct HttpCall {
   Ticket ticket;
+  std::unique_ptr<HttpCodec> codec;
   std::optional<std::chrono::steady_clock::time_point> deadline;
 };
 
@@ -55,8 +37,11 @@ class HttpCaller {
   virtual void Respond(HttpResponse response) = 0;
 };
 
-// Formats an error as the Connect protocol does. A nonzero `http_status` overrides the code's own.
+// A nonzero `http_status` overrides the code's own.
 HttpResponse ErrorResponse(const absl::Status& status, unsigned http_status = 0);
+
+// Formats an error as the protocol at `path` does: KServe's, or else Connect.
+std::string ErrorBody(std::string_view path, const absl::Status& error);
 
 // Returns the response if the headers alone decide it, and otherwise the RPC whose body to read. So
 // the body of an unauthorized request is never read.

@@ -7,11 +7,11 @@ from harness import TIMEOUT, tool, wait_until
 
 
 @contextlib.contextmanager
-def running(place, name, *flags, is_ready):
+def running(place, name, *flags, is_ready, env=None):
     log = place / f"{name}.log"
     with (
         log.open("w") as file,
-        subprocess.Popen([tool(name), *flags], stdout=file, stderr=file) as process,
+        subprocess.Popen([tool(name), *flags], stdout=file, stderr=file, env=env) as process,
     ):
 
         def has_started():

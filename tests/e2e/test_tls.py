@@ -126,3 +126,13 @@ def test_faulty_files_stop_the_start(tmp_path, files, status, cause):
     flags = [f"--tls-{flag}={place / name}" for flag, name in files.items()]
     flags += ["--listen=127.0.0.1:0", "--http=127.0.0.1:0", f"--data={tmp_path / 'data'}"]
     assert cause in complaint(run("serve", *flags), status)
+
+
+@pytest.mark.parametrize("kind", ["ed25519", "ed448", "rsa-pss", "ec -pkeyopt group:P-521"])
+def test_a_key_that_pythons_client_cannot_use_stops_the_start(tmp_path, kind):
+    files = ["-out", tmp_path / "crt", "-keyout", tmp_path / "key"]
+    command = ["openssl", "req", "-x509", "-noenc", "-subj", "/CN=a", "-newkey", *kind.split()]
+    subprocess.run([*command, *files], check=True, capture_output=True)
+    flags = [f"--tls-cert={tmp_path / 'crt'}", f"--tls-key={tmp_path / 'key'}"]
+    flags += ["--listen=127.0.0.1:0", "--http=127.0.0.1:0", f"--data={tmp_path / 'data'}"]
+    assert "use RSA, P-256 or P-384" in complaint(run("serve", *flags))
