@@ -25,7 +25,7 @@ RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin 
  && install -d -m 700 -o factord -g factord /data
 
 USER 10001:10001
-ENV FACTORD_DATA=/data FACTORD_LISTEN=0.0.0.0:7070 FACTORD_HTTP=0.0.0.0:7071
+ENV FACTORD_DATA=/data FACTORD_LISTEN=[::]:7070 FACTORD_HTTP=[::]:7071
 VOLUME /data
 EXPOSE 7070 7071
 HEALTHCHECK --interval=10s --start-period=10m \

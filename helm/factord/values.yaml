@@ -44,6 +44,9 @@ durability: sync
 logFormat: json
 # More flags of `factord serve`.
 extraArgs: []
+# The server's variables, as in a container's spec.
+env: []
+envFrom: []
 
 # Models may take three quarters of the memory limit, which is also the request,
 # and a CPU limit sets the number of threads.

@@ -29,6 +29,8 @@ EVERYTHING = {
     "dashboard": {"enabled": True},
     "backup": {"enabled": True, "claim": "backups", "keep": 2},
     "extraArgs": ["--keep-checkpoints=3"],
+    "env": [{"name": "CUDA_MODULE_LOADING", "value": "LAZY"}],
+    "envFrom": [{"configMapRef": {"name": "tuning"}}],
     "podLabels": {"team": "shop"},
 }
 OPEN = {
@@ -76,6 +78,9 @@ def test_the_chart_has_the_programs_version_and_its_options_take_effect():
     (container,) = pods(objects)["StatefulSet"]["containers"]
     assert container["image"] == f"factord:{version}-cuda"
     assert container["resources"]["limits"] == {"memory": "2Gi", "nvidia.com/gpu": 2}
+    assert (container["env"], container["envFrom"]) == (EVERYTHING["env"], EVERYTHING["envFrom"])
+    (node,) = pods(render(CLUSTER | {"env": EVERYTHING["env"]}))["Deployment"]["containers"]
+    assert [each["name"] for each in node["env"]] == ["POD_IP", "CUDA_MODULE_LOADING"]
     rules = objects["PrometheusRule"]["spec"]["groups"][0]["rules"]
     assert all('job="factord", namespace="shop"' in rule["expr"] for rule in rules)
     assert (
@@ -182,7 +187,7 @@ class Node:
         ports = {port["name"]: port["containerPort"] for port in pod["containers"][0]["ports"]}
         assert command == "serve"
         assert [settings["--listen"], settings["--http"]] == [
-            f"0.0.0.0:{ports[n]}" for n in ("grpc", "http")
+            f"[::]:{ports[n]}" for n in ("grpc", "http")
         ]
         assert settings.get("--advertise") in (None, f"$(POD_IP):{ports['grpc']}")
         local = ("--listen=", "--http=", "--data=", "--advertise=")

@@ -18,6 +18,12 @@ from services import output, running
 FILES = ROOT / "helm/factord/files"
 DASHBOARD = json.loads((FILES / "dashboard.json").read_text())
 RULES = yaml.safe_load((FILES / "alerts.yaml").read_text())["groups"][0]["rules"]
+FOR_ALL_KINDS = ["Loss", "Answers by source", "Time since the last Fit"]
+PANELS_OF_KINDS = {
+    "shop": [*FOR_ALL_KINDS, "Live hit rate", "Held-out nDCG", "Towards a refit"],  # A blend.
+    "next": [*FOR_ALL_KINDS, "Live hit rate"],  # A two_tower.
+    "ads": [*FOR_ALL_KINDS, "Live error", "Held-out error"],  # A dcn.
+}
 SELECTOR = r"\b(\w+)\{.*?\}"
 
 
@@ -30,8 +36,8 @@ class Prometheus:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
             return json.load(response)["data"]
 
-    def query(self, expression):
-        for name, value in (("$instance", ".+"), ("$model", ".+"), ("$__rate_interval", "1m")):
+    def query(self, expression, model=".+"):
+        for name, value in (("$instance", ".+"), ("$model", model), ("$__rate_interval", "1m")):
             expression = expression.replace(name, value)
         try:
             return self.get("query", query=expression)["result"]
@@ -76,6 +82,10 @@ def load(server, orders):
     """Work of every kind that a panel shows."""
     server.output("fit", "shop", orders, "--factors=4")
     server.output("fit", "deep", orders, "--kind=neural_mf", "--epochs=1", "--place=dense=cpu:1")
+    server.output("fit", "next", orders, "--kind=two_tower", "--epochs=1")
+    clicks = "ad,clicked\n" + "hat,1\nfan,0\nhat,0\n" * 100
+    server.output("fit", "ads", "-", "--label=clicked", stdin=clicks)
+    shown = [{"name": "ad", "values": {"texts": ["hat"]}}]
     server.call("CreateModel", model="stars", spec={"kind": "KIND_MF", "task": "TASK_RATE"})
     server.call("Train", model="stars", users=ids(1), items=ids(1), labels=[4])
     server.call("CreateModel", model="ps", spec={"sync": {"workers": 1}})
@@ -85,10 +95,12 @@ def load(server, orders):
     def work():
         rounds = 0
         while not stop.wait(0.01):
-            for model in ("shop", "deep"):
+            for model in ("shop", "deep", "next"):
                 server.call("Train", model=model, users=ids("u1"), items=ids(rounds % 100))
                 server.call("Recommend", model=model, users=ids("u1", "stranger"))
             server.call("Score", model="shop", users=ids("u1"), items=ids(1))
+            server.call("Train", model="ads", inputs=shown, labels=[rounds % 2])
+            server.call("Score", model="ads", inputs=shown)
             server.push("ps", "w", 1, [1], worker=0, round=rounds)
             rounds += 1
             with contextlib.suppress(RpcError):
@@ -117,6 +129,13 @@ def test_every_panel_has_data_and_every_rule_runs_on_series_that_exist(guarded, 
     with load(guarded, orders):
         wait_until(lambda: prometheus.query("changes(factord_model_rounds_total[1m]) > 2"))
         assert [query for query in panels if not prometheus.query(query)] == []
+        for model, titles in PANELS_OF_KINDS.items():
+            shown = [
+                panel["title"]
+                for panel in DASHBOARD["panels"]
+                if all(prometheus.query(each["expr"], model) for each in panel.get("targets", []))
+            ]
+            assert [t for t in titles if not any(s.startswith(t) for s in shown)] == [], model
         for query in variables:
             series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", query).groups()
             assert prometheus.query(series)[0]["metric"][label]
@@ -139,6 +158,11 @@ def test_every_panel_has_data_and_every_rule_runs_on_series_that_exist(guarded, 
     alerts = 'ALERTS{alertname="FactordFitNoBetterThanBaseline", model=~"flat|shop"}'
     wait_until(lambda: prometheus.query(alerts))
     assert [alert["metric"]["model"] for alert in prometheus.query(alerts)] == ["flat"]
+
+    failed = 'ALERTS{alertname="FactordFitFailed"}'
+    assert not prometheus.query(failed)
+    assert guarded.run("fit", "shop", "-", "--replace", stdin="u1,1\n").returncode == 1
+    wait_until(lambda: prometheus.query(failed))
 
     guarded.call("DeleteModel", model="ps")
     wait_until(lambda: not prometheus.query('{model="ps"}'))

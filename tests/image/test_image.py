@@ -10,6 +10,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import parts
 import pytest
 from harness import ROOT, TIMEOUT, skip, tool, wait_until
 
@@ -69,6 +70,8 @@ def buildah(tmp_path_factory):
     subprocess.run([tool("debootstrap"), "--variant=minbase", "bookworm", root, mirror], check=True)
     for cached in (*root.glob("var/cache/apt/archives/*.deb"), *root.glob("var/lib/apt/lists/*_*")):
         cached.unlink()
+    # A proxy in front of PyPI may have an authority of its own.
+    shutil.copytree("/usr/local/share/ca-certificates", root / "usr/local/share/ca-certificates")
     started = Buildah(place)
     started.image_of("base", root)
     started.build("docker/Dockerfile", "factord", BASE_IMAGE="localhost/base")
@@ -98,7 +101,7 @@ def serving(buildah, container, command, options):
         assert process.wait(TIMEOUT) == 0
 
 
-def test_a_client_fits_recommends_and_checkpoints_against_the_image(buildah, orders, tmp_path):
+def test_a_client_fits_recommends_and_checkpoints_against_the_image(buildah, tmp_path):
     config = json.loads(buildah("inspect", "--type=image", "factord"))["Docker"]["config"]
     command, health = config["Entrypoint"] + config["Cmd"], config["Healthcheck"]["Test"][1:]
     container, token = buildah("from", "factord"), secrets.token_hex(32)
@@ -108,7 +111,7 @@ def test_a_client_fits_recommends_and_checkpoints_against_the_image(buildah, ord
 
     (tmp_path / "admin").write_text(token)
     buildah("add", "--chmod=644", container, tmp_path / "admin", "/tokens/")
-    buildah("add", "--chmod=644", container, orders, "/")
+    buildah("add", container, parts.write_like_spark(tmp_path / "parts", parts.orders()), "/orders")
     (tmp_path / "data").mkdir()
     os.chown(tmp_path / "data", 10001, 10001)
     options = [f"--volume={tmp_path / 'data'}:/data", "--env=FACTORD_TOKENS=/tokens"]
@@ -122,7 +125,7 @@ def test_a_client_fits_recommends_and_checkpoints_against_the_image(buildah, ord
 
     with serving(buildah, container, command, options) as place:
         wait_until(lambda: buildah.run(container, *health, options=place).returncode == 0)
-        client("fit", "shop", "/orders.csv")
+        client("fit", "shop", "/orders")
         recommended = client("recommend", "shop", "u1")
         assert recommended.count("learned") == 10
         client("checkpoint", "save", "shop", "friday")

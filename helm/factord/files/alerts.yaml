@@ -82,7 +82,7 @@ groups:
           summary: "Syncs on {{ $labels.instance }} take over 250 ms, and writes wait for them."
       - alert: FactordSlowAnswers
         expr: >-
-          histogram_quantile(0.99, rate(grpc_server_handling_seconds_bucket{job="factord", grpc_method=~"Score|Recommend|ModelInfer"}[10m])) > 0.25
+          histogram_quantile(0.99, rate(grpc_server_handling_seconds_bucket{job="factord", grpc_method=~"Score|Recommend|SimilarItems|ModelInfer"}[10m])) > 0.25
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -110,6 +110,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Model {{ $labels.model }} cannot refit itself."
+      - alert: FactordFitFailed
+        expr: >-
+          increase(factord_jobs_ended_total{job="factord", state="failed"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A Fit on {{ $labels.instance }} has failed, and its model is as it was."
       - alert: FactordFitNoBetterThanBaseline
         expr: >-
           factord_model_fit_result{job="factord", measure="ndcg"} <= factord_model_fit_baseline{job="factord"}

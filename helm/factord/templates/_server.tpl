@@ -17,8 +17,9 @@ spec:
       {{- include "factord.container" . | nindent 6 }}
       args:
         - serve
-        - --listen=0.0.0.0:7070
-        - --http=0.0.0.0:7071
+        {{- /* Every address, of IPv4 and IPv6. */}}
+        - --listen=[::]:7070
+        - --http=[::]:7071
         {{- /* Not the volume's root, which may have a lost+found. */}}
         - --data=/data/factord
         {{- if .Values.cluster.store }}
@@ -60,9 +61,12 @@ spec:
         {{- range .Values.extraArgs }}
         - {{ quote . }}
         {{- end }}
+      {{- $env := .Values.env }}
       {{- if .Values.cluster.store }}
-      env: [{name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]
+      {{- $env = prepend $env (fromYaml "{name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}") }}
       {{- end }}
+      env: {{ toJson $env }}
+      envFrom: {{ toJson .Values.envFrom }}
       ports:
         - {name: grpc, containerPort: 7070}
         - {name: http, containerPort: 7071}
