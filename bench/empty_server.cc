@@ -1,7 +1,7 @@
 // The limit for Score, Pull and Push: gRPC handlers that do no work, with replies of the same size.
 
 #include <absl/synchronization/mutex.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <grpcpp/grpcpp.h>
 #include <malloc.h>
 

@@ -1,5 +1,5 @@
 # What `cmake --install` puts in place, and the Debian packages that `cpack` makes of it. The program
-# and the CUDA module name their components where they are built.
+# and the modules name their components where they are built.
 
 install(FILES include/factord/merger.h DESTINATION include/factord COMPONENT server)
 install(DIRECTORY proto/factord/v1 DESTINATION share/factord/proto/factord COMPONENT server)
@@ -8,6 +8,11 @@ install(FILES helm/factord/files/alerts.yaml helm/factord/files/dashboard.json
 install(FILES README.md DESTINATION share/doc/factord COMPONENT server)
 install(DIRECTORY docs DESTINATION share/doc/factord COMPONENT server)
 install(FILES packaging/factord.service DESTINATION lib/systemd/system COMPONENT server)
+
+# In a wheel all that lies in the Python package, and this script starts the program there.
+if(SKBUILD)
+  install(PROGRAMS python/command.py DESTINATION "${SKBUILD_SCRIPTS_DIR}" RENAME factord)
+endif()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

@@ -1,17 +1,17 @@
 # shellcheck shell=bash disable=SC2034
 # What ./run needs, and how it gets it. It says what it will install before it does.
 
-# By their names in Debian 12.
+# By their names in Debian and Ubuntu. Boost's name holds its version, so boost_package finds it.
 build_packages=(
-  g++ cmake ninja-build ccache mold pkg-config
+  g++ cmake ninja-build ccache mold pkg-config python3-pip
   protobuf-compiler protobuf-compiler-grpc libprotobuf-dev libgrpc++-dev libabsl-dev
-  libboost1.81-dev prometheus-cpp-dev libhwy-dev libopenblas-dev liblapacke-dev zlib1g-dev
+  prometheus-cpp-dev libhwy-dev libopenblas-dev liblapacke-dev zlib1g-dev libzstd-dev
   libcli11-dev libfmt-dev libspdlog-dev libxxhash-dev libfast-float-dev libssl-dev libhiredis-dev
-  libtbb-dev libicu-dev
+  libtbb-dev libicu-dev ca-certificates curl
 )
 test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev
-  curl openssl python3-pytest python3-pytest-xdist python3-grpcio python3-prometheus-client
+  openssl python3-pytest python3-pytest-xdist python3-grpcio python3-prometheus-client
   iproute2 nftables e2fsprogs mount
 )
 deb_packages=(dpkg-dev file)
@@ -22,11 +22,24 @@ python_packages=(
 )
 mxnet_packages=(python3-venv libgomp1 libquadmath0)
 bench_packages=(python3-venv)
+wheel_packages=(git python3-venv)
 sanitizer_packages=(clang libclang-rt-dev)
 lint_packages=(clang-format clang-tidy git shellcheck python3-venv)
 
+# What builds and tests factord where apt cannot, by the names in conda-forge.
+conda_packages=(
+  c-compiler cxx-compiler cmake ninja ccache mold pkg-config python pip
+  libgrpc libprotobuf libabseil libboost-devel prometheus-cpp libhwy openblas zlib zstd
+  cli11 fmt "spdlog>=1.15" xxhash fast_float openssl libhiredis tbb-devel icu
+  gtest gmock rapidcheck pytest pytest-xdist grpcio prometheus_client
+)
+
+# Few distributions package Apache Arrow. Its makers' Python package has its libraries and headers.
+arrow_package=pyarrow==27.0.0
+
 # Tools that Debian lacks live here, outside the checkout.
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/factord
+libraries=  # The prefix of the build's compilers and libraries, once it is chosen.
 
 say() { echo "run: $*" >&2; }
 
@@ -35,30 +48,101 @@ fail() {
   exit 1
 }
 
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+can_be_root() { ((EUID == 0)) || command -v sudo >/dev/null; }
+
+missing_packages() {
+  local package
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      echo "$package"
+  done
+}
+
 install_packages() {
   if ! command -v apt-get >/dev/null; then
-    say "there is no apt here, so nothing is installed. You need the equivalents of:"
+    say "there is no apt here, so these are not installed. You may need their equivalents:"
     printf '%s\n' "$*" | fold -s -w 96 | sed 's/^/  /' >&2
-    command -v cmake >/dev/null || fail "install them, and run this again"
     return
   fi
-
-  local package missing=() sudo=()
-  for package in "$@"; do
-    if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
-      missing+=("$package")
-    fi
-  done
+  local missing
+  mapfile -t missing < <(missing_packages "$@")
   ((${#missing[@]} > 0)) || return 0
-
   say "installing with apt: ${missing[*]}"
-  if ((EUID != 0)); then
-    command -v sudo >/dev/null || fail "that needs root, and there is no sudo; install them as root"
-    sudo=(sudo)
-  fi
-  "${sudo[@]}" apt-get update -qq >&2
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+  can_be_root || fail "that needs root, and there is no sudo; install them as root"
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends -o Dpkg::Use-Pty=0 "${missing[@]}" >/dev/null
+}
+
+# Prints apt's oldest package of Boost 1.81 or later, if it has one.
+boost_package() {
+  apt-cache pkgnames libboost1. | sed -nE '/^libboost1\.(8[1-9]|9[0-9]|[0-9]{3})-dev$/p' |
+    sort -V | sed -n 1p
+}
+
+# Says whether apt's libraries are new enough, and are there or can be installed. A release that has
+# such a Boost has the rest too.
+apt_will_do() {
+  command -v apt-get >/dev/null || return
+  if [[ -z $(boost_package) ]] && can_be_root; then as_root apt-get update -qq >&2; fi
+  [[ -n $(boost_package) ]] || return
+  can_be_root || [[ -z $(missing_packages "${build_packages[@]}" "$(boost_package)") ]]
+}
+
+# Prints the first of conda's programs that is on the PATH.
+conda_program() { command -v micromamba || command -v mamba || command -v conda; }
+
+# conda_environment ACTION PLACE [ARGUMENT...] creates or updates one, from conda-forge alone.
+conda_environment() {
+  "$(conda_program)" "$1" -y -q -p "$2" --override-channels -c conda-forge "${@:3}" >&2
+}
+
+# use_conda_libraries NAME makes the builds that follow take all from that environment.
+use_conda_libraries() {
+  local place=$tools/$1
+  if [[ $(cat "$place/packages.txt" 2>/dev/null) != "${conda_packages[*]}" ]]; then
+    conda_program >/dev/null || fail "apt cannot give the libraries here, so they come from" \
+      "conda-forge. Put micromamba, mamba or conda on the PATH, and run this again." \
+      "It will install: ${conda_packages[*]}"
+    say "installing from conda-forge into $place: ${conda_packages[*]}"
+    rm -rf "$place"
+    conda_environment create "$place" "${conda_packages[@]}"
+    echo "${conda_packages[*]}" >"$place/packages.txt"
+  fi
+  libraries=$place
+  python=$place/bin/python3
+  PATH=$place/bin:$PATH
+}
+
+# Installs Arrow for the Python that runs the tests, and sets `arrow` to its folder.
+install_arrow() {
+  local place
+  place=$tools/${arrow_package/==/-}-$("$python" -c 'import sys; print(sys.implementation.cache_tag)')
+  arrow=$place/pyarrow
+  [[ ! -d $arrow ]] || return 0
+  say "installing $arrow_package from PyPI into $place"
+  "$python" -m pip install -q --disable-pip-version-check --root-user-action=ignore \
+    --only-binary=:all: --no-deps --target "$place" "$arrow_package" >&2
+}
+
+# Installs what a build needs: the system's packages where they do, and otherwise conda-forge's.
+# Its arguments are further packages of apt. It sets `libraries`, `python` and `arrow`.
+install_for_build() {
+  if [[ -n ${libraries:-} ]]; then
+    install_packages "$@"
+  elif apt_will_do; then
+    install_packages "${build_packages[@]}" "$(boost_package)" "$@"
+    libraries=/usr
+    python=/usr/bin/python3
+  else
+    use_conda_libraries libraries
+    (($# == 0)) || say "going without these, or their equivalents, unless they are there: $*"
+  fi
+  install_arrow
 }
 
 # install_conda_tool PROGRAM [PACKAGE] puts a program from conda-forge on the PATH. Fails if there
@@ -67,12 +151,12 @@ install_conda_tool() {
   local package=${2:-$1}
   PATH="$PATH:$tools/$package/bin"
   if command -v "$1" >/dev/null; then return; fi
-  if ! command -v micromamba >/dev/null; then
-    say "$1 comes from conda-forge, which needs micromamba on the PATH."
+  if ! conda_program >/dev/null; then
+    say "$1 comes from conda-forge, which needs micromamba, mamba or conda on the PATH."
     return 1
   fi
   say "installing $package from conda-forge into $tools/$package"
-  micromamba create -y -q -p "$tools/$package" -c conda-forge "$package" >&2
+  conda_environment create "$tools/$package" "$package"
 }
 
 # unpack_debian_tool PROGRAM PACKAGE puts one program of a package on the PATH, without the service
@@ -99,8 +183,9 @@ install_python_environment() {
     cp "$2" "$place/requirements.txt"
 }
 
-# install_client NAME CHECKOUT, for the Python package as it is now.
+# install_client NAME CHECKOUT, for the Python package as it is now, without the server.
 install_client() {
   say "installing the package factord into $tools/$1"
-  "$tools/$1/bin/pip" install -q --disable-pip-version-check --no-deps --force-reinstall "$2" >&2
+  FACTORD_CLIENT_ONLY=1 "$tools/$1/bin/pip" install -q --disable-pip-version-check --no-deps \
+    --force-reinstall "$2" >&2
 }

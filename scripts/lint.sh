@@ -25,7 +25,7 @@ ruff check -q .
 ruff format -q --diff .
 
 step mypy
-python python/hatch_build.py # The stubs of the messages.
+python python/build_backend.py # The stubs of the messages.
 mypy
 
 step clang-tidy

@@ -5,7 +5,7 @@
 
 #include <absl/status/status.h>
 #include <absl/status/statusor.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <string_view>

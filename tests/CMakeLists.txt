@@ -55,12 +55,12 @@ add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/libfuzzer.cc fuzz/targets.cc)
 target_link_libraries(fuzzer PRIVATE factord_cli factord_testing)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 
-# The system's Python comes first, since it has the packages that ./run installs.
-find_program(FACTORD_PYTHON python3 HINTS /usr/bin REQUIRED)
+find_program(FACTORD_PYTHON python3 REQUIRED)
+cmake_path(GET FACTORD_ARROW PARENT_PATH arrow_site)
 if(FACTORD_SANITIZERS)
   set(e2e_filter -m "not unsanitized")
 endif()
 add_test(NAME e2e COMMAND "${FACTORD_PYTHON}" -B -m pytest -n auto ${e2e_filter}
          WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 set_tests_properties(e2e PROPERTIES COST 1000 TIMEOUT 2700 ENVIRONMENT
-  "FACTORD_PROGRAM=$<TARGET_FILE:factord>;ASAN_OPTIONS=${asan_options};LSAN_OPTIONS=print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp")
+  "FACTORD_PROGRAM=$<TARGET_FILE:factord>;PYTHONPATH=${arrow_site};ASAN_OPTIONS=${asan_options};LSAN_OPTIONS=print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp")

@@ -22,6 +22,16 @@ jobs:
         with: {micromamba-binary-path: /usr/local/bin/micromamba, init-shell: none}
       - run: .ci/run
 
+  latest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    env: {FACTORD_CI_LACKS: "cuda,data,root"}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with: {init-shell: none}
+      - run: ./run test latest
+
   image:
     runs-on: ubuntu-latest
     timeout-minutes: 45

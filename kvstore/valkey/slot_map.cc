@@ -1,6 +1,6 @@
 #include "kvstore/valkey/slot_map.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,7 +1,6 @@
 """From dicts and data frames to items' details."""
 
 import math
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -10,8 +9,9 @@ import numpy as np
 
 from factord import v1
 from factord._connection import Connection
+from factord._dataframes import is_frame
 from factord._events import rows_to_keep
-from factord._frames import Frame, is_frame, text_of
+from factord._frames import Frame, text_of
 from factord._ids import check_lengths, is_null, lacks_id, tidy_ids, totals_among
 from factord._specs import parse
 from factord.errors import InvalidArgument
@@ -167,6 +167,4 @@ def items_of(
 ) -> list[v1.Item]:
     if is_frame(items):
         return _items_of_frame(client, items, columns)
-    if isinstance(items, str | os.PathLike):
-        raise InvalidArgument("give the items as a DataFrame or dicts; `factord items` reads files")
     return [_item_of(item, client.exact_ids) for item in items]

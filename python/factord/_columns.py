@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factord import v1
-from factord._frames import is_frame, text_of
+from factord._dataframes import columns_of, is_frame
+from factord._frames import text_of
 from factord._ids import as_array
 from factord._times import as_time_array
 from factord.errors import InvalidArgument
@@ -67,16 +68,7 @@ class Columns:
     """Those of a DataFrame, or of a dict of arrays in which one value goes with all rows."""
 
     def __init__(self, data: Any) -> None:
-        if isinstance(data, Mapping):
-            pairs = list(data.items())
-        elif hasattr(data, "iloc"):
-            if any(
-                name is not None and name not in list(data.columns) for name in data.index.names
-            ):
-                data = data.reset_index()  # A groupby leaves columns there.
-            pairs = [(name, data.iloc[:, i]) for i, name in enumerate(data.columns)]
-        else:
-            pairs = [(name, data[name]) for name in getattr(data, "column_names", data.columns)]
+        pairs = list(data.items()) if isinstance(data, Mapping) else columns_of(data)
         self._columns = [
             (str(name) or str(place), _vector_of(values))
             for place, (name, values) in enumerate(pairs, 1)

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from factord import v1
 from factord._arrays import as_floats, encode_ids, encode_input
 from factord._connection import Connection
+from factord._dataframes import is_frame
 from factord._events import AskForm, Events, events_of_arrays, events_of_frame
-from factord._frames import is_frame
 from factord._reading import Reading
 from factord.errors import InvalidArgument
 

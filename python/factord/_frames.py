@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from factord import v1
 from factord._connection import Connection
+from factord._dataframes import columns_of
 from factord._ids import as_array, is_null
 from factord._times import as_time_array
 from factord.errors import InvalidArgument
@@ -18,10 +19,6 @@ _PREVIEW_FIELDS = 12_000
 _LONGEST_PREVIEW = 64
 _PARSED_VALUES = 50_000
 _PARSED_BYTES = 1 << 20
-
-
-def is_frame(data: Any) -> bool:
-    return hasattr(data, "columns")
 
 
 def text_of(value: Any) -> str:
@@ -82,22 +79,19 @@ def parse_column(
 
 class Frame:
     def __init__(self, connection: Connection, frame: Any) -> None:
-        index = getattr(getattr(frame, "index", None), "names", ())
-        if any(name is not None and name not in list(frame.columns) for name in index):
-            frame = frame.reset_index()  # A groupby leaves the ids there.
+        columns = columns_of(frame)
         self.connection = connection
-        self._frame = frame
-        self.names = list(frame.columns)
+        self.names = [name for name, _ in columns]
+        self._values = [values for _, values in columns]
 
-    def column(self, position: int, rows: Any = slice(None)) -> NDArray[Any]:
-        if hasattr(self._frame, "iloc"):
-            return as_array(self._frame.iloc[rows, position])
-        return np.asarray(as_array(self._frame[self.names[position]])[rows])
+    def column(self, position: int, rows: NDArray[Any] | None = None) -> NDArray[Any]:
+        values = self._values[position]
+        if rows is not None:
+            values = values.take(rows) if hasattr(values, "take") else values[rows]
+        return as_array(values)
 
     def time_column(self, position: int) -> NDArray[Any]:
-        if hasattr(self._frame, "iloc"):
-            return as_time_array(self._frame.iloc[:, position])
-        return self.column(position)
+        return as_time_array(self._values[position])
 
     def choose(
         self,
@@ -108,7 +102,7 @@ class Frame:
         event: Any = None,
     ) -> v1.ChooseColumnsResponse:
         """Asks the server which column is which. `time` and `event` are those of a Reading."""
-        count = len(self._frame)
+        count = len(self._values[0]) if self._values else 0
         half = max(min(_PREVIEW_ROWS, _PREVIEW_FIELDS // (2 * len(self.names) or 1)), 1)
         rows = np.arange(min(half, count))
         if count > half:

@@ -9,6 +9,7 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from factord._dataframes import arrow_column_as_array, is_arrow_column
 from factord.errors import InvalidArgument
 
 Ids = ArrayLike | Sequence[int | str]
@@ -29,6 +30,8 @@ _SPACES = " \t"
 
 def as_array(data: Any) -> NDArray[Any]:
     """Left to itself, NumPy would make floats of some ids, and trim some strings."""
+    if is_arrow_column(data):
+        return arrow_column_as_array(data)
     if hasattr(getattr(data, "dtype", None), "construct_array_type"):  # One of pandas's own types.
         data = data.astype(object)
     return np.asarray(data) if hasattr(data, "__array__") else np.array(data, dtype=object)

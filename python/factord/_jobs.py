@@ -1,6 +1,5 @@
 """Fitting, the jobs that do it, and measuring the result."""
 
-import os
 import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -18,7 +17,7 @@ from factord._connection import Connection, new_request_id
 from factord._events import latest_ratings
 from factord._fit_data import Chunks, events_of, feature_chunks, pair_chunks, with_details
 from factord._frames import text_of
-from factord._program import run_on_file
+from factord._program import absolute_paths, are_paths, run_on_file
 from factord._reading import Reading
 from factord._specs import model_spec
 
@@ -53,9 +52,11 @@ class Jobs(Connection):
     ) -> v1.Job:
         """Trains the model afresh on its history and `data`, creating it if need be.
 
-        `data` is a DataFrame, a path, a tuple of users, items and perhaps labels, or a SciPy
-        matrix with a row for each user. With `labels`, that matrix has a row of features for each,
-        and the model is an fm. `columns` names the user, the item and any label, and `encoding`
+        `data` is a table of pandas, Polars or Arrow, a path or a list of paths, a tuple of users,
+        items and perhaps labels, or a SciPy matrix with a row for each user. With `labels`, that
+        matrix has a row of features for each, and the model is an fm.
+
+        `columns` names the user, the item and any label, and `encoding`
         is a file's. `time` and `event` name the columns of the events' times and types, or are
         False for none; `times` and `events` give those as arrays. `day_first` settles what
         01/02/2024 means. `force` publishes a result that is worse than the present model. The
@@ -78,8 +79,8 @@ class Jobs(Connection):
         )
         reading = Reading(columns, time, event, times, events, day_first, encoding, label)
         taken = ""
-        is_file = isinstance(data, str | os.PathLike) and labels is None
-        if items is not None and isinstance(items, str | os.PathLike) != is_file:
+        is_file = are_paths(data) and labels is None
+        if items is not None and are_paths(items) != is_file:
             raise errors.InvalidArgument("give data and items both as paths, or both in memory")
         details = [] if items is None or is_file else items_of(self, items)
         if label is not None or types:
@@ -93,7 +94,7 @@ class Jobs(Connection):
                 ["fit", "--detach", "--spec=-"] + ["--replace"] * replace + ["--force"] * force
             )
             command += [] if positive is None else [f"--positive={text_of(positive)}"]
-            command += [f"--items={os.path.abspath(str(items))}"] * (items is not None)
+            command += [f"--items={path}" for path in absolute_paths(items or [])]
             command += [f"--items-from={items_from}"] * bool(items_from)
             patch = json_format.MessageToJson(header.spec)
             reply, taken = run_on_file(self, command, [model], data, reading, stdin=patch)
@@ -149,7 +150,7 @@ class Jobs(Connection):
         """
         first, *others = [model] if isinstance(model, str) else model or [""]
         reading = Reading(columns, time, event, times, events, day_first, encoding, label)
-        if isinstance(data, str | os.PathLike) and labels is None:
+        if are_paths(data) and labels is None:
             command = ["evaluate"] + ["--include-seen"] * include_seen + ["--replay"] * replay
             reply, _ = run_on_file(self, command, [first, *others], data, reading)
             return json_format.Parse(reply, v1.EvaluateResponse(), ignore_unknown_fields=True)

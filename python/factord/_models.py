@@ -1,5 +1,6 @@
 """Creating, scoring and training models."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,10 +19,11 @@ from factord._arrays import (
 )
 from factord._columns import Columns, is_table
 from factord._connection import Connection
+from factord._dataframes import is_frame
 from factord._events import events_of_arrays, events_of_frame
-from factord._frames import is_frame
 from factord._ids import Ids, check_lengths, tidy_ids
 from factord._parts import call_in_parts
+from factord._program import are_paths, run_on_file
 from factord._reading import Reading
 from factord._specs import model_spec
 from factord.errors import InvalidArgument, ResourceExhausted
@@ -183,13 +185,18 @@ class Models(Connection):
     ) -> Trained:
         """Learns from a batch of events. A model that ranks needs no labels.
 
-        In place of `users`, `items` and `labels` it takes a DataFrame, as `fit` does. The
+        In place of `users`, `items` and `labels` it takes a table or a path, as `fit` does. The
         keywords for times and types are those of `fit` too. Events are learned in order of time.
         For a model of a table, `label` names the label's column if the Fit knew it by another name.
         """
         inputs = inputs or {}
         targets = as_floats(labels).reshape(-1)
         reading = Reading(columns, time, event, times, events, day_first, label=label)
+        if items is None and not inputs and are_paths(users):
+            if len(targets) or bucket or input_gradients or dry_run or request_id:
+                raise InvalidArgument("a file goes only with the keywords that say how to read it")
+            reply = json.loads(run_on_file(self, ["train"], [model], users, reading)[0])
+            return Trained(int(reply["version"]), reply["loss"], {}, [])
         rows = None
         found = self.get_model(model) if is_table(users) and items is None else None
         if found is not None and (inputs or len(targets)):

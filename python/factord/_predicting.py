@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,12 @@ import numpy as np
 from factord import v1
 from factord._arrays import Floats, as_floats
 from factord._columns import Columns, is_table
-from factord._frames import Frame, is_frame, text_of
+from factord._dataframes import is_frame
+from factord._frames import Frame, text_of
 from factord._ids import lacks_id
 from factord._models import Models
 from factord._parts import call_in_parts
-from factord._program import run_on_file
+from factord._program import Paths, are_paths, run_on_file
 from factord._reading import Reading
 from factord.errors import InvalidArgument
 
@@ -28,7 +28,7 @@ class Predicting(Models):
         In a dict, a single value goes with all rows. For a model of users and items, a row that
         lacks either gets NaN.
         """
-        if isinstance(data, str | os.PathLike):
+        if are_paths(data):
             return self._predict_file(model, data, min_version)
         if not is_table(data):
             raise InvalidArgument(
@@ -70,9 +70,9 @@ class Predicting(Models):
                 csv.writer(file).writerows([frame.names, *zip(*columns, strict=True)])
             return self._predict_file(model, path, min_version)
 
-    def _predict_file(self, model: str, path: str | os.PathLike[str], min_version: int) -> Floats:
+    def _predict_file(self, model: str, paths: Paths, min_version: int) -> Floats:
         command = ["predict", f"--min-version={min_version}"]
-        text, _ = run_on_file(self, command, [model], path, Reading(), as_json=False)
+        text, _ = run_on_file(self, command, [model], paths, Reading(), as_json=False)
         _, *rows = csv.reader(io.StringIO(text))
         scores = as_floats([(row[-1] or "nan").split("|") for row in rows])
         return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -1,5 +1,6 @@
 """What a model knows of its items and users: describing, reading and erasing it."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,10 +9,12 @@ from factord._arrays import encode_ids
 from factord._catalogue import Items, check_items, items_of
 from factord._columns import as_texts
 from factord._connection import Connection
+from factord._dataframes import is_frame
 from factord._events import warn
-from factord._frames import is_frame
 from factord._ids import Ids, check_lengths, tidy_ids
 from factord._parts import call_in_parts
+from factord._program import are_paths, run_on_file
+from factord._reading import Reading
 from factord.errors import InvalidArgument
 
 
@@ -27,10 +30,16 @@ class Records(Connection):
     ) -> int:
         """An item has an `id`, and any of `title`, `tags`, `attributes` and `available`.
 
-        A DataFrame is read as `factord items` reads a file. `columns` names the id, the title, the
+        A table or a path is read as by `factord items`. `columns` names the id, the title, the
         tags and the availability, or the first few, with None for one that it lacks. In place of
         `items`, `details_from` names a model whose details replace these. Returns the version.
         """
+        if are_paths(items):
+            if details_from or request_id:
+                raise InvalidArgument("a file goes without details_from and request_id")
+            names = columns and ["" if name is None else name for name in columns]
+            reply, _ = run_on_file(self, ["items"], [model], items, Reading(names))
+            return int(json.loads(reply)["version"])
         changes = items_of(self, items, columns)
 
         def request_of(part: slice) -> v1.UpdateItemsRequest:

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from harness import (
     PROGRAM,
@@ -106,10 +107,10 @@ def replies(output):
 
 @pytest.mark.parametrize(
     ("client", "name"),
-    [("curl", "README.md#with-curl"), ("grpcurl", "README.md#with-grpcurl")],
+    [("curl", "docs/api.md#with-curl"), ("grpcurl", "docs/api.md#with-grpcurl")],
     ids=["curl", "grpcurl"],
 )
-def test_the_readme_creates_trains_and_scores(server, client, name):
+def test_an_example_creates_trains_and_scores(server, client, name):
     tool(client)
     created, trained, scored = replies(run_example(server, name))
     assert (created["version"], trained["version"], scored["version"]) == ("1", "2", "2")
@@ -117,8 +118,13 @@ def test_the_readme_creates_trains_and_scores(server, client, name):
     assert scored["scores"][0] > scored["scores"][1] > 2.5
 
 
-def test_the_readmes_command_line_example(server, ratings):
-    assert "restored friday" in run_example(server, "README.md#from-the-command-line")
+def test_the_readmes_storefront(server, orders):
+    orders.write_text(orders.read_text() + "17733,1\n17733,6\nu1,22697\n")
+    titles = "".join(f"{item},Product {item}\n" for item in range(100))
+    orders.with_name("products.csv").write_text(f"id,title\n{titles}22697,Teacup\n")
+    output = run_example(server, "README.md#a-storefronts-lists")
+    assert len(re.findall(r"learned +(Product|Teacup)", output)) == 20
+    assert "22697" in server.output("history", "shop", 17733)
 
 
 @pytest.mark.unsanitized
@@ -265,7 +271,8 @@ def test_the_examples_of_clicks(server):
     output = run_example(server, "docs/clicks.md#from-a-file-to-a-served-model")
     assert re.findall(r"^(hat|fan) +[\d.]+ +learned", output, re.M) == ["hat", "fan"]
     assert len((server.data.parent / "scored.csv").read_text().splitlines()) == 5001
-    assert ",clicked,score\n" in run_example(server, "README.md#clicks-from-any-table")
+    assert "AUC" in run_example(server, "README.md#clicks-from-any-table")
+    assert pq.read_table(server.data.parent / "scored.parquet")["score"].length() == 5000
 
 
 def test_the_example_of_features(server):
@@ -332,14 +339,14 @@ def test_the_demo_on_movielens(tmp_path, data):
     lists_around_the_click(output)
 
 
-def test_without_apt_run_lists_what_is_needed(tmp_path):
-    for name in ("bash", "dirname", "fold", "sed"):
+def test_without_apt_or_conda_run_lists_what_is_needed(tmp_path):
+    for name in ("bash", "cat", "dirname"):
         (tmp_path / name).symlink_to(shutil.which(name))
-    variables = environment(PATH=str(tmp_path))
+    variables = environment(PATH=str(tmp_path), XDG_CACHE_HOME=str(tmp_path))
     result = subprocess.run([ROOT / "run", "build"], env=variables, capture_output=True, text=True)
     assert result.returncode == 1
-    assert "no apt here" in result.stderr
-    assert "libgrpc++-dev" in result.stderr
+    assert "Put micromamba, mamba or conda on the PATH" in result.stderr
+    assert " libgrpc " in result.stderr
 
 
 @pytest.mark.parametrize(

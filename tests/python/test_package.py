@@ -1,4 +1,4 @@
-"""The package as a stranger installs it, and the docs' examples."""
+"""The client as a stranger installs it, and the docs' examples. tests/wheel has the server too."""
 
 import re
 import shutil
@@ -39,13 +39,10 @@ def repository(tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("source", ["checkout", "git"])
-def test_it_installs_into_a_clean_environment_and_runs_the_readme(repository, tmp_path, source):
+def test_the_client_alone_installs_and_runs_the_readme(repository, tmp_path):
     run(sys.executable, "-m", "venv", "clean", cwd=tmp_path)
-    install = example("docs/python.md#python")
-    if source == "git":
-        install = install.split("# or: ")[1].replace("URL", f"file://{repository}")
-    run("bash", "-ec", f". ../clean/bin/activate; {install}", cwd=repository)
+    install = example("docs/install.md#the-client-alone").replace("URL", f"file://{repository}")
+    run("bash", "-ec", f". clean/bin/activate; {install}", cwd=tmp_path)
     shutil.rmtree(repository)
 
     (site,) = tmp_path.glob("clean/lib/*/site-packages")
@@ -53,6 +50,7 @@ def test_it_installs_into_a_clean_environment_and_runs_the_readme(repository, tm
         assert (site / "factord" / typed).exists()
     (wheel,) = site.glob("factord-*.dist-info/WHEEL")
     assert "Tag: py3-none-any" in wheel.read_text()
+    assert not (tmp_path / "clean/bin/factord").exists()
 
     script = example("README.md#from-python")
     printed = run(tmp_path / "clean/bin/python", "-c", script, cwd=tmp_path)
