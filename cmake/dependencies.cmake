@@ -55,6 +55,6 @@ if(missing_packages)
   list(JOIN missing_packages " " missing_packages)
   message(FATAL_ERROR
     "factord's server needs these packages, by their names in Debian: ${missing_packages}\n"
-    "In a checkout, ./run prepare installs them. "
+    "In a checkout, ./run wheel installs what it needs and builds the same package. "
     "For the Python client alone, set FACTORD_CLIENT_ONLY=1.")
 endif()

@@ -52,7 +52,7 @@ as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
-can_be_root() { ((EUID == 0)) || command -v sudo >/dev/null; }
+can_be_root() { ((EUID == 0)) || sudo -n true 2>/dev/null || sudo -v 2>/dev/null; }
 
 missing_packages() {
   local package
@@ -72,7 +72,7 @@ install_packages() {
   mapfile -t missing < <(missing_packages "$@")
   ((${#missing[@]} > 0)) || return 0
   say "installing with apt: ${missing[*]}"
-  can_be_root || fail "that needs root, and there is no sudo; install them as root"
+  can_be_root || fail "that needs root, and sudo does not give it; install them as root"
   as_root apt-get update -qq >&2
   as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends -o Dpkg::Use-Pty=0 "${missing[@]}" >/dev/null
@@ -90,7 +90,7 @@ apt_will_do() {
   command -v apt-get >/dev/null || return
   if [[ -z $(boost_package) ]] && can_be_root; then as_root apt-get update -qq >&2; fi
   [[ -n $(boost_package) ]] || return
-  can_be_root || [[ -z $(missing_packages "${build_packages[@]}" "$(boost_package)") ]]
+  [[ -z $(missing_packages "${build_packages[@]}" "$(boost_package)") ]] || can_be_root
 }
 
 # Prints the first of conda's programs that is on the PATH.

@@ -7,6 +7,7 @@
 #include "cli/commands/file_flags.h"
 #include "cli/commands/table_output.h"
 #include "cli/io/files.h"
+#include "cli/read/parts.h"
 #include "cli/read/table_reader.h"
 #include "status/errors.h"
 
@@ -118,6 +119,8 @@ absl::Status Predict(const Target& target, const PredictOptions& options) {
   if (target.json) return InvalidArgument("predict writes CSV or Parquet; leave out --json");
   if (options.output.Format() == "jsonl")
     return InvalidArgument("predict writes CSV or Parquet; give --output another ending");
+  if (options.output.path != "-" && WouldBePart(options.output.path, options.file.paths))
+    return InvalidArgument("--output lies in a folder that is read, and would become a part of it");
   const Client client(target);
   ASSIGN_OR_RETURN(const v1::Model model, GetModel(client, target.model));
   v1::ScoreRequest request;

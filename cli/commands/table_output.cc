@@ -8,13 +8,22 @@
 #include "status/errors.h"
 
 namespace factord::cli {
+namespace {
+
+std::string CheckIsUncompressed(const std::string& path) {
+  const bool is_compressed = path.ends_with(".gz") || path.ends_with(".zst");
+  return is_compressed ? "factord does not compress; pipe its output through gzip or zstd" : "";
+}
+
+}  // namespace
 
 std::vector<CLI::Option*> TableOutput::AddFlags(CLI::App& app,
                                                 const std::vector<std::string>& formats) {
   return {app.add_option("--format", format, "By default the ending of --output, or else csv")
               ->check(CLI::IsMember(formats)),
           app.add_option("-o,--output", path, "The file to write; it appears only when it is whole")
-              ->type_name("FILE")};
+              ->type_name("FILE")
+              ->check(CheckIsUncompressed)};
 }
 
 std::string TableOutput::Format() const {

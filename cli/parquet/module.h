@@ -26,6 +26,10 @@ class ParquetReader {
   virtual ~ParquetReader() = default;
 
   virtual const std::vector<ParquetColumn>& columns() const = 0;
+  virtual int64_t size() const = 0;
+
+  // Returns an entry of the file's metadata, or "".
+  virtual std::string MetadataOf(const std::string& key) const = 0;
 
   // Returns false at the end. The fields last until the next call.
   virtual absl::StatusOr<bool> Next(Row& row) = 0;

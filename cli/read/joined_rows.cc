@@ -76,6 +76,11 @@ absl::Status JoinedRows::CheckFits(const FileFacts& part) const {
     return InvalidArgument("{} has a header, and {} has none; --header or --no-header settles that",
                            part.name, largest_.name);
   }
+  if (part.preview.header.empty() && part.separator != largest_.separator) {
+    return InvalidArgument(
+        "{} has no header, and is not written as {} is; if it has no rows, move it away", part.name,
+        largest_.name);
+  }
   if (part.preview.header.empty() && part.preview.width != largest_.preview.width) {
     return InvalidArgument("{} has {} and no header, and {} has {}", part.name,
                            Counted(part.preview.width, "field"), largest_.name,

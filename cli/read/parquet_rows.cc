@@ -1,5 +1,9 @@
 #include "cli/read/parquet_rows.h"
 
+#include <boost/json/parse.hpp>
+
+#include <cmath>
+
 #include "status/errors.h"
 #include "status/text.h"
 
@@ -15,8 +19,36 @@ absl::StatusOr<std::unique_ptr<RowSource>> ParquetRows::Open(ByteReader bytes, s
   auto reader = module->OpenReader(fileno(file.get()));
   if (!reader.ok()) return rows->Unreadable(reader.status());
   rows->reader_ = *std::move(reader);
+  rows->FindRangeIndex();
   RETURN_IF_ERROR(rows->ReadPreview());
   return rows;
+}
+
+void ParquetRows::FindRangeIndex() {
+  boost::system::error_code error;
+  const boost::json::value pandas = boost::json::parse(reader_->MetadataOf("pandas"), error);
+  const auto member = [&](const std::string& key) {
+    const boost::json::value* const found = pandas.find_pointer("/index_columns/0/" + key, error);
+    return found == nullptr ? boost::json::value() : *found;
+  };
+  const auto name = member("name"), start = member("start"), stop = member("stop"),
+             step = member("step");
+  if (!name.is_string() || !start.is_int64() || !stop.is_int64() || !step.is_int64()) return;
+  // A part may carry the metadata of the whole table.
+  const double span = stop.to_number<double>() - start.to_number<double>();
+  if (std::ceil(span / step.to_number<double>()) != static_cast<double>(reader_->size())) return;
+  index_ = {std::string(name.get_string()), start.get_int64(), step.get_int64()};
+}
+
+absl::StatusOr<bool> ParquetRows::ReadRow(Row& row) {
+  const absl::StatusOr<bool> more = reader_->Next(row);
+  if (!more.ok()) return Unreadable(more.status());
+  if (*more && index_) {
+    row.fields.emplace_back(index_->field = std::to_string(index_->next));
+    row.kinds.push_back(FieldKind::kScalar);
+    __builtin_add_overflow(index_->next, index_->step, &index_->next);  // Only past the last row.
+  }
+  return *more;
 }
 
 absl::Status ParquetRows::ReadPreview() {
@@ -26,12 +58,13 @@ absl::Status ParquetRows::ReadPreview() {
     preview.header.push_back(name);
     facts_.types.push_back(type);
   }
+  if (index_) preview.header.push_back(index_->name);
   preview.width = preview.header.size();
+  facts_.types.resize(preview.width);
   if (preview.width == 0) return InvalidArgument("{} has no columns", facts_.name);
   for (Row row; preview.rows.size() < kPreviewRows;) {
-    const absl::StatusOr<bool> more = reader_->Next(row);
-    if (!more.ok()) return Unreadable(more.status());
-    if (!*more) break;
+    ASSIGN_OR_RETURN(const bool more, ReadRow(row));
+    if (!more) break;
     preview.rows.emplace_back(row.fields.begin(), row.fields.end());
     preview_kinds_.push_back(row.kinds);
   }
@@ -46,10 +79,9 @@ absl::StatusOr<bool> ParquetRows::Next(bool /*may_pause*/, Row& row) {
     row.kinds = preview_kinds_[rows_++];
     return true;
   }
-  const absl::StatusOr<bool> more = reader_->Next(row);
-  if (!more.ok()) return Unreadable(more.status());
-  rows_ += *more ? 1 : 0;
-  return *more;
+  ASSIGN_OR_RETURN(const bool more, ReadRow(row));
+  rows_ += more ? 1 : 0;
+  return more;
 }
 
 std::string ParquetRows::Position() const { return rows_ == 0 ? "" : fmt::format("row {}", rows_); }

@@ -2,6 +2,7 @@
 #define FACTORD_CLI_READ_PARQUET_ROWS_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "cli/parquet/module.h"
@@ -23,10 +24,21 @@ class ParquetRows final : public RowSource {
   std::string Position() const override;
 
  private:
+  void FindRangeIndex();
   absl::Status ReadPreview();
+  absl::StatusOr<bool> ReadRow(Row& row);
   absl::Status Unreadable(const absl::Status& cause) const;
 
+  // pandas stores an index of evenly spaced integers only as metadata. With a name, it is a column.
+  struct RangeIndex {
+    std::string name;
+    int64_t next = 0;
+    int64_t step = 1;
+    std::string field;
+  };
+
   std::unique_ptr<ParquetReader> reader_;
+  std::optional<RangeIndex> index_;
   std::vector<std::vector<FieldKind>> preview_kinds_;
   size_t rows_ = 0;  // That Next has given.
 };

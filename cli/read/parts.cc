@@ -1,10 +1,10 @@
 #include "cli/read/parts.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cstring>
 #include <filesystem>
+#include <set>
 
 #include "cli/io/files.h"
 #include "status/errors.h"
@@ -24,15 +24,39 @@ bool IsHiddenName(const std::string& name) {
          (name.starts_with('_') && name.find('=') == std::string::npos);
 }
 
-// Such a table keeps the files of its earlier versions, and only its log tells them apart.
-absl::Status CheckIsNoVersionedTable(const fs::path& folder) {
-  constexpr std::array<std::pair<const char*, const char*>, 2> kLogs = {
-      {{"_delta_log", "Delta Lake"}, {".hoodie", "Hudi"}}};
-  for (const auto& [log, format] : kLogs) {
-    if (std::error_code error; !fs::exists(folder / log, error)) continue;
+bool HasFileEndingIn(const fs::path& folder, std::string_view ending) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (entry->path().native().ends_with(ending)) return true;
+  }
+  return false;
+}
+
+// Refuses a folder whose files are not the rows of its table.
+absl::Status CheckIsPlainFolder(const fs::path& folder) {
+  std::error_code error;
+  const char* const format = fs::exists(folder / "_delta_log", error)                 ? "Delta Lake"
+                             : fs::exists(folder / ".hoodie", error)                  ? "Hudi"
+                             : HasFileEndingIn(folder / "metadata", ".metadata.json") ? "Iceberg"
+                                                                                      : nullptr;
+  if (format != nullptr) {
     return InvalidArgument(
         "{} is a table of {}, whose files hold deleted rows too; export it as plain Parquet",
         Printable(folder.string()), format);
+  }
+  if (HasFileEndingIn(folder / "_temporary", "") && !fs::exists(folder / "_SUCCESS", error)) {
+    return InvalidArgument(
+        "{} has _temporary and no _SUCCESS, so the job that writes it has not ended",
+        Printable(folder.string()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckLiesInPlainFolders(const fs::path& path) {
+  std::error_code error;
+  for (fs::path inner = fs::weakly_canonical(path, error); inner.has_relative_path();) {
+    inner = inner.parent_path();
+    RETURN_IF_ERROR(CheckIsPlainFolder(inner));
   }
   return absl::OkStatus();
 }
@@ -45,11 +69,13 @@ absl::Status AddParts(const fs::path& path, int depth, std::vector<Part>& parts)
       return InvalidArgument("{} is a pipe, and so cannot be one of several files",
                              Printable(path.string()));
     parts.push_back({path, fs::file_size(path, error)});
-    return error ? CannotList(path, error) : absl::OkStatus();
+    if (error) return CannotList(path, error);
+    if (parts.back().bytes > 0 || path.extension() != ".parquet") return absl::OkStatus();
+    return InvalidArgument("{} has no bytes, so it was cut short", Printable(path.string()));
   }
   if (depth == kMaxDepth)
     return InvalidArgument("{} is over {} folders deep", Printable(path.string()), kMaxDepth);
-  RETURN_IF_ERROR(CheckIsNoVersionedTable(path));
+  RETURN_IF_ERROR(CheckIsPlainFolder(path));
   std::vector<fs::path> entries;
   for (fs::directory_iterator entry(path, error), end; entry != end; entry.increment(error)) {
     if (!IsHiddenName(entry->path().filename())) entries.push_back(entry->path());
@@ -86,16 +112,18 @@ std::vector<std::string> FoldersOf(const fs::path& path) {
   return names;
 }
 
-size_t CountCommonFolders(const std::vector<std::string>& paths) {
+// Counts the folders that lead to the table. Those of the form key=value at the end are part of it.
+size_t CountFoldersAboveTable(const std::vector<std::string>& paths) {
   std::vector<std::string> common = FoldersOf(paths[0]);
   for (const std::string& path : paths)
     common.erase(std::ranges::mismatch(common, FoldersOf(path)).in1, common.end());
+  while (!common.empty() && common.back().find('=') != std::string::npos) common.pop_back();
   return common.size();
 }
 
-absl::Status AddKeys(size_t common_folders, Part& part) {
+absl::Status AddKeys(size_t folders_above, Part& part) {
   const std::vector<std::string> folders = FoldersOf(part.path);
-  for (size_t i = common_folders; i < folders.size(); ++i) {
+  for (size_t i = folders_above; i < folders.size(); ++i) {
     const std::string_view name = folders[i];
     const size_t sign = name.find('=');
     if (sign == 0 || sign == std::string_view::npos) continue;
@@ -116,12 +144,27 @@ absl::StatusOr<std::vector<Part>> ListParts(const std::vector<std::string>& path
   std::vector<Part> parts;
   for (const std::string& path : paths) {
     if (path == "-") return InvalidArgument("standard input cannot be one of several files");
+    RETURN_IF_ERROR(CheckLiesInPlainFolders(path));
     // A shell's * takes in Spark's marker, which is empty or else JSON.
     if (fs::path(path).filename() != "_SUCCESS") RETURN_IF_ERROR(AddParts(path, 0, parts));
   }
-  const size_t common_folders = CountCommonFolders(paths);
-  for (Part& part : parts) RETURN_IF_ERROR(AddKeys(common_folders, part));
+  const size_t folders_above = CountFoldersAboveTable(paths);
+  std::set<fs::path> files;
+  for (Part& part : parts) {
+    if (std::error_code error; !files.insert(fs::weakly_canonical(part.path, error)).second)
+      return InvalidArgument("{} would be read twice", Printable(part.path));
+    RETURN_IF_ERROR(AddKeys(folders_above, part));
+  }
   return parts;
+}
+
+bool WouldBePart(const std::string& file, const std::vector<std::string>& paths) {
+  std::error_code error;
+  const fs::path place = fs::weakly_canonical(fs::absolute(file, error), error);
+  return std::ranges::any_of(paths, [&](const std::string& path) {
+    const fs::path below = place.lexically_relative(fs::weakly_canonical(path, error));
+    return fs::is_directory(path, error) && std::none_of(below.begin(), below.end(), IsHiddenName);
+  });
 }
 
 std::string NameOfFiles(const std::vector<std::string>& paths) {

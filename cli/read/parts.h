@@ -19,8 +19,11 @@ struct Part {
 };
 
 // A folder stands for the files below it, in the order of their names, but for the hidden ones and
-// the markers that Spark and its like write. Only folders below the paths' common one give keys.
+// the markers that Spark and its like write. One file that is named alone has no keys.
 absl::StatusOr<std::vector<Part>> ListParts(const std::vector<std::string>& paths);
+
+// Says whether a file that is yet to be written would be a part of one of those folders.
+bool WouldBePart(const std::string& file, const std::vector<std::string>& paths);
 
 // Returns a name for messages, such as "a.csv (and 2 more)".
 std::string NameOfFiles(const std::vector<std::string>& paths);

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include "cli/io/output.h"
@@ -25,7 +26,12 @@ absl::StatusOr<RecordReader> RecordReader::Open(const ReadOptions& options,
     return InvalidArgument("{} is empty{}", NameOfFiles(options.paths),
                            options.skip_lines > 0 ? " below --skip-lines" : "");
   }
-  return RecordReader(std::move(source), options);
+  RecordReader reader(std::move(source), options);
+  const std::string folder = std::filesystem::path(parts[0].path).parent_path().filename();
+  if (is_one_file && folder.find('=') != std::string::npos)
+    reader.Note(fmt::format("taking no column from the folder {}; name the folder for that",
+                            Quoted(folder)));
+  return reader;
 }
 
 absl::Status RecordReader::Require(size_t column) const {

@@ -77,8 +77,8 @@ uint64_t NewStamp() {
   return std::uniform_int_distribution<uint64_t>(1)(device);
 }
 
-const Part& PartOf(const State& state, const std::string& name) {
-  const auto found = state.parts().find(name);
+const Part& PartOf(const State& state, std::string_view name) {
+  const auto found = state.parts().find(std::string(name));
   return found == state.parts().end() ? Part::default_instance() : found->second;
 }
 

@@ -50,7 +50,7 @@ std::vector<Cell> Unpack(const Cells& cells);
 uint64_t NewStamp();
 
 // Returns the named part, or an empty one if the state has none.
-const Part& PartOf(const State& state, const std::string& name);
+const Part& PartOf(const State& state, std::string_view name);
 
 // Returns the state's serial, for which format 1 has only the version.
 inline uint64_t SerialOf(const State& state) { return std::max(state.serial(), state.version()); }

@@ -25,6 +25,14 @@ def is_arrow_column(data: Any) -> bool:
     return _library_of(data) in ("pyarrow", "polars") and hasattr(data, "to_numpy")
 
 
+def _text_of_bytes(value: bytes) -> str:
+    """As from a Parquet file."""
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value.hex()
+
+
 def arrow_column_as_array(column: Any) -> NDArray[Any]:
     """Left to itself, NumPy would make floats of integers that have a null among them."""
     is_polars = _library_of(column) == "polars"
@@ -33,6 +41,8 @@ def arrow_column_as_array(column: Any) -> NDArray[Any]:
     if _HELD_WITH_NULLS.match(kind) or (_INTEGERS.match(kind) and not nulls):
         return np.asarray(column)
     values = column.to_list() if is_polars else column.to_pylist()
+    if "binary" in kind:
+        values = [_text_of_bytes(each) if isinstance(each, bytes) else each for each in values]
     return np.fromiter(values, dtype=object, count=len(values))
 
 

@@ -14,7 +14,7 @@ from factord.errors import JobFailed
 
 _OWN_PROGRAM = Path(__file__).with_name("bin") / "factord"  # A client alone has none.
 
-Paths = str | os.PathLike[str] | list[str | os.PathLike[str]]
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 def find_program() -> str:
@@ -30,14 +30,17 @@ def find_program() -> str:
 
 
 def are_paths(data: Any) -> TypeGuard[Paths]:
-    """A path or a list of them."""
-    paths = data if isinstance(data, list) and data else [data]
+    """A path, or a list or a tuple of them."""
+    paths = data if isinstance(data, list | tuple) and data else [data]
     return all(isinstance(path, str | os.PathLike) for path in paths)
 
 
 def absolute_paths(paths: Paths) -> list[str]:
     """Raises for one that is not there."""
-    absolute = [os.path.abspath(path) for path in (paths if isinstance(paths, list) else [paths])]
+    absolute = [
+        os.path.abspath(path)
+        for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+    ]
     for path in absolute:
         os.stat(path)
     return absolute

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
+#include <type_traits>
 
 #include "status/errors.h"
 #include "status/text.h"
@@ -40,7 +42,11 @@ void AppendBytesOf(Number number, std::string& raw) {
 template <typename Number>
 absl::Status AppendNumber(const json::value& element, const char* what, std::string& raw) {
   boost::system::error_code error;
-  AppendBytesOf(element.to_number<Number>(error), raw);
+  const bool is_missing =
+      element.is_null() && std::is_floating_point_v<Number>;  // JSON has no NaN.
+  AppendBytesOf(
+      is_missing ? std::numeric_limits<Number>::quiet_NaN() : element.to_number<Number>(error),
+      raw);
   return error ? InvalidArgument("its data must be {}", what) : absl::OkStatus();
 }
 

@@ -104,7 +104,8 @@ def test_folders_keys_are_columns_and_parts_come_in_the_order_of_their_numbers(s
     assert (
         inspect(rows)["events"] == inspect(*rows.glob("*/*/*"))["events"] == {"view": 2, "a:b": 1}
     )
-    assert inspect(rows / "event=view")["event_column"] is None
+    assert inspect(rows / "event=view/hour=9")["events"] == {"view": 1}
+    assert "taking no column from" in run("inspect", rows / "event=view/hour=9/a.csv").stderr
 
 
 def test_a_key_is_the_label_or_the_time_only_if_nothing_else_could_be_meant(folder):
@@ -148,6 +149,10 @@ def test_parts_may_gain_a_column_and_differ_in_a_columns_type(shop, tmp_path):
         ({"a": "1,2\n" * 9, "b": "user,item\n1,2\n"}, "b has a header, and"),
         ({"a": "1 2:1 3:1\n" * 2, "b": "user,item\n1,2\n"}, "is libsvm"),
         ({"a": "1,2\n", "_delta_log/0.json": "{}"}, "a table of Delta Lake"),
+        ({"data/a": "1,2\n", "metadata/v1.metadata.json": "{}"}, "a table of Iceberg"),
+        ({"a": "1,2\n", "_temporary/0/b": "1,3\n"}, "has not ended"),
+        ({"a": "1,2\n", "b.parquet": ""}, "b.parquet has no bytes"),
+        ({"a": "user,item\n1,2\n3,4\n", "a.md5": "0cc175  a\n"}, "a.md5 has no header"),
     ],
 )
 def test_parts_that_are_not_one_table_are_refused(folder, files, cause):
@@ -160,3 +165,12 @@ def test_a_loop_of_links_a_pipe_and_a_missing_file_are_refused(folder):
     assert "No such file" in complaint(run("inspect", rows, rows / "b"))
     (rows / "again").symlink_to(rows)
     assert "folders deep" in complaint(run("inspect", rows))
+
+
+def test_no_part_is_read_twice_or_from_a_versioned_table_or_made_by_predict(shop, folder):
+    rows = folder({"day=1/a": "user,item\nu1,2\n", "day=2/a": "user,item\nu1,3\n"})
+    assert "would be read twice" in complaint(run("inspect", rows, rows / "day=1"))
+    assert "would become a part" in complaint(shop.run("predict", "shop", rows, "-o", rows / "o"))
+    shop.output("predict", "shop", rows, "-o", rows.with_name("rows.csv"))
+    (rows / "_delta_log").mkdir()
+    assert "Delta Lake" in complaint(run("inspect", *rows.glob("*/a")))

@@ -90,3 +90,12 @@ def test_a_bad_request_is_told_its_fault(shop):
         assert (got, cause in reply["error"]) == (status, True), reply
     assert ask(shop, "/v2/models/none/infer", good)[0] == 404
     assert ask(shop, "/v2/repository/index", {})[0] == 404
+
+
+def test_null_is_a_missing_number(server):
+    rows = "".join(f"{'' if n % 2 else n / 8},{n % 2}\n" for n in range(100))
+    server.output("fit", "ads", "-", "--label=clicked", stdin="price,clicked\n" + rows)
+    price = {"name": "price", "shape": [2], "datatype": "FP32", "data": [None, 2]}
+    scores = ask(server, "/v2/models/ads/infer", {"inputs": [price]})[1]["outputs"][0]["data"]
+    inputs = [{"name": "price", "values": {"texts": ["", "2"]}}]
+    assert scores == pytest.approx(server.call("Score", model="ads", inputs=inputs)["scores"])

@@ -193,3 +193,16 @@ def test_all_lists_are_those_of_the_csv_file_but_unescaped(shop):
     for column, texts in zip(lists.columns[:4], zip(*lines, strict=True), strict=False):
         assert column.combine_chunks() == pa.array(texts).cast(column.type)
     assert set(lists["title"].to_pylist()) == {"=1+1"}
+
+
+def test_what_pandas_keeps_in_metadata(tmp_path):
+    index = {"kind": "range", "name": "user", "start": 7, "stop": 607, "step": 2}
+    table = pa.table(
+        {"item": [1] * 300}, metadata={"pandas": json.dumps({"index_columns": [index]})}
+    )
+    pq.write_table(table, tmp_path / "f")
+    assert inspect(tmp_path / "f")["users"] == 300
+    assert 'user "7", item "1"' in run("inspect", tmp_path / "f").stdout
+    period = pa.field("date", pa.int64(), metadata={"ARROW:extension:name": "pandas.period"})
+    pq.write_table(table.append_column(period, [[19_753] * 300]), tmp_path / "f")
+    assert "dt.to_timestamp()" in complaint(run("inspect", tmp_path / "f"))

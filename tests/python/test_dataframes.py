@@ -74,3 +74,13 @@ def test_a_file_goes_without_the_keywords_of_one_call(client, orders):
     client.fit("shop", orders, progress=False, factors=2)
     with pytest.raises(factord.InvalidArgument, match="a file goes only with"):
         client.train("shop", orders, dry_run=True)
+
+
+def test_bytes_are_the_ids_that_a_file_gives_and_a_tuple_may_hold_paths(client, tmp_path):
+    table = pa.table({"user": [b"ann", b"\xff\x01"], "item": [1, 2]})
+    for n in range(2):
+        pq.write_table(table.slice(n, 1), tmp_path / str(n))
+    client.fit("file", (tmp_path / "0", str(tmp_path / "1")), progress=False)
+    client.fit("table", pl.from_arrow(table), progress=False)
+    for model in ("file", "table"):
+        assert [client.get_history(model, user)[0].item for user in ("ann", "ff01")] == ["1", "2"]

@@ -3,8 +3,10 @@
 #include <arrow/array.h>
 #include <arrow/io/file.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/key_value_metadata.h>
 #include <fcntl.h>
 #include <parquet/arrow/reader.h>
+#include <parquet/metadata.h>
 
 #include "cli/parquet/arrow/attempt.h"
 #include "cli/parquet/arrow/text_column.h"
@@ -17,6 +19,12 @@ constexpr int64_t kRowsInABatch = 2048;
 // pandas stores an index that has no name under such a one.
 bool IsUnnamedIndex(const arrow::Field& field) {
   return field.name().starts_with("__index_level_");
+}
+
+// Its numbers count days, months or the like, and would pass for seconds.
+bool IsPeriod(const arrow::Field& field) {
+  return field.HasMetadata() &&
+         field.metadata()->Get("ARROW:extension:name").ValueOr("") == "pandas.period";
 }
 
 void AddColumns(const arrow::Field& field, std::vector<ParquetColumn>& columns) {
@@ -56,6 +64,10 @@ class ArrowReader final : public ParquetReader {
     ARROW_ASSIGN_OR_RAISE(batches_, file_->GetRecordBatchReader());
     schema_ = batches_->schema();
     for (const auto& field : schema_->fields()) {
+      if (IsPeriod(*field)) {
+        return arrow::Status::Invalid("the column ", field->name(),
+                                      " has periods of pandas; convert it with dt.to_timestamp()");
+      }
       if (!IsUnnamedIndex(*field)) AddColumns(*field, columns_);
     }
     return arrow::Status::OK();
@@ -63,8 +75,15 @@ class ArrowReader final : public ParquetReader {
 
   const std::vector<ParquetColumn>& columns() const override { return columns_; }
 
+  int64_t size() const override { return file_->parquet_reader()->metadata()->num_rows(); }
+
+  std::string MetadataOf(const std::string& key) const override {
+    const auto entries = file_->parquet_reader()->metadata()->key_value_metadata();
+    return entries == nullptr ? "" : entries->Get(key).ValueOr("");
+  }
+
   absl::StatusOr<bool> Next(Row& row) override {
-    while (next_ == size_) {
+    while (next_ == batch_size_) {
       if (at_end_) return false;
       if (absl::Status status = Attempt([this] { return ReadBatch(); }); !status.ok())
         return status;
@@ -92,7 +111,7 @@ class ArrowReader final : public ParquetReader {
         ARROW_RETURN_NOT_OK(AddTexts(batch->column(i), batch_));
     }
     next_ = 0;
-    size_ = batch->num_rows();
+    batch_size_ = batch->num_rows();
     return arrow::Status::OK();
   }
 
@@ -102,7 +121,7 @@ class ArrowReader final : public ParquetReader {
   std::vector<ParquetColumn> columns_;
   std::vector<TextColumn> batch_;
   int64_t next_ = 0;
-  int64_t size_ = 0;
+  int64_t batch_size_ = 0;
   bool at_end_ = false;
 };
 

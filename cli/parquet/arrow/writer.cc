@@ -88,8 +88,10 @@ class ArrowWriter final : public RowWriter {
     arrow::ArrayVector columns;
     for (int i = 0; i < schema_->num_fields(); ++i) {
       ARROW_ASSIGN_OR_RAISE(const auto texts, texts_[i].Finish());
-      ARROW_RETURN_NOT_OK(
-          ParseTexts(texts, schema_->field(i)->type()).Value(&columns.emplace_back()));
+      const arrow::Field& field = *schema_->field(i);
+      const arrow::Status parsed = ParseTexts(texts, field.type()).Value(&columns.emplace_back());
+      if (!parsed.ok())
+        return parsed.WithMessage("cannot write the column ", field.name(), ": ", parsed.message());
     }
     return file_->WriteRecordBatch(
         *arrow::RecordBatch::Make(schema_, std::exchange(rows_, 0), std::move(columns)));
