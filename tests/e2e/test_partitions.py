@@ -125,6 +125,7 @@ def network():
 def cluster(network, tmp_path):
     settings = ["--protected-mode", "no", "--auto-aof-rewrite-percentage", "100"]
     settings += ["--auto-aof-rewrite-min-size", "8mb"]
+    settings += ["--cluster-allow-replica-migration", "no"]  # As docs/cluster.md asks.
     running = Cluster(tmp_path / "valkey", [network.add_host() for _ in range(9)], lambda: settings)
     yield running
     running.kill()

@@ -4,6 +4,7 @@ A client sends every request until it is answered, with one request id. So each 
 have been applied exactly once.
 """
 
+import collections
 import contextlib
 import http.client
 import itertools
@@ -17,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from disk import Disk
-from harness import TIMEOUT, RpcError, Server, ids, run
+from harness import TIMEOUT, RpcError, Server, ids, run, wait_until
 
 PUSHERS = 2  # For each of the models "sync" and "async".
 OFTEN = "--checkpoint-after=32K"
@@ -227,15 +228,25 @@ def soak(server, request, durabilities, crash):
     next(clients["train"])
     stop = threading.Event()
 
-    def drive(client):
-        for rounds, _ in enumerate(client, 1):
+    rounds = collections.Counter()
+
+    def drive(name):
+        for _ in clients[name]:
+            rounds[name] += 1
             if stop.is_set():
-                return rounds
+                return
+
+    def let_each_end_a_round():
+        """A Fit of a long history takes longer than the time between two kills."""
+        before = rounds.copy()
+        wait_until(lambda: all(rounds[n] > before[n] or running[n].done() for n in running))
 
     with ThreadPoolExecutor(len(clients)) as pool:
-        running = {name: pool.submit(drive, client) for name, client in clients.items()}
+        running = {name: pool.submit(drive, name) for name in clients}
         try:
-            for _ in range(kills):
+            for kill in range(1, kills + 1):
+                if kill % 50 == 0:
+                    let_each_end_a_round()
                 time.sleep(chance.uniform(0, 0.8))
                 crash()
                 if chance.random() < 0.2:  # Once more, while it recovers.
@@ -247,7 +258,8 @@ def soak(server, request, durabilities, crash):
                     break
         finally:
             stop.set()
-    rounds = {name: client.result() for name, client in running.items()}
+    for client in running.values():
+        client.result()
 
     crash()
     server.start()
@@ -257,7 +269,7 @@ def soak(server, request, durabilities, crash):
         next(clients["kinds"])
     server.stop()
     assert run("doctor", server.data).returncode == 0
-    print(f"\n{kills} kills; the clients' rounds: {rounds}")
+    print(f"\n{kills} kills; the clients' rounds: {dict(rounds)}")
 
 
 @pytest.mark.flags(OFTEN)
