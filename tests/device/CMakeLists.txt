@@ -24,6 +24,7 @@ target_link_libraries(factord_cuda_double PRIVATE factord_cuda_host Threads::Thr
 set_target_properties(factord_cuda_double PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 target_sources(device_test PRIVATE double_test.cc)
+target_include_directories(device_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(device_test PRIVATE factord_cuda_double)
 
 if(TARGET factord_cuda_kernels)

@@ -1,5 +1,6 @@
 #include "cli/read/row_reader.h"
 
+#include "cli/read/line_reader.h"
 #include "status/errors.h"
 #include "tests/support/testing.h"
 
