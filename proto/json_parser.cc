@@ -1,3 +1,4 @@
+#include <absl/strings/ascii.h>
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
@@ -27,21 +28,34 @@ absl::Status CheckLists(std::string_view json) {
   return absl::OkStatus();
 }
 
-// Suggests what to write instead, if protobuf's `complaint` is about a common mistake.
-std::string Hint(const std::string& complaint) {
-  if (complaint.find("not repeating") != std::string::npos) {
+// Returns the enum of a spec's field to which the JSON gives an unknown name, if there is one.
+const google::protobuf::EnumDescriptor* FindMisspelledEnum(std::string_view json) {
+  const google::protobuf::EnumDescriptor* type = nullptr;  // Of the last key.
+  JsonTokens tokens(json);
+  for (std::string_view token; !(token = tokens.Next()).empty();) {
+    if (token == ":") continue;
+    const bool is_text = token.size() > 1 && token.starts_with('"');
+    const std::string text(is_text ? token.substr(1, token.size() - 2) : "");
+    if (is_text && type != nullptr && type->FindValueByName(text) == nullptr) return type;
+    const auto* const field = v1::ModelSpec::descriptor()->FindFieldByName(text);
+    type = field == nullptr ? nullptr : field->enum_type();
+  }
+  return nullptr;
+}
+
+// Suggests what to write instead, if protobuf's `complaint` is about a common mistake. Its words
+// differ between protobuf's releases.
+std::string Hint(const std::string& complaint, std::string_view json) {
+  const auto says = [&](const char* words) { return complaint.find(words) != std::string::npos; };
+  if (says("factord.v1.Devices")) return R"(; write {"devices": ["cpu"]})";
+  if (says("not repeating") || (says("factord.v1.Ids") && says("expected '{'")))
     return R"( Ids are {"ints": [1, 2]} or {"strings": ["a", "b"]}.)";
-  }
-  if (complaint.find("factord.v1.Devices") != std::string::npos)
-    return R"(; write {"devices": ["cpu"]})";
-  for (const auto* type : {v1::Kind_descriptor(), v1::Task_descriptor(), v1::Solver_descriptor(),
-                           v1::Loss_descriptor()}) {
-    if (complaint.find(std::string(type->full_name())) == std::string::npos) continue;
-    std::vector<std::string> names;
-    for (int i = 1; i < type->value_count(); ++i) names.emplace_back(type->value(i)->name());
-    return "; the values are " + QuotedList(names);
-  }
-  return "";
+  const auto* const type =
+      says("enum") || says("invalid value") ? FindMisspelledEnum(json) : nullptr;
+  if (type == nullptr) return "";
+  std::vector<std::string> names;
+  for (int i = 1; i < type->value_count(); ++i) names.emplace_back(type->value(i)->name());
+  return "; the values are " + QuotedList(names);
 }
 
 // Cuts protobuf's complaint, which may quote any amount of its input, to one short line.
@@ -49,6 +63,7 @@ std::string Shortened(std::string complaint) {
   constexpr size_t kLongest = 300;
   complaint.resize(std::min(complaint.size(), kLongest));
   std::ranges::replace(complaint, '\n', ' ');
+  absl::RemoveExtraAsciiWhitespace(&complaint);
   complaint.erase(0, complaint.find_first_not_of(": "));
   complaint.erase(complaint.find_last_not_of("^ ") + 1);
   return Printable(complaint);
@@ -58,7 +73,7 @@ absl::Status Parse(const std::string& json, google::protobuf::Message& message) 
   const auto status = google::protobuf::util::JsonStringToMessage(json, &message);
   if (status.ok()) return CheckLists(json);
   const std::string complaint = Shortened(std::string(status.message()));
-  return InvalidArgument("{}{}", complaint, Hint(complaint));
+  return InvalidArgument("{}{}", complaint, Hint(complaint, json));
 }
 
 }  // namespace

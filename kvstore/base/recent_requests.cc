@@ -40,7 +40,8 @@ storage::v1::Request Applied(const RequestKey& key, uint64_t version) {
 }
 
 size_t RecentRequests::bytes() const {
-  return entries_.size() * sizeof(Entry) + by_id_.capacity() * (sizeof(*by_id_.begin()) + 1);
+  const size_t slots = by_id_.capacity() > 1 ? by_id_.capacity() : 0;  // One may lie in the map.
+  return entries_.size() * sizeof(Entry) + slots * (sizeof(*by_id_.begin()) + 1);
 }
 
 absl::StatusOr<std::optional<uint64_t>> RecentRequests::Find(const RequestKey& key) const {

@@ -25,7 +25,7 @@ def known(server, user, item, model="shop"):
 
 
 @pytest.fixture
-def shop(shop):
+def shop(shop, store):  # Before pytest 9, only naming the store here runs the tests with each.
     """With a secret user and a secret item, in a checkpoint and in the log."""
     shop.call("SaveCheckpoint", model="shop", name="before")
     events = {"users": ids("secret-user", "u1"), "items": ids("1", "secret-item")}
@@ -37,6 +37,7 @@ def shop(shop):
     return shop
 
 
+@pytest.mark.embedded
 @pytest.mark.parametrize("ending", ["wait", "crash", "restart"])
 def test_a_user_leaves_the_rows_the_history_and_the_files(shop, ending):
     assert holders(shop, "secret-user")

@@ -120,7 +120,7 @@ def test_a_new_certificate_is_taken_up_once_its_key_is_there_too(guarded, tmp_pa
 def test_faulty_files_stop_the_start(tmp_path, files, status, cause):
     place = tmp_path / "files"
     certificate, key = Authority(place).issue("a")
-    expire = ["openssl", "x509", "-in", certificate, "-key", key, "-days", "-1"]
+    expire = ["openssl", "x509", "-in", certificate, "-key", key, "-days", "0"]
     (place / "old.crt").write_bytes(subprocess.check_output(expire))
     (place / "cut.crt").write_text(certificate.read_text() + certificate.read_text()[:200])
     flags = [f"--tls-{flag}={place / name}" for flag, name in files.items()]

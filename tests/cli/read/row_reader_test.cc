@@ -161,7 +161,7 @@ TEST(RowReaderTest, TimesTextAndIdsAreNoLabels) {
     EXPECT_THAT(Must(Read(text)), ElementsAre("ann|x")) << text;
   }
   EXPECT_THAT(Must(Read("ann,x,2e9\n", {.columns = {"1", "2", "3"}})),
-              ElementsAre("ann|x|2000000000"));
+              ElementsAre(fmt::format("ann|x|{}", 2e9F)));
 }
 
 TEST(RowReaderTest, OptionsOverruleWhatTheFirstLinesSuggest) {
