@@ -125,8 +125,9 @@ install_arrow() {
   arrow=$place/pyarrow
   [[ ! -d $arrow ]] || return 0
   say "installing $arrow_package from PyPI into $place"
+  # Tests import it, which fails beside a system's NumPy 1.
   "$python" -m pip install -q --disable-pip-version-check --root-user-action=ignore \
-    --only-binary=:all: --no-deps --target "$place" "$arrow_package" >&2
+    --only-binary=:all: --no-deps --target "$place" "$arrow_package" 'numpy>=2' >&2
 }
 
 # Installs what a build needs: the system's packages where they do, and otherwise conda-forge's.

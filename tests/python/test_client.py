@@ -289,7 +289,7 @@ def test_a_local_server_that_cannot_start_says_why(monkeypatch):
     with pytest.raises(factord.Unavailable, match="is no size"), factord.local(max_memory="lots"):
         pass
     monkeypatch.setenv("FACTORD_PROGRAM", "no-such-program")
-    with pytest.raises(FileNotFoundError, match="build/bin"), factord.local():
+    with pytest.raises(FileNotFoundError, match="FACTORD_PROGRAM"), factord.local():
         pass
 
 

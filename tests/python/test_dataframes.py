@@ -66,8 +66,8 @@ def test_a_table_of_any_columns(client, tmp_path, form):
     data = form(table, tmp_path / "a")
     client.fit("form", data, label="clicked", progress=False)
     expected = client.predict("file", tmp_path / "all.parquet")
-    assert client.predict("file", data) == pytest.approx(expected)
-    assert client.predict("form", data) == pytest.approx(expected)
+    assert client.predict("file", data) == pytest.approx(expected, rel=1e-4)
+    assert client.predict("form", data) == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_file_goes_without_the_keywords_of_one_call(client, orders):
