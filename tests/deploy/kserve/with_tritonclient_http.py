@@ -24,7 +24,7 @@ for binary in (True, False):
     inputs[1].set_data_from_numpy(np.array([1, 2, 999]), binary)
     names = ("scores", "fallback")
     outputs = None if binary else [triton.InferRequestedOutput(name, False) for name in names]
-    result = client.infer("live", inputs, outputs=outputs, headers=headers)
+    result = client.infer("live", inputs, outputs=outputs, headers=dict(headers))
     answers.append({name: result.as_numpy(name).tolist() for name in names})
 assert answers[0] == answers[1]
 try:
