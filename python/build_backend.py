@@ -46,6 +46,7 @@ def build_wheel(
     wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
 ) -> str:
     generate()
+    os.environ.setdefault("CXX", "c++")  # As in a plain build, whose objects ccache may have.
     return build.build_wheel(wheel_directory, _with_ours(config_settings))
 
 

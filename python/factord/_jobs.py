@@ -94,7 +94,8 @@ class Jobs(Connection):
                 ["fit", "--detach", "--spec=-"] + ["--replace"] * replace + ["--force"] * force
             )
             command += [] if positive is None else [f"--positive={text_of(positive)}"]
-            command += [f"--items={path}" for path in absolute_paths(items or [])]
+            if are_paths(items):
+                command += [f"--items={path}" for path in absolute_paths(items)]
             command += [f"--items-from={items_from}"] * bool(items_from)
             patch = json_format.MessageToJson(header.spec)
             reply, taken = run_on_file(self, command, [model], data, reading, stdin=patch)
