@@ -38,7 +38,7 @@ def _with_ours(settings: Settings) -> dict[str, Any]:
 
 
 def get_requires_for_build_wheel(config_settings: Settings = None) -> list[str]:
-    arrow = ["pyarrow>=23"] * WITH_SERVER
+    arrow = ["pyarrow>=25"] * WITH_SERVER
     return [*build.get_requires_for_build_wheel(_with_ours(config_settings)), *arrow]
 
 

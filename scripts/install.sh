@@ -35,7 +35,8 @@ conda_packages=(
 )
 
 # Few distributions package Apache Arrow. Its makers' Python package has its libraries and headers.
-arrow_package=pyarrow==27.0.0
+# Tests import it too, and later releases refuse Debian 12's NumPy. A wheel takes the newest.
+arrow_package=pyarrow==25.0.1
 
 # Tools that Debian lacks live here, outside the checkout.
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/factord
@@ -125,9 +126,8 @@ install_arrow() {
   arrow=$place/pyarrow
   [[ ! -d $arrow ]] || return 0
   say "installing $arrow_package from PyPI into $place"
-  # Tests import it, which fails beside a system's NumPy 1.
   "$python" -m pip install -q --disable-pip-version-check --root-user-action=ignore \
-    --only-binary=:all: --no-deps --target "$place" "$arrow_package" 'numpy>=2' >&2
+    --only-binary=:all: --no-deps --target "$place" "$arrow_package" >&2
 }
 
 # Installs what a build needs: the system's packages where they do, and otherwise conda-forge's.
