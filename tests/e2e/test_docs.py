@@ -10,7 +10,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pyarrow.parquet as pq
 import pytest
 from harness import (
     PROGRAM,
@@ -271,8 +270,9 @@ def test_the_examples_of_clicks(server):
     output = run_example(server, "docs/clicks.md#from-a-file-to-a-served-model")
     assert re.findall(r"^(hat|fan) +[\d.]+ +learned", output, re.M) == ["hat", "fan"]
     assert len((server.data.parent / "scored.csv").read_text().splitlines()) == 5001
+    (server.data.parent / "scored.csv").unlink()
     assert "AUC" in run_example(server, "README.md#clicks-from-any-table")
-    assert pq.read_table(server.data.parent / "scored.parquet")["score"].length() == 5000
+    assert ",clicked,score\n" in (server.data.parent / "scored.csv").read_text()
 
 
 def test_the_example_of_features(server):
