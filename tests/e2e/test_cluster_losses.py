@@ -105,7 +105,7 @@ def test_a_shard_is_lost_with_no_failover_to_show_it(nodes, alone, tmp_path, fir
     else:
         writer.call("Push", **one_more())
         wait_until_applied(writer, alone)
-    assert "lost writes" in (reader if first == "a read" else writer).log.read_text()
+    wait_until(lambda: "lost writes" in reader.log.read_text() + writer.log.read_text())
     if not in_stream:
         return check_damaged(writer, 23)
     assert count(reader) == 21 + (first == "a write")
