@@ -121,14 +121,15 @@ absl::StatusOr<size_t> Connection::Transfer(absl::FunctionRef<int()> operation) 
     error = errno;
   }
   if (error == EAGAIN) return Failure("it did not answer in time");
-  // A server that refuses this node may reset the connection before its alert has been read.
-  if (char unread = 0; (error == ECONNRESET || error == EPIPE) && ERR_peek_error() == 0)
-    BIO_read(stream_.get(), &unread, 1);
   if (const std::string cause = TakeTlsError(); !cause.empty()) return Failure(cause);
-  const bool may_want_tls = server_.id == 0 && BIO_next(stream_.get()) == nullptr;
+  // A server that refuses this node may reset the connection before its alert has been read.
+  const char* const advice =
+      BIO_next(stream_.get()) == nullptr
+          ? "; if it uses TLS, begin the URL with valkeys://"
+          : "; if it asks for a certificate, give --store-cert and --store-key";
   return Failure(fmt::format(
       "{}{}", error == 0 ? "it closed the connection" : std::generic_category().message(error),
-      may_want_tls ? "; if it uses TLS, begin the URL with valkeys://" : ""));
+      server_.id == 0 ? advice : ""));
 }
 
 std::string Connection::local_host() const {
