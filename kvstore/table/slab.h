@@ -25,10 +25,15 @@ struct FreeChunk {
 };
 using Chunk = std::unique_ptr<void, FreeChunk>;
 
-// Allocates uninitialized memory on huge pages, where the system has them. A `first` chunk starts
-// on small pages, so that a small table stays small. Chunks bypass the heap, so a freed one goes
-// back to the system at once.
+// Allocates uninitialized memory on huge pages, where the system has them. Chunks bypass the heap,
+// so a freed one goes back to the system at once.
+//
+// A `first` chunk begins with kMinChunkBytes of small pages. A huge page takes all its memory at
+// the first write, so a small table would use several times what its size counts for.
 Chunk AllocateChunk(size_t bytes, bool first);
+
+// Merges those small pages into huge ones, as far as they lie within `filled_bytes`.
+void MergePages(const Chunk& first, size_t filled_bytes);
 
 // Hands the huge pages that lie wholly past the first `kept_bytes` back to the system. They can
 // still be written.
@@ -54,6 +59,9 @@ class Slab {
     if (size_ == chunks_.size() << shift_) {
       chunks_.push_back(AllocateChunk(item_bytes() << shift_, chunks_.empty()));
     }
+    const size_t filled = bytes();
+    if (filled < kMinChunkBytes && filled % kHugePage + item_bytes() >= kHugePage)
+      MergePages(chunks_.front(), filled + item_bytes());
     return Address(size_++);
   }
 
