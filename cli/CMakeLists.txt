@@ -2,8 +2,7 @@ find_sources(sources . EXCEPT "^(commands|parquet/arrow)/")
 add_library(factord_cli STATIC ${sources})
 target_link_libraries(factord_cli
   PUBLIC factord_service absl::flat_hash_map
-  PRIVATE gRPC::grpc++ Boost::headers Iconv::Iconv ZLIB::ZLIB PkgConfig::zstd ${CMAKE_DL_LIBS}
-          absl::flat_hash_set
+  PRIVATE gRPC::grpc++ Boost::headers Iconv::Iconv ZLIB::ZLIB PkgConfig::zstd absl::flat_hash_set
           absl::synchronization absl::time spdlog::spdlog)
 
 find_sources(commands commands)

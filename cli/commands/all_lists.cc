@@ -14,9 +14,13 @@
 namespace factord::cli {
 namespace {
 
-std::vector<ParquetColumn> ColumnsOfLists(const TableOutput& output, bool explained) {
-  std::vector<ParquetColumn> columns = {
-      {"user"}, {"rank", output.RankType()}, {"item"}, {"score", output.ScoreType()}, {"title"}};
+std::vector<ParquetColumn> ColumnsOfLists(bool explained) {
+  using Plain = ParquetColumn::Plain;
+  std::vector<ParquetColumn> columns = {{"user"},
+                                        {"rank", nullptr, Plain::kInt32},
+                                        {"item"},
+                                        {"score", nullptr, Plain::kFloat32},
+                                        {"title"}};
   if (explained) columns.insert(columns.end(), {{"signals"}, {"because"}});
   return columns;
 }
@@ -29,7 +33,7 @@ absl::Status AddList(const v1::Ranking& list, size_t width, RowWriter& writer) {
       row.insert(row.end(), {SharesText(list.explanations(place)),
                              absl::StrJoin(list.explanations(place).because(), "|")});
     row.resize(width);
-    RETURN_IF_ERROR(writer.Add(std::vector<std::string_view>(row.begin(), row.end())));
+    RETURN_IF_ERROR(writer.Add(std::vector<std::string_view>(row.begin(), row.end()), {}));
   }
   return absl::OkStatus();
 }
@@ -56,7 +60,7 @@ std::string BecauseText(const v1::Explanation& explanation) {
 absl::Status WriteAllLists(const Target& target, v1::RecommendRequest request,
                            const TableOutput& output) {
   const bool as_json = output.Format().empty() ? target.json : output.Format() == "jsonl";
-  const std::vector<ParquetColumn> columns = ColumnsOfLists(output, request.explain());
+  const std::vector<ParquetColumn> columns = ColumnsOfLists(request.explain());
   v1::RecommendAllRequest all;
   all.set_model(target.model);
   request.clear_model();

@@ -37,8 +37,11 @@ class ScoredRows {
   }
 
   // A row that is not `sent` gets an empty score.
-  void Add(FieldViews fields, bool sent) {
-    rows_.push_back({Fields(fields.begin(), fields.begin() + columns_.size()), sent});
+  void Add(const RecordReader& records, bool sent) {
+    const FieldViews fields = records.fields().first(columns_.size());
+    const std::span<const Original> originals =
+        records.originals().first(std::min(records.originals().size(), fields.size()));
+    rows_.push_back({{fields.begin(), fields.end()}, {originals.begin(), originals.end()}, sent});
   }
 
   // Scores the rows that were sent, which the request has, and writes all.
@@ -55,8 +58,11 @@ class ScoredRows {
       for (int i = 0; row.sent && i < width; ++i)
         scores += fmt::format("{}{}", i == 0 ? "" : "|", response.scores(next++));
       std::vector<std::string_view> fields(row.fields.begin(), row.fields.end());
+      for (size_t i = 0; i < row.originals.size(); ++i) {
+        if (!row.originals[i].json.empty()) fields[i] = row.originals[i].json;
+      }
       fields.emplace_back(scores);
-      RETURN_IF_ERROR(writer_->Add(fields));
+      RETURN_IF_ERROR(writer_->Add(fields, row.originals));
     }
     return writer_->Flush();
   }
@@ -67,12 +73,14 @@ class ScoredRows {
  private:
   struct Held {
     Fields fields;
+    std::vector<Original> originals;
     bool sent = false;
   };
 
   absl::Status OpenWriter(int scores_in_a_row) {
     std::vector<ParquetColumn> columns = columns_;
-    columns.push_back({"score", scores_in_a_row == 1 ? options_.output.ScoreType() : nullptr});
+    columns.push_back({"score"});
+    if (scores_in_a_row == 1) columns.back().plain = ParquetColumn::Plain::kFloat32;
     ASSIGN_OR_RETURN(writer_, options_.output.OpenWriter(file_, columns, options_.file.exact_ids));
     return absl::OkStatus();
   }
@@ -90,7 +98,7 @@ absl::Status PredictTable(const v1::Model& model, const ReadOptions& file,
   ASSIGN_OR_RETURN(TableReader reader,
                    TableReader::Open(file, model.spec().schema(), TableReader::Purpose::kScore));
   rows.SetColumns(reader.records().facts());
-  const auto add = [&](FieldViews fields) { rows.Add(fields, /*sent=*/true); };
+  const auto add = [&] { rows.Add(reader.records(), /*sent=*/true); };
   while (true) {
     ASSIGN_OR_RETURN(const size_t count, reader.Next(kTableRows, *request.mutable_inputs(), add));
     if (count == 0) return absl::OkStatus();
@@ -107,7 +115,7 @@ absl::Status PredictPairs(const v1::Model& model, const ReadOptions& file,
   form.set_uses_events(false);
   RETURN_IF_ERROR(ReadFor(model.spec(), form, reader));
   rows.SetColumns(reader.records().facts());
-  reader.ReadToScore([&](FieldViews fields, bool sent) { rows.Add(fields, sent); });
+  reader.ReadToScore([&](bool sent) { rows.Add(reader.records(), sent); });
   RETURN_IF_ERROR(reader.ForEachBatch(kRows, [&](const Batch& batch) {
     FillInputs(batch, request);
     return rows.Flush(request);
@@ -142,6 +150,7 @@ void AddPredict(Command& program) {
   const Target& target = AddModelFlags(command);
   auto& options = command.NewOptions<PredictOptions>();
   options.file.live = true;
+  options.file.keeps_originals = true;
   AddRowFile(command.app(), options.file).required();
   options.output.AddFlags(command.app(), {"csv", "parquet"});
   AddMinVersion(command.app(), options.min_version);

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <thread>
+#include <tuple>
 
 #include "cli/commands/command.h"
 #include "service/base/logs.h"
@@ -94,7 +95,8 @@ void AddStorageFlags(CLI::App& app, ServeOptions& options) {
   app.add_option("--data", options.data, "The directory for models; also FACTORD_DATA")
       ->capture_default_str();
   const auto set_durability = [&options](const std::string& mode) {
-    v1::Durability_Parse("DURABILITY_" + absl::AsciiStrToUpper(mode), &options.durability);
+    std::ignore =
+        v1::Durability_Parse("DURABILITY_" + absl::AsciiStrToUpper(mode), &options.durability);
   };
   app.add_option_function<std::string>(
          "--durability", set_durability,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+
 #include "cli/io/csv.h"
 #include "status/errors.h"
 
@@ -43,16 +44,8 @@ absl::StatusOr<std::unique_ptr<RowWriter>> TableOutput::OpenWriter(
   auto writer = std::make_unique<CsvWriter>(file, path == "-" ? "standard output" : path, verbatim);
   std::vector<std::string_view> header(columns.size());
   std::ranges::transform(columns, header.begin(), &ParquetColumn::name);
-  RETURN_IF_ERROR(writer->Add(header));
+  RETURN_IF_ERROR(writer->Add(header, {}));
   return writer;
-}
-
-ParquetType TableOutput::RankType() const {
-  return Format() == "parquet" && LoadParquet().ok() ? (*LoadParquet())->int32() : nullptr;
-}
-
-ParquetType TableOutput::ScoreType() const {
-  return Format() == "parquet" && LoadParquet().ok() ? (*LoadParquet())->float32() : nullptr;
 }
 
 }  // namespace factord::cli

@@ -26,10 +26,6 @@ struct TableOutput {
                                                         const std::vector<ParquetColumn>& columns,
                                                         bool verbatim = false) const;
 
-  // These return the types of ranks and scores, which are null for CSV.
-  ParquetType RankType() const;
-  ParquetType ScoreType() const;
-
   std::string format;
   std::string path = "-";
 };

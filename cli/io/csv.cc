@@ -18,7 +18,7 @@ bool IsFormula(std::string_view field) {
 
 }  // namespace
 
-absl::Status CsvWriter::Add(FieldViews fields) {
+absl::Status CsvWriter::Add(FieldViews fields, std::span<const Original> /*originals*/) {
   for (const std::string_view field : fields) {
     const bool quoted = field.find_first_of(",\"\r\n") != std::string_view::npos ||
                         field.starts_with(' ') || field.ends_with(' ');

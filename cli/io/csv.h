@@ -15,7 +15,7 @@ class CsvWriter final : public RowWriter {
   CsvWriter(std::FILE* file, std::string path, bool verbatim)
       : file_(file), path_(std::move(path)), verbatim_(verbatim) {}
 
-  absl::Status Add(FieldViews fields) override;
+  absl::Status Add(FieldViews fields, std::span<const Original> originals) override;
   absl::Status Flush() override;
   absl::Status Close() override { return Flush(); }
 

@@ -16,8 +16,11 @@
 namespace factord::cli {
 
 struct ParquetColumn {
+  enum class Plain : uint8_t { kText, kInt32, kFloat32 };
+
   std::string name;
   ParquetType type;
+  Plain plain = Plain::kText;  // What it holds if it has no type.
 };
 
 // Streams a file's rows, with each value as text. A field of a struct is the column "outer.inner".
@@ -40,14 +43,13 @@ class ParquetModule {
   virtual ~ParquetModule() = default;
 
   // The descriptor is that of a regular file, and stays the caller's.
-  virtual absl::StatusOr<std::unique_ptr<ParquetReader>> OpenReader(int descriptor) const = 0;
+  virtual absl::StatusOr<std::unique_ptr<ParquetReader>> OpenReader(int descriptor,
+                                                                    bool keeps_originals) const = 0;
 
-  // The writer parses each field as its column's type. An empty one is null.
+  // A field with no original is parsed as its column's type, and is null if it is empty.
   virtual absl::StatusOr<std::unique_ptr<RowWriter>> OpenWriter(
       std::FILE* file, const std::vector<ParquetColumn>& columns) const = 0;
 
-  virtual ParquetType int32() const = 0;
-  virtual ParquetType float32() const = 0;
   virtual bool AreSame(const ParquetType& a, const ParquetType& b) const = 0;
 };
 

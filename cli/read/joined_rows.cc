@@ -36,7 +36,6 @@ absl::StatusOr<std::unique_ptr<RowSource>> JoinedRows::Open(const std::vector<Pa
   auto rows = std::make_unique<JoinedRows>();
   rows->parts_ = parts;
   rows->options_ = options;
-  rows->options_.live = false;
   rows->expected_ = expected;
   ASSIGN_OR_RETURN(const bool has_rows, rows->LearnFromLargestPart());
   if (!has_rows) return nullptr;
@@ -215,8 +214,11 @@ absl::StatusOr<bool> JoinedRows::Next(bool /*may_pause*/, Row& row) {
   PlaceColumns();
   row.fields.resize(std::max(row.fields.size(), header_.size()));
   row.kinds.resize(row.fields.size(), FieldKind::kAbsent);
+  if (!own_row_.originals.empty()) row.originals.resize(row.fields.size());
   for (size_t i = 0; i < places_.size(); ++i) {
-    if (own_row_.kind(i) == FieldKind::kAbsent) continue;
+    // A folder's key stands in for a null.
+    if (own_row_.kind(i) == FieldKind::kAbsent && !row.fields[places_[i]].empty()) continue;
+    if (i < own_row_.originals.size()) row.originals[places_[i]] = std::move(own_row_.originals[i]);
     row.fields[places_[i]] = own_row_.fields[i];
     row.kinds[places_[i]] = own_row_.kind(i);
   }

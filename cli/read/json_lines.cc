@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <boost/json/basic_parser_impl.hpp>
+#include <boost/json/serialize.hpp>
 
 #include <algorithm>
 #include <limits>
@@ -31,6 +32,7 @@ struct JsonCells {
   void Reset() {
     for (std::string& value : values) value.clear();
     std::ranges::fill(kinds, Kind::kAbsent);
+    originals.clear();
     path.clear();
     prefixes.clear();
     token.clear();
@@ -38,9 +40,8 @@ struct JsonCells {
     objects_in_list = 0;
   }
 
-  // Gives the present key a value, or adds one to its list.
-  bool Put(Text last_part, Kind kind) {
-    token.append(last_part.data(), last_part.size());
+  // Gives the present key the token as its value, or adds that to its list.
+  bool Put(Kind kind) {
     auto found = columns.find(path);
     if (found == columns.end() && keys.size() < kMaxKeys && path.size() <= kLongestKey) {
       found = columns.emplace(path, keys.size()).first;
@@ -66,6 +67,33 @@ struct JsonCells {
     return true;
   }
 
+  bool PutScalar(Text last_part, bool is_string = false) {
+    Part(last_part);
+    EchoToken(is_string, ',');
+    return Put(Kind::kScalar);
+  }
+
+  // These write the outermost open list again, with a comma after each value.
+  bool echoes() const { return keeps_originals && lists > 0; }
+  void Echo(std::string_view text) {
+    if (echoes()) echo += text;
+  }
+  void EchoToken(bool is_string, char end) {
+    if (echoes()) echo += (is_string ? boost::json::serialize(Text(token)) : token) + end;
+  }
+  void EchoEnd(char bracket) {
+    if (!echoes()) return;
+    if (echo.ends_with(',')) echo.pop_back();
+    echo += {bracket, ','};
+  }
+
+  void KeepEchoOfRecords() {
+    const auto found = columns.find(path);
+    if (found == columns.end() || kinds[found->second] != Kind::kRecords) return;
+    originals.resize(keys.size());
+    originals[found->second].json = echo.substr(0, echo.size() - 1);
+  }
+
   // NOLINTBEGIN(readability-identifier-naming): Boost.JSON sets these names.
   static constexpr size_t max_object_size = std::numeric_limits<size_t>::max();
   static constexpr size_t max_array_size = max_object_size;
@@ -75,6 +103,7 @@ struct JsonCells {
 
   bool on_object_begin(Error&) {
     if (lists > 0) {
+      Echo("{");
       ++objects_in_list;
     } else {
       if (!prefixes.empty()) path += '.';
@@ -84,6 +113,7 @@ struct JsonCells {
   }
   bool on_object_end(size_t, Error&) {
     if (lists > 0) {
+      EchoEnd('}');
       --objects_in_list;
     } else {
       prefixes.pop_back();
@@ -91,16 +121,19 @@ struct JsonCells {
     return true;
   }
   bool on_array_begin(Error&) {
-    Put("", Kind::kList);
-    ++lists;
+    Put(Kind::kList);
+    if (lists++ == 0) echo.clear();
+    Echo("[");
     return true;
   }
   bool on_array_end(size_t, Error&) {
-    --lists;
+    EchoEnd(']');
+    if (--lists == 0 && keeps_originals) KeepEchoOfRecords();
     return true;
   }
   bool on_key(Text text, size_t, Error&) {
     Part(text);
+    EchoToken(/*is_string=*/true, ':');
     if (lists == 0) path.replace(prefixes.back(), std::string::npos, token);
     token.clear();
     return true;
@@ -108,12 +141,15 @@ struct JsonCells {
   bool on_key_part(Text text, size_t, Error&) { return Part(text); }
   bool on_string_part(Text text, size_t, Error&) { return Part(text); }
   bool on_number_part(Text text, Error&) { return Part(text); }
-  bool on_string(Text text, size_t, Error&) { return Put(text, Kind::kScalar); }
-  bool on_int64(int64_t, Text text, Error&) { return Put(text, Kind::kScalar); }
-  bool on_uint64(uint64_t, Text text, Error&) { return Put(text, Kind::kScalar); }
-  bool on_double(double, Text text, Error&) { return Put(text, Kind::kScalar); }
-  bool on_bool(bool value, Error&) { return Put(value ? "true" : "false", Kind::kScalar); }
-  bool on_null(Error&) { return Put("", Kind::kAbsent); }
+  bool on_string(Text text, size_t, Error&) { return PutScalar(text, /*is_string=*/true); }
+  bool on_int64(int64_t, Text text, Error&) { return PutScalar(text); }
+  bool on_uint64(uint64_t, Text text, Error&) { return PutScalar(text); }
+  bool on_double(double, Text text, Error&) { return PutScalar(text); }
+  bool on_bool(bool value, Error&) { return PutScalar(value ? "true" : "false"); }
+  bool on_null(Error&) {
+    Echo("null,");
+    return Put(Kind::kAbsent);
+  }
   bool on_document_begin(Error&) { return true; }
   bool on_document_end(Error&) { return true; }
   bool on_comment_part(Text, Error&) { return true; }
@@ -123,10 +159,13 @@ struct JsonCells {
   Fields keys;
   Fields values;
   std::vector<Kind> kinds;
+  std::vector<Original> originals;
+  bool keeps_originals = false;
 
   std::string path;
   std::vector<size_t> prefixes;  // How much of `path` each open object accounts for.
   std::string token;
+  std::string echo;
   int lists = 0;
   int objects_in_list = 0;
 };
@@ -148,7 +187,9 @@ struct JsonLines::Parser {
   boost::json::basic_parser<JsonCells> json{boost::json::parse_options()};
 };
 
-JsonLines::JsonLines() : parser_(std::make_unique<Parser>()) {}
+JsonLines::JsonLines(bool keeps_originals) : parser_(std::make_unique<Parser>()) {
+  parser_->json.handler().keeps_originals = keeps_originals;
+}
 JsonLines::~JsonLines() = default;
 
 const Fields& JsonLines::keys() const { return parser_->json.handler().keys; }
@@ -168,6 +209,7 @@ absl::Status JsonLines::Parse(std::string_view line, Row& row) {
   }
   row.fields.assign(cells.values.begin(), cells.values.end());
   row.kinds = cells.kinds;
+  row.originals.swap(cells.originals);
   return absl::OkStatus();
 }
 

@@ -19,7 +19,7 @@ bool LooksLikeJsonDocument(std::string_view line);
 // through a float.
 class JsonLines {
  public:
-  JsonLines();
+  explicit JsonLines(bool keeps_originals);
   ~JsonLines();
   JsonLines(const JsonLines&) = delete;
   JsonLines& operator=(const JsonLines&) = delete;

@@ -9,14 +9,15 @@
 
 namespace factord::cli {
 
-absl::StatusOr<std::unique_ptr<RowSource>> ParquetRows::Open(ByteReader bytes, std::string head) {
+absl::StatusOr<std::unique_ptr<RowSource>> ParquetRows::Open(ByteReader bytes, std::string head,
+                                                             bool keeps_originals) {
   auto rows = std::make_unique<ParquetRows>();
   rows->facts_ = {
       .name = bytes.name(), .format = FileFormat::kParquet, .compression = bytes.compression()};
   ASSIGN_OR_RETURN(const ParquetModule* module, Within(bytes.name(), LoadParquet()));
   // Its index is at its end.
   ASSIGN_OR_RETURN(const File file, Within(bytes.name(), bytes.TakeAsRegularFile(std::move(head))));
-  auto reader = module->OpenReader(fileno(file.get()));
+  auto reader = module->OpenReader(fileno(file.get()), keeps_originals);
   if (!reader.ok()) return rows->Unreadable(reader.status());
   rows->reader_ = *std::move(reader);
   rows->FindRangeIndex();
@@ -53,10 +54,10 @@ absl::StatusOr<bool> ParquetRows::ReadRow(Row& row) {
 
 absl::Status ParquetRows::ReadPreview() {
   tabular::Preview& preview = facts_.preview;
-  for (const auto& [name, type] : reader_->columns()) {
-    if (!IsUtf8(name)) return Unreadable(InvalidArgument("a column's name is not UTF-8"));
-    preview.header.push_back(name);
-    facts_.types.push_back(type);
+  for (const ParquetColumn& column : reader_->columns()) {
+    if (!IsUtf8(column.name)) return Unreadable(InvalidArgument("a column's name is not UTF-8"));
+    preview.header.push_back(column.name);
+    facts_.types.push_back(column.type);
   }
   if (index_) preview.header.push_back(index_->name);
   preview.width = preview.header.size();
@@ -66,17 +67,17 @@ absl::Status ParquetRows::ReadPreview() {
     ASSIGN_OR_RETURN(const bool more, ReadRow(row));
     if (!more) break;
     preview.rows.emplace_back(row.fields.begin(), row.fields.end());
-    preview_kinds_.push_back(row.kinds);
+    preview_rows_.push_back({.kinds = row.kinds, .originals = row.originals});
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<bool> ParquetRows::Next(bool /*may_pause*/, Row& row) {
   row.fault = absl::OkStatus();
-  if (rows_ < preview_kinds_.size()) {
-    const Fields& fields = facts_.preview.rows[rows_];
+  if (rows_ < preview_rows_.size()) {
+    row = std::move(preview_rows_[rows_]);
+    const Fields& fields = facts_.preview.rows[rows_++];
     row.fields.assign(fields.begin(), fields.end());
-    row.kinds = preview_kinds_[rows_++];
     return true;
   }
   ASSIGN_OR_RETURN(const bool more, ReadRow(row));

@@ -18,7 +18,8 @@ inline constexpr std::string_view kParquetMagic = "PAR1\x15";
 class ParquetRows final : public RowSource {
  public:
   // `head` is what has been read of the bytes.
-  static absl::StatusOr<std::unique_ptr<RowSource>> Open(ByteReader bytes, std::string head);
+  static absl::StatusOr<std::unique_ptr<RowSource>> Open(ByteReader bytes, std::string head,
+                                                         bool keeps_originals);
 
   absl::StatusOr<bool> Next(bool may_pause, Row& row) override;
   std::string Position() const override;
@@ -39,8 +40,8 @@ class ParquetRows final : public RowSource {
 
   std::unique_ptr<ParquetReader> reader_;
   std::optional<RangeIndex> index_;
-  std::vector<std::vector<FieldKind>> preview_kinds_;
-  size_t rows_ = 0;  // That Next has given.
+  std::vector<Row> preview_rows_;  // Their fields are in the facts.
+  size_t rows_ = 0;                // That Next has given.
 };
 
 }  // namespace factord::cli

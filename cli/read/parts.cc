@@ -52,11 +52,15 @@ absl::Status CheckIsPlainFolder(const fs::path& folder) {
   return absl::OkStatus();
 }
 
-absl::Status CheckLiesInPlainFolders(const fs::path& path) {
-  std::error_code error;
-  for (fs::path inner = fs::weakly_canonical(path, error); inner.has_relative_path();) {
-    inner = inner.parent_path();
-    RETURN_IF_ERROR(CheckIsPlainFolder(inner));
+absl::Status CheckLieInPlainFolders(const std::vector<std::string>& paths) {
+  std::set<fs::path> checked;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    for (fs::path inner = fs::weakly_canonical(path, error); inner.has_relative_path();) {
+      inner = inner.parent_path();
+      if (!checked.insert(inner).second) break;
+      RETURN_IF_ERROR(CheckIsPlainFolder(inner));
+    }
   }
   return absl::OkStatus();
 }
@@ -141,10 +145,11 @@ absl::StatusOr<std::vector<Part>> ListParts(const std::vector<std::string>& path
   if (std::error_code error;
       paths.size() == 1 && (paths[0] == "-" || !fs::is_directory(paths[0], error)))
     return std::vector<Part>{{paths[0]}};
+  if (std::ranges::count(paths, "-") > 0)
+    return InvalidArgument("standard input cannot be one of several files");
+  RETURN_IF_ERROR(CheckLieInPlainFolders(paths));
   std::vector<Part> parts;
   for (const std::string& path : paths) {
-    if (path == "-") return InvalidArgument("standard input cannot be one of several files");
-    RETURN_IF_ERROR(CheckLiesInPlainFolders(path));
     // A shell's * takes in Spark's marker, which is empty or else JSON.
     if (fs::path(path).filename() != "_SUCCESS") RETURN_IF_ERROR(AddParts(path, 0, parts));
   }

@@ -34,6 +34,8 @@ struct ReadOptions {
   // timing changes nothing.
   bool live = false;
 
+  bool keeps_originals = false;  // See Row.
+
   // Told of guesses and skipped rows, a sentence at a time. May be null.
   std::function<void(const std::string&)> notify;
 

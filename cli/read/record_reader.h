@@ -46,6 +46,7 @@ class RecordReader {
   // At least the preview's width, or for libsvm the whole line. They last until Next.
   FieldViews fields() const { return row_.fields; }
   FieldKind kind(size_t column) const { return row_.kind(column); }
+  std::span<const Original> originals() const { return row_.originals; }
 
   // The id in a column of the present row. `what` is for the error.
   absl::StatusOr<kvstore::Id> IdIn(size_t column, std::string_view what) const;

@@ -23,7 +23,8 @@ absl::StatusOr<std::unique_ptr<RowSource>> OpenFile(const std::string& path,
   for (bool more = true; more && is_undecided();) {
     ASSIGN_OR_RETURN(more, Within(bytes.name(), bytes.Read(head)));
   }
-  if (head.starts_with(kParquetMagic)) return ParquetRows::Open(std::move(bytes), std::move(head));
+  if (head.starts_with(kParquetMagic))
+    return ParquetRows::Open(std::move(bytes), std::move(head), options.keeps_originals);
   return TextRows::Open(std::move(bytes), std::move(head), options, expected);
 }
 

@@ -129,7 +129,7 @@ absl::Status TableReader::CheckRow(FieldViews fields) const {
 }
 
 absl::Status TableReader::AddRow(FieldViews fields, ColumnInputs& columns,
-                                 const std::function<void(FieldViews)>& on_row) {
+                                 const std::function<void()>& on_row) {
   if (const absl::Status status = CheckRow(fields); !status.ok()) return records_.Reject(status);
   for (size_t i = 0; i < sent_.size(); ++i) {
     const absl::string_view text(fields[sent_[i].place].data(), fields[sent_[i].place].size());
@@ -140,12 +140,12 @@ absl::Status TableReader::AddRow(FieldViews fields, ColumnInputs& columns,
     batch_bytes_ += added ? text.size() + 8 : 3;
   }
   ++batch_rows_;
-  if (on_row) on_row(fields);
+  if (on_row) on_row();
   return absl::OkStatus();
 }
 
 absl::Status TableReader::Fill(size_t most, ColumnInputs& columns,
-                               const std::function<void(FieldViews)>& on_row) {
+                               const std::function<void()>& on_row) {
   constexpr size_t kMaxBatchBytes = 2 << 20;
   while (batch_rows_ < most && batch_bytes_ < kMaxBatchBytes) {
     ASSIGN_OR_RETURN(const bool more, records_.Next(/*holding_rows=*/batch_rows_ > 0));
@@ -165,7 +165,7 @@ absl::Status TableReader::Fill(size_t most, ColumnInputs& columns,
 }
 
 absl::StatusOr<size_t> TableReader::Next(size_t most, ColumnInputs& columns,
-                                         const std::function<void(FieldViews)>& on_row) {
+                                         const std::function<void()>& on_row) {
   columns.Clear();
   for (Sent& sent : sent_) {
     columns.Add()->set_name(sent.column.name());

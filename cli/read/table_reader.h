@@ -42,9 +42,10 @@ class TableReader {
   const v1::Schema& asked() const { return asked_; }
 
   // Replaces `columns` with up to `most` rows, and returns their number, which is 0 only at the
-  // end. Reaching the end without any row is an error. `on_row` sees all the fields of each.
+  // end. Reaching the end without any row is an error. `on_row` is called while records() is at
+  // each.
   absl::StatusOr<size_t> Next(size_t most, ColumnInputs& columns,
-                              const std::function<void(FieldViews)>& on_row = {});
+                              const std::function<void()>& on_row = {});
 
  private:
   struct Sent {
@@ -60,9 +61,8 @@ class TableReader {
   absl::Status ChooseColumns(const v1::Schema& schema, Purpose purpose);
   absl::Status CheckRow(FieldViews fields) const;
   absl::Status AddRow(FieldViews fields, ColumnInputs& columns,
-                      const std::function<void(FieldViews)>& on_row);
-  absl::Status Fill(size_t most, ColumnInputs& columns,
-                    const std::function<void(FieldViews)>& on_row);
+                      const std::function<void()>& on_row);
+  absl::Status Fill(size_t most, ColumnInputs& columns, const std::function<void()>& on_row);
 
   RecordReader records_;
   Fields names_;

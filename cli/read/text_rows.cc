@@ -40,7 +40,7 @@ absl::StatusOr<std::unique_ptr<RowSource>> TextRows::Open(ByteReader bytes, std:
   if (detect && expected.may_be_libsvm && options.columns.empty() && LooksLikeLibsvm(*text)) {
     rows->facts_.format = FileFormat::kLibsvm;
   } else if (detect && LooksLikeJsonLines(*text)) {
-    RETURN_IF_ERROR(rows->LearnKeys(first));
+    RETURN_IF_ERROR(rows->LearnKeys(first, options.keeps_originals));
   } else if (detect && LooksLikeJsonDocument(*text)) {
     return InvalidArgument(
         "{} is JSON, but not one object on each line; `jq -c '.[]'` makes those of a list",
@@ -99,9 +99,9 @@ absl::StatusOr<size_t> TextRows::LearnLayout(std::span<const std::string> first,
   return layout->first_line;
 }
 
-absl::Status TextRows::LearnKeys(std::span<const std::string> first) {
+absl::Status TextRows::LearnKeys(std::span<const std::string> first, bool keeps_originals) {
   facts_.format = FileFormat::kJsonLines;
-  json_ = std::make_unique<JsonLines>();
+  json_ = std::make_unique<JsonLines>(keeps_originals);
   absl::Status first_fault;
   Row row;
   for (const std::string& line : first) {
@@ -127,6 +127,7 @@ absl::StatusOr<bool> TextRows::Next(bool may_pause, Row& row) {
   const bool is_table = facts_.format == FileFormat::kTable;
   row.fault = absl::OkStatus();
   row.kinds.clear();
+  row.originals.clear();
   while (true) {
     ASSIGN_OR_RETURN(const std::optional<std::string_view> line,
                      NextLine(may_pause ? 0 : kWaitForever));

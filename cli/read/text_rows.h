@@ -34,7 +34,7 @@ class TextRows final : public RowSource {
   // Returns how many of the first lines lie above the rows.
   absl::StatusOr<size_t> LearnLayout(std::span<const std::string> first, ReadOptions options,
                                      const Expected& expected);
-  absl::Status LearnKeys(std::span<const std::string> first);
+  absl::Status LearnKeys(std::span<const std::string> first, bool keeps_originals);
 
   absl::StatusOr<std::optional<std::string_view>> NextLine(int patience);
 

@@ -21,7 +21,7 @@ constexpr const char* kMetadata = "__metadata__";
 constexpr const char* kDescription = "factord";
 constexpr uint64_t kMaxHeaderBytes = 16 << 20;
 
-const Value& MemberOf(const Struct& object, const std::string& key) {
+const Value& MemberOf(const Struct& object, const char* key) {
   const auto found = object.fields().find(key);
   return found == object.fields().end() ? Value::default_instance() : found->second;
 }

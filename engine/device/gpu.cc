@@ -8,6 +8,7 @@
 
 #include "engine/device/device_id.h"
 #include "status/errors.h"
+#include "status/module.h"
 #include "status/text.h"
 
 namespace factord::engine {
@@ -25,11 +26,8 @@ absl::StatusOr<std::string> FindModule() {
   if (dlopen("libcuda.so.1", RTLD_LAZY) == nullptr) {
     return NotFound("NVIDIA's driver is not installed");
   }
-  std::error_code error;
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
-  const std::filesystem::path module =
-      program.parent_path().parent_path() / "lib/libfactord_cuda.so";
-  if (std::filesystem::exists(module, error)) return module.string();
+  const std::filesystem::path module = PathOfModule("libfactord_cuda.so");
+  if (std::error_code error; std::filesystem::exists(module, error)) return module.string();
   return FailedPrecondition("{} is missing; build with nvcc on the PATH",
                             Printable(module.string()));
 }
@@ -38,11 +36,7 @@ absl::StatusOr<std::string> FindModule() {
 absl::StatusOr<const GpuBackend*> LoadBackend() {
   if (linked_backend != nullptr) return linked_backend;
   ASSIGN_OR_RETURN(const std::string path, FindModule());
-  void* const module = dlopen(path.c_str(), RTLD_NOW);
-  void* const entry = module == nullptr ? nullptr : dlsym(module, kGpuBackendSymbol);
-  if (entry == nullptr) {
-    return FailedPrecondition("the CUDA module does not load: {}", Printable(dlerror()));
-  }
+  ASSIGN_OR_RETURN(void* const entry, LoadModule(path, kGpuBackendSymbol, "the CUDA module"));
   return reinterpret_cast<decltype(&FactordGpuBackend3)>(entry)();
 }
 

@@ -1,5 +1,6 @@
 """Parquet gives what the same rows give as CSV, and is written back with its types."""
 
+import csv
 import datetime
 import decimal
 import gzip
@@ -159,6 +160,50 @@ def test_predict_keeps_the_columns_with_their_types(shop, tmp_path):
     as_text = pa.array([line.rpartition(",")[2] or None for line in lines])
     assert scored["score"].combine_chunks() == as_text.cast(pa.float32())
     assert scored["score"].null_count == 1
+
+
+def nested_columns(count):
+    def column(values, kind=None):
+        return pa.array([values[n % len(values)] for n in range(count)], kind)
+
+    return {
+        "note": column(["", None, "a"], pa.large_string()),
+        "tags": column([["a|b", None, ""], [], None]),
+        "hash": column([b"\xff\0", b"ff00"]),
+        "dwell": column([1, 10**17 + 1], pa.duration("ns")),
+        "vector": column([[0.1, 2], [3, 4]], pa.list_(pa.float32(), 2)),
+        "uuid": column([bytes(range(16)), None], pa.uuid()),
+        "extra": column([[("k", 1)], None], pa.map_(pa.string(), pa.int64())),
+        "lines": column([[{"sku": 'é"\n', "sizes": [1.5, None]}, None], []]),
+    }
+
+
+def test_predict_gives_back_every_value_of_parquet(shop, tmp_path):
+    table = pa.table(parts.orders(9000).to_pydict() | nested_columns(9000))
+    (tmp_path / "in").mkdir()
+    pq.write_table(table[:5001], tmp_path / "in/1.parquet")
+    pq.write_table(table[5001:], tmp_path / "in/2.parquet")
+    pq.write_table(table[:3].drop_columns(["extra", "lines"]), tmp_path / "in/3.parquet")
+    for source in (tmp_path / "in/1.parquet", tmp_path / "in"):
+        shop.output("predict", "shop", source, "-o", tmp_path / "out.parquet")
+        assert pq.read_table(tmp_path / "out.parquet").drop_columns("score") == pq.read_table(
+            source
+        )
+
+
+def test_predict_writes_records_as_json_where_it_writes_text(shop, tmp_path):
+    columns = {"user": ["u1", "u2"], "item": [1, 2], "lines": nested_columns(2)["lines"]}
+    rows = pa.table(columns).to_pylist()
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
+    (tmp_path / "b.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+    def lines_of(*files):
+        text = shop.output("predict", "shop", *(tmp_path / file for file in files))
+        return [json.loads(row["lines"] or "[]") for row in csv.DictReader(io.StringIO(text))]
+
+    lines = [row["lines"] for row in rows]
+    assert lines_of("a.parquet") == lines_of("b.jsonl") == lines
+    assert lines_of("a.parquet", "b.jsonl") == 2 * lines
 
 
 def piped_parquet(server, *arguments, stdin=None):

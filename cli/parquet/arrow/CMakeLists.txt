@@ -6,10 +6,10 @@ if(NOT arrow_libraries)
 endif()
 
 find_sources(sources .)
-add_library(factord_parquet MODULE ${sources})
+add_library(factord_parquet MODULE ${sources} "${PROJECT_SOURCE_DIR}/proto/boost_json.cc")
 target_include_directories(factord_parquet SYSTEM PRIVATE "${FACTORD_ARROW}/include")
 target_link_libraries(factord_parquet
-  PRIVATE factord_options absl::status absl::statusor ${arrow_libraries})
+  PRIVATE factord_options absl::status absl::statusor Boost::headers ${arrow_libraries})
 set_target_properties(factord_parquet PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 set_property(TARGET factord_parquet APPEND PROPERTY INSTALL_RPATH "$ORIGIN/factord")

@@ -8,17 +8,15 @@ namespace {
 
 class ArrowModule final : public ParquetModule {
  public:
-  absl::StatusOr<std::unique_ptr<ParquetReader>> OpenReader(int descriptor) const override {
-    return OpenArrowReader(descriptor);
+  absl::StatusOr<std::unique_ptr<ParquetReader>> OpenReader(int descriptor,
+                                                            bool keeps_originals) const override {
+    return OpenArrowReader(descriptor, keeps_originals);
   }
 
   absl::StatusOr<std::unique_ptr<RowWriter>> OpenWriter(
       std::FILE* file, const std::vector<ParquetColumn>& columns) const override {
     return OpenArrowWriter(file, columns);
   }
-
-  ParquetType int32() const override { return arrow::int32(); }
-  ParquetType float32() const override { return arrow::float32(); }
 
   bool AreSame(const ParquetType& a, const ParquetType& b) const override { return a->Equals(b); }
 };

@@ -9,6 +9,7 @@
 #include <parquet/metadata.h>
 
 #include "cli/parquet/arrow/attempt.h"
+#include "cli/parquet/arrow/json_texts.h"
 #include "cli/parquet/arrow/text_column.h"
 
 namespace factord::cli {
@@ -29,22 +30,14 @@ bool IsPeriod(const arrow::Field& field) {
 
 void AddColumns(const arrow::Field& field, std::vector<ParquetColumn>& columns) {
   if (field.type()->id() != arrow::Type::STRUCT)
-    return columns.push_back({field.name(), RestorableType(field.type())});
+    return columns.push_back({field.name(), DecodedType(field.type())});
   for (const auto& inner : field.Flatten()) AddColumns(*inner, columns);
-}
-
-arrow::Status AddTexts(const std::shared_ptr<arrow::Array>& values,
-                       std::vector<TextColumn>& columns) {
-  if (values->type_id() != arrow::Type::STRUCT)
-    return TextColumn::Of(values).Value(&columns.emplace_back());
-  ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector fields,
-                        static_cast<const arrow::StructArray&>(*values).Flatten());
-  for (const auto& inner : fields) ARROW_RETURN_NOT_OK(AddTexts(inner, columns));
-  return arrow::Status::OK();
 }
 
 class ArrowReader final : public ParquetReader {
  public:
+  explicit ArrowReader(bool keeps_originals) : keeps_originals_(keeps_originals) {}
+
   arrow::Status Open(int descriptor) {
     ARROW_ASSIGN_OR_RAISE(const auto input,
                           arrow::io::ReadableFile::Open(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)));
@@ -90,16 +83,39 @@ class ArrowReader final : public ParquetReader {
     }
     row.fields.clear();
     row.kinds.clear();
-    for (const auto& [texts, kind] : batch_) {
-      const bool is_null = texts->IsNull(next_);
-      row.fields.push_back(is_null ? "" : texts->GetView(next_));
-      row.kinds.push_back(is_null ? FieldKind::kAbsent : kind);
+    row.originals.clear();
+    for (const auto& [values, text, json] : batch_) {
+      const bool is_null = text.texts->IsNull(next_);
+      row.fields.push_back(is_null ? "" : text.texts->GetView(next_));
+      row.kinds.push_back(is_null ? FieldKind::kAbsent : text.kind);
+      if (keeps_originals_)
+        row.originals.push_back({values, next_, json == nullptr ? "" : json->GetString(next_)});
     }
     ++next_;
     return true;
   }
 
  private:
+  struct Column {
+    ArrowArray values;
+    TextColumn text;
+    Texts json;  // Only of records, and with the originals.
+  };
+
+  arrow::Status AddToBatch(const ArrowArray& values) {
+    if (values->type_id() == arrow::Type::STRUCT) {
+      ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector fields,
+                            static_cast<const arrow::StructArray&>(*values).Flatten());
+      for (const ArrowArray& inner : fields) ARROW_RETURN_NOT_OK(AddToBatch(inner));
+      return arrow::Status::OK();
+    }
+    Column& column = batch_.emplace_back();
+    ARROW_ASSIGN_OR_RAISE(column.values, Decoded(values));
+    ARROW_ASSIGN_OR_RAISE(column.text, TextColumn::Of(column.values));
+    if (!keeps_originals_ || column.text.kind != FieldKind::kRecords) return arrow::Status::OK();
+    return JsonTexts(column.values).Value(&column.json);
+  }
+
   arrow::Status ReadBatch() {
     ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::RecordBatch> batch, batches_->Next());
     at_end_ = batch == nullptr;
@@ -107,19 +123,19 @@ class ArrowReader final : public ParquetReader {
     ARROW_RETURN_NOT_OK(batch->ValidateFull());
     batch_.clear();
     for (int i = 0; i < batch->num_columns(); ++i) {
-      if (!IsUnnamedIndex(*schema_->field(i)))
-        ARROW_RETURN_NOT_OK(AddTexts(batch->column(i), batch_));
+      if (!IsUnnamedIndex(*schema_->field(i))) ARROW_RETURN_NOT_OK(AddToBatch(batch->column(i)));
     }
     next_ = 0;
     batch_size_ = batch->num_rows();
     return arrow::Status::OK();
   }
 
+  const bool keeps_originals_;
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<ParquetColumn> columns_;
-  std::vector<TextColumn> batch_;
+  std::vector<Column> batch_;
   int64_t next_ = 0;
   int64_t batch_size_ = 0;
   bool at_end_ = false;
@@ -127,8 +143,9 @@ class ArrowReader final : public ParquetReader {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ParquetReader>> OpenArrowReader(int descriptor) {
-  auto reader = std::make_unique<ArrowReader>();
+absl::StatusOr<std::unique_ptr<ParquetReader>> OpenArrowReader(int descriptor,
+                                                               bool keeps_originals) {
+  auto reader = std::make_unique<ArrowReader>(keeps_originals);
   if (absl::Status status = Attempt([&] { return reader->Open(descriptor); }); !status.ok())
     return status;
   return reader;

@@ -5,7 +5,8 @@
 
 namespace factord::cli {
 
-absl::StatusOr<std::unique_ptr<ParquetReader>> OpenArrowReader(int descriptor);
+absl::StatusOr<std::unique_ptr<ParquetReader>> OpenArrowReader(int descriptor,
+                                                               bool keeps_originals);
 
 }  // namespace factord::cli
 

@@ -1,7 +1,6 @@
 #include "cli/parquet/arrow/text_column.h"
 
 #include <arrow/array.h>
-#include <arrow/array/builder_binary.h>
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
 #include <arrow/util/string.h>
@@ -16,20 +15,6 @@
 
 namespace factord::cli {
 namespace {
-
-using ArrowArray = std::shared_ptr<arrow::Array>;
-using Texts = std::shared_ptr<arrow::StringArray>;
-
-// Calls `text_of` with the index of each value that is not null.
-template <typename TextOf>
-arrow::Result<Texts> BuildTexts(const arrow::Array& values, const TextOf& text_of) {
-  arrow::StringBuilder builder;
-  for (int64_t i = 0; i < values.length(); ++i)
-    ARROW_RETURN_NOT_OK(values.IsNull(i) ? builder.AppendNull() : builder.Append(text_of(i)));
-  Texts texts;
-  ARROW_RETURN_NOT_OK(builder.Finish(&texts));
-  return texts;
-}
 
 // A whole number ends in ".0", which shows that the column's points are decimal. One that may have
 // lost digits gets an exponent, so that it is refused as an id.
@@ -149,9 +134,7 @@ arrow::Result<TextColumn> ExtensionColumn(const arrow::ExtensionArray& values) {
 arrow::Result<TextColumn> TextColumn::Of(const ArrowArray& values) {
   switch (values->type_id()) {
     case arrow::Type::DICTIONARY: {
-      const auto& type = static_cast<const arrow::DictionaryType&>(*values->type());
-      ARROW_ASSIGN_OR_RAISE(const ArrowArray plain,
-                            arrow::compute::Cast(*values, type.value_type()));
+      ARROW_ASSIGN_OR_RAISE(const ArrowArray plain, Decoded(values));
       return Of(plain);
     }
     case arrow::Type::EXTENSION:
@@ -172,17 +155,18 @@ arrow::Result<TextColumn> TextColumn::Of(const ArrowArray& values) {
   return TextColumn{std::move(texts), is_nested ? FieldKind::kRecords : FieldKind::kScalar};
 }
 
-ParquetType RestorableType(const ParquetType& type) {
-  const arrow::Type::type id = type->id();
-  if (id == arrow::Type::DICTIONARY)
-    return RestorableType(static_cast<const arrow::DictionaryType&>(*type).value_type());
-  const bool is_restorable = arrow::is_numeric(id) || arrow::is_decimal(id) ||
-                             id == arrow::Type::BOOL || id == arrow::Type::DATE32 ||
-                             id == arrow::Type::TIMESTAMP;
-  return is_restorable ? type : nullptr;
+ParquetType DecodedType(const ParquetType& type) {
+  if (type->id() != arrow::Type::DICTIONARY) return type;
+  return static_cast<const arrow::DictionaryType&>(*type).value_type();
+}
+
+arrow::Result<ArrowArray> Decoded(const ArrowArray& values) {
+  if (values->type_id() != arrow::Type::DICTIONARY) return values;
+  return arrow::compute::Cast(*values, DecodedType(values->type()));
 }
 
 arrow::Result<ArrowArray> ParseTexts(const ArrowArray& texts, const ParquetType& type) {
+  if (texts->null_count() == texts->length()) return arrow::MakeArrayOfNull(type, texts->length());
   ARROW_ASSIGN_OR_RAISE(const ArrowArray values, arrow::compute::Cast(*texts, WithoutZone(type)));
   return values->View(type);
 }

@@ -4,6 +4,7 @@
 #define FACTORD_CLI_PARQUET_ARROW_TEXT_COLUMN_H_
 
 #include <arrow/array/array_binary.h>
+#include <arrow/array/builder_binary.h>
 #include <arrow/result.h>
 
 #include <memory>
@@ -13,19 +14,33 @@
 
 namespace factord::cli {
 
+using ArrowArray = std::shared_ptr<arrow::Array>;
+using Texts = std::shared_ptr<arrow::StringArray>;
+
+// Calls `text_of` with the index of each value that is not null.
+template <typename TextOf>
+arrow::Result<Texts> BuildTexts(const arrow::Array& values, const TextOf& text_of) {
+  arrow::StringBuilder builder;
+  for (int64_t i = 0; i < values.length(); ++i)
+    ARROW_RETURN_NOT_OK(values.IsNull(i) ? builder.AppendNull() : builder.Append(text_of(i)));
+  Texts texts;
+  ARROW_RETURN_NOT_OK(builder.Finish(&texts));
+  return texts;
+}
+
 struct TextColumn {
   // `values` is no struct.
-  static arrow::Result<TextColumn> Of(const std::shared_ptr<arrow::Array>& values);
+  static arrow::Result<TextColumn> Of(const ArrowArray& values);
 
-  std::shared_ptr<arrow::StringArray> texts;  // A null stays null.
-  FieldKind kind = FieldKind::kScalar;        // Of those that are not null.
+  Texts texts;                          // A null stays null.
+  FieldKind kind = FieldKind::kScalar;  // Of those that are not null.
 };
 
-// Returns the type itself if ParseTexts can restore its values, and otherwise null.
-ParquetType RestorableType(const ParquetType& type);
+// These replace a dictionary with its values, and leave any other column alone.
+ParquetType DecodedType(const ParquetType& type);
+arrow::Result<ArrowArray> Decoded(const ArrowArray& values);
 
-arrow::Result<std::shared_ptr<arrow::Array>> ParseTexts(const std::shared_ptr<arrow::Array>& texts,
-                                                        const ParquetType& type);
+arrow::Result<ArrowArray> ParseTexts(const ArrowArray& texts, const ParquetType& type);
 
 }  // namespace factord::cli
 

@@ -1,8 +1,7 @@
 #include "cli/parquet/arrow/writer.h"
 
-#include <arrow/array/builder_binary.h>
 #include <arrow/io/interfaces.h>
-#include <arrow/record_batch.h>
+#include <arrow/table.h>
 #include <parquet/arrow/writer.h>
 
 #include <cerrno>
@@ -10,12 +9,12 @@
 #include <utility>
 
 #include "cli/parquet/arrow/attempt.h"
-#include "cli/parquet/arrow/text_column.h"
+#include "cli/parquet/arrow/column_builder.h"
 
 namespace factord::cli {
 namespace {
 
-constexpr int64_t kRowsToParse = 8192;
+constexpr int64_t kRowsToGather = 8192;
 constexpr int64_t kRowsInAGroup = 1 << 18;
 
 // Arrow's own stream asks the file for its position, which a pipe does not have.
@@ -42,12 +41,20 @@ class CountingStream final : public arrow::io::OutputStream {
   int64_t position_ = 0;
 };
 
+ParquetType TypeOf(const ParquetColumn& column) {
+  if (column.type != nullptr) return column.type;
+  if (column.plain == ParquetColumn::Plain::kInt32) return arrow::int32();
+  return column.plain == ParquetColumn::Plain::kFloat32 ? arrow::float32() : arrow::utf8();
+}
+
 class ArrowWriter final : public RowWriter {
  public:
-  explicit ArrowWriter(const std::vector<ParquetColumn>& columns) : texts_(columns.size()) {
+  explicit ArrowWriter(const std::vector<ParquetColumn>& columns) : columns_(columns) {
     arrow::FieldVector fields;
-    for (const auto& [name, type] : columns)
-      fields.push_back(arrow::field(name, type == nullptr ? arrow::utf8() : type));
+    for (const ParquetColumn& column : columns) {
+      fields.push_back(arrow::field(column.name, TypeOf(column)));
+      builders_.emplace_back(TypeOf(column));
+    }
     schema_ = arrow::schema(std::move(fields));
   }
 
@@ -65,12 +72,15 @@ class ArrowWriter final : public RowWriter {
         .Value(&file_);
   }
 
-  absl::Status Add(FieldViews fields) override {
+  absl::Status Add(FieldViews fields, std::span<const Original> originals) override {
     return Attempt([&] {
-      for (size_t i = 0; i < texts_.size(); ++i)
-        ARROW_RETURN_NOT_OK(fields[i].empty() ? texts_[i].AppendNull()
-                                              : texts_[i].Append(fields[i]));
-      return ++rows_ < kRowsToParse ? arrow::Status::OK() : WriteBatch();
+      for (size_t i = 0; i < builders_.size(); ++i) {
+        const bool has_value = columns_[i].type && i < originals.size() && originals[i].array;
+        ARROW_RETURN_NOT_OK(
+            InColumn(i, has_value ? builders_[i].AddValue(originals[i].array, originals[i].index)
+                                  : builders_[i].AddText(fields[i])));
+      }
+      return ++rows_ < kRowsToGather ? arrow::Status::OK() : WriteBatch();
     });
   }
 
@@ -84,24 +94,30 @@ class ArrowWriter final : public RowWriter {
   }
 
  private:
-  arrow::Status WriteBatch() {
-    arrow::ArrayVector columns;
-    for (int i = 0; i < schema_->num_fields(); ++i) {
-      ARROW_ASSIGN_OR_RAISE(const auto texts, texts_[i].Finish());
-      const arrow::Field& field = *schema_->field(i);
-      const arrow::Status parsed = ParseTexts(texts, field.type()).Value(&columns.emplace_back());
-      if (!parsed.ok())
-        return parsed.WithMessage("cannot write the column ", field.name(), ": ", parsed.message());
-    }
-    return file_->WriteRecordBatch(
-        *arrow::RecordBatch::Make(schema_, std::exchange(rows_, 0), std::move(columns)));
+  arrow::Status InColumn(size_t column, const arrow::Status& status) const {
+    if (status.ok()) return status;
+    return status.WithMessage("cannot write the column ", columns_[column].name, ": ",
+                              status.message());
   }
 
+  arrow::Status WriteBatch() {
+    arrow::ChunkedArrayVector columns(builders_.size());
+    for (size_t i = 0; i < builders_.size(); ++i)
+      ARROW_RETURN_NOT_OK(InColumn(i, builders_[i].Finish().Value(&columns[i])));
+    arrow::TableBatchReader batches(arrow::Table::Make(schema_, columns, std::exchange(rows_, 0)));
+    for (const auto& batch : batches) {
+      ARROW_RETURN_NOT_OK(batch.status());
+      ARROW_RETURN_NOT_OK(file_->WriteRecordBatch(**batch));
+    }
+    return arrow::Status::OK();
+  }
+
+  const std::vector<ParquetColumn> columns_;
   std::shared_ptr<arrow::Schema> schema_;
   std::shared_ptr<CountingStream> stream_;
   std::unique_ptr<parquet::arrow::FileWriter> file_;
-  std::vector<arrow::StringBuilder> texts_;
-  int64_t rows_ = 0;  // In texts_.
+  std::vector<ColumnBuilder> builders_;
+  int64_t rows_ = 0;  // In the builders.
 };
 
 }  // namespace
