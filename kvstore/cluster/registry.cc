@@ -49,10 +49,8 @@ std::shared_ptr<const Registry::Snapshot> Registry::snapshot() const {
 }
 
 absl::StatusOr<std::shared_ptr<const Registry::Snapshot>> Registry::Load(Confirm confirm) const {
-  const Command read("HGETALL", key_);
-  ASSIGN_OR_RETURN(const std::vector<Answer> answers, confirm == Confirm::kNo
-                                                          ? valkey_.RunAll({&read, 1})
-                                                          : valkey_.ReadConfirmed({read}));
+  ASSIGN_OR_RETURN(const std::vector<Answer> answers,
+                   valkey_.Read({Command("HGETALL", key_)}, confirm));
   const Answer& fields = answers.front();
   auto snapshot = std::make_shared<Snapshot>();
   for (size_t i = 0; i + 1 < fields.size(); i += 2) {

@@ -119,9 +119,7 @@ absl::StatusOr<std::vector<Mark>> Shards::ReadMarks(uint64_t place, size_t shard
   commands.reserve(shards);
   for (size_t number = 0; number < shards; ++number)
     commands.push_back(MarkCommand({place, number}));
-  ASSIGN_OR_RETURN(const std::vector<Answer> answers, confirm == Confirm::kNo
-                                                          ? valkey_.RunAll(commands)
-                                                          : valkey_.ReadConfirmed(commands));
+  ASSIGN_OR_RETURN(const std::vector<Answer> answers, valkey_.Read(std::move(commands), confirm));
   std::vector<Mark> marks(shards);
   for (size_t number = 0; number < shards; ++number)
     marks[number] = ParseMark({place, number}, answers[number]);

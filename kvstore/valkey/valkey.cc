@@ -150,7 +150,8 @@ absl::Status Valkey::CheckWritable() const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Answer>> Valkey::ReadConfirmed(std::vector<Command> commands) {
+absl::StatusOr<std::vector<Answer>> Valkey::Read(std::vector<Command> commands, Confirm confirm) {
+  if (confirm == Confirm::kNo) return RunAll(commands);
   // WAIT covers all that came before its own connection's last write, so there has to be one.
   static constexpr Script kTouchScript{
       "redis.call('SET', KEYS[1], '') redis.call('UNLINK', KEYS[1])"};

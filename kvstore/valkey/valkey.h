@@ -46,9 +46,10 @@ class Valkey {
   absl::Status CheckWritable() const;
 
   // Waits until all that the primaries have now is durable, whoever wrote it.
-  absl::Status ConfirmEarlierWrites() { return ReadConfirmed({}).status(); }
-  // Runs reads, and does that on the same connections. So no answer is from a deposed primary.
-  absl::StatusOr<std::vector<Answer>> ReadConfirmed(std::vector<Command> commands);
+  absl::Status ConfirmEarlierWrites() { return Read({}, Confirm::kDurable).status(); }
+  // Runs reads. To confirm them, it does that on the same connections, so that no answer is from a
+  // deposed primary.
+  absl::StatusOr<std::vector<Answer>> Read(std::vector<Command> commands, Confirm confirm);
 
   // Returns a number that changes when another process becomes a primary, as after a failover or a
   // restart.

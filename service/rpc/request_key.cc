@@ -8,6 +8,7 @@
 #endif
 
 #include <new>
+#include <tuple>
 
 namespace factord::service {
 
@@ -34,7 +35,7 @@ void Fingerprint::Add(const Message& message) {
   google::protobuf::io::CodedOutputStream coded(&stream);
   coded.SetSerializationDeterministic(true);
   coded.EnableAliasing(true);  // Raw rows are hashed where they lie.
-  message.SerializePartialToCodedStream(&coded);
+  std::ignore = message.SerializePartialToCodedStream(&coded);  // The sink cannot fail.
 }
 
 void Fingerprint::Add(std::string_view bytes) {

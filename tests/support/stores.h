@@ -6,6 +6,7 @@
 #include <future>
 #include <memory>
 #include <string>
+#include <tuple>
 
 #include "kvstore/embedded/store.h"
 #include "tests/support/contents.h"
@@ -71,7 +72,8 @@ struct TestStore {
                        .durability_of =
                            [](const std::string& settings) {
                              v1::Durability durability = v1::DURABILITY_SYNC;
-                             v1::Durability_Parse("DURABILITY_" + settings, &durability);
+                             std::ignore =
+                                 v1::Durability_Parse("DURABILITY_" + settings, &durability);
                              return durability;
                            },
                        .warn = host.warn(),
