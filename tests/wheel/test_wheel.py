@@ -106,6 +106,15 @@ def test_the_wheel_has_the_cuda_module_and_none_of_nvidias_libraries(wheel):
     assert [name for name in names if re.search(r"/lib(cu|nv)", name)] == []
 
 
+def test_the_wheel_has_the_licences_of_its_libraries(wheel):
+    archive = zipfile.ZipFile(wheel)
+    terms = {Path(name).name for name in archive.namelist() if ".dist-info/licenses/" in name}
+    assert {"Apache-2.0", "libcli11-dev"} <= terms
+    for library in ("libgrpc", "libprotobuf", "libopenblas", "libssl", "libhiredis"):
+        assert any(name.startswith(library) for name in terms), library
+    assert "factord/share/doc/factord/arrow/LICENSE.txt" in archive.namelist()
+
+
 def test_it_runs_in_a_root_that_has_only_the_c_and_cpp_libraries(wheel, tmp_path):
     if os.geteuid() != 0:
         skip("chroot needs root", "root")
