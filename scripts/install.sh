@@ -15,10 +15,11 @@ test_packages=(
   iproute2 nftables e2fsprogs mount
 )
 deb_packages=(dpkg-dev file)
-deploy_packages=(chromium chromium-driver python3-selenium python3-yaml systemd)
+deploy_packages=(chromium chromium-driver systemd)
 image_packages=(buildah debootstrap)
 python_packages=(
   git python3-venv python3-numpy python3-pandas python3-protobuf python3-torch python3-tqdm
+  python3-selenium python3-yaml
 )
 mxnet_packages=(python3-venv libgomp1 libquadmath0)
 bench_packages=(python3-venv)
@@ -28,7 +29,7 @@ lint_packages=(clang-format clang-tidy git shellcheck python3-venv)
 
 # What builds and tests factord where apt cannot, by the names in conda-forge.
 conda_packages=(
-  c-compiler cxx-compiler cmake ninja ccache mold pkg-config python pip
+  binutils c-compiler cxx-compiler cmake ninja ccache mold pkg-config python pip
   libgrpc libprotobuf libabseil libboost-devel prometheus-cpp libhwy openblas zlib zstd
   cli11 fmt "spdlog>=1.15" xxhash fast_float openssl libhiredis tbb-devel icu
   gtest gmock rapidcheck pytest pytest-xdist grpcio prometheus_client

@@ -4,12 +4,20 @@ import json
 import re
 from pathlib import Path
 
-from harness import PROGRAM, ROOT, Server
+import pytest
+from harness import PROGRAM, ROOT, Server, skip, tool
 from services import output
 
 BUILD = Path(PROGRAM).parents[1]
 
 
+@pytest.fixture
+def _debians_libraries():
+    if "gRPC_DIR:PATH=/usr/" not in (BUILD / "CMakeCache.txt").read_text():
+        skip("the Debian package needs a build with apt's libraries")
+
+
+@pytest.mark.usefixtures("_debians_libraries")
 def test_the_package_holds_what_is_installed_and_works_outside_the_checkout(
     tmp_path, orders, monkeypatch
 ):
@@ -41,6 +49,7 @@ def test_the_package_holds_what_is_installed_and_works_outside_the_checkout(
 
 
 def test_systemd_finds_no_fault_in_the_unit(tmp_path):
+    tool("systemd-analyze")
     unit = (ROOT / "packaging/factord.service").read_text()
     (tmp_path / "factord.service").write_text(
         unit.replace("ExecStart=factord", f"ExecStart={PROGRAM}")
@@ -70,6 +79,7 @@ def test_the_workflow_is_valid_and_runs_ci():
     assert re.search(r"run: \.ci/run$", workflow.read_text(), re.M)
 
 
+@pytest.mark.usefixtures("_debians_libraries")
 def test_a_build_without_cuda_keeps_the_servers_component(tmp_path):
     """Without it the package would lack its dependencies, and the CPU image its libraries."""
     system = {"PATH": "/usr/bin:/bin"}  # Or CMake takes libraries from beside the tests' tools.
