@@ -7,7 +7,8 @@ from pathlib import Path
 
 from auditwheel.wheeltools import InWheel
 
-# These are compiled into the program, so auditwheel does not see them.
+# These are compiled into the program, so auditwheel does not see them. Boost is too, but its
+# licence asks nothing of a binary.
 HEADERS_ONLY = {"libcli11-dev", "libfast-float-dev"}
 
 

@@ -15,11 +15,11 @@ namespace factord::cli {
 namespace {
 
 std::vector<ParquetColumn> ColumnsOfLists(bool explained) {
-  using Plain = ParquetColumn::Plain;
+  using Holds = ParquetColumn::Holds;
   std::vector<ParquetColumn> columns = {{"user"},
-                                        {"rank", nullptr, Plain::kInt32},
+                                        {"rank", nullptr, Holds::kInt32},
                                         {"item"},
-                                        {"score", nullptr, Plain::kFloat32},
+                                        {"score", nullptr, Holds::kFloat32},
                                         {"title"}};
   if (explained) columns.insert(columns.end(), {{"signals"}, {"because"}});
   return columns;

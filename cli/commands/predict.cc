@@ -7,12 +7,16 @@
 #include "cli/commands/file_flags.h"
 #include "cli/commands/table_output.h"
 #include "cli/io/files.h"
+#include "cli/io/output.h"
 #include "cli/read/parts.h"
 #include "cli/read/table_reader.h"
 #include "status/errors.h"
+#include "status/text.h"
 
 namespace factord::cli {
 namespace {
+
+constexpr size_t kRowsToScore = 4096;
 
 struct PredictOptions {
   ReadOptions file;
@@ -28,11 +32,14 @@ class ScoredRows {
 
   // A column that is called "score" already is renamed, so that the last one is the model's.
   void SetColumns(const FileFacts& facts) {
-    const bool is_libsvm = facts.format == FileFormat::kLibsvm;
-    for (const std::string& name : is_libsvm ? Fields{"row"} : facts.preview.Names()) {
-      const size_t place = columns_.size();
-      columns_.push_back({name == "score" ? "score_in_file" : name,
-                          place < facts.types.size() ? facts.types[place] : nullptr});
+    const Fields names =
+        facts.format == FileFormat::kLibsvm ? Fields{"row"} : facts.preview.Names();
+    std::string old_score = "score_in_file";
+    for (int n = 2; std::ranges::count(names, old_score) > 0; ++n)
+      old_score = fmt::format("score_in_file_{}", n);
+    for (size_t i = 0; i < names.size(); ++i) {
+      columns_.push_back({names[i] == "score" ? old_score : names[i],
+                          i < facts.types.size() ? facts.types[i] : nullptr});
     }
   }
 
@@ -42,15 +49,21 @@ class ScoredRows {
     const std::span<const Original> originals =
         records.originals().first(std::min(records.originals().size(), fields.size()));
     rows_.push_back({{fields.begin(), fields.end()}, {originals.begin(), originals.end()}, sent});
+    sent_ += sent ? 1 : 0;
+  }
+
+  // Writes a long run of rows that wait for no score.
+  absl::Status FlushUnsent() {
+    return sent_ == 0 && rows_.size() >= kRowsToScore ? Flush({}) : absl::OkStatus();
   }
 
   // Scores the rows that were sent, which the request has, and writes all.
   absl::Status Flush(const v1::ScoreRequest& request) {
-    const auto sent = std::ranges::count(rows_, true, &Held::sent);
+    const int sent = std::exchange(sent_, 0);
     v1::ScoreResponse response;
     if (sent > 0) RETURN_IF_ERROR(client_.Call(request, response));
     // The scores of a graph that gives several for a row share the field.
-    const int width = sent == 0 ? 0 : response.scores_size() / static_cast<int>(sent);
+    const int width = sent == 0 ? 0 : response.scores_size() / sent;
     if (writer_ == nullptr) RETURN_IF_ERROR(OpenWriter(width));
     int next = 0;
     for (const Held& row : std::exchange(rows_, {})) {
@@ -80,7 +93,7 @@ class ScoredRows {
   absl::Status OpenWriter(int scores_in_a_row) {
     std::vector<ParquetColumn> columns = columns_;
     columns.push_back({"score"});
-    if (scores_in_a_row == 1) columns.back().plain = ParquetColumn::Plain::kFloat32;
+    if (scores_in_a_row <= 1) columns.back().holds = ParquetColumn::Holds::kFloat32;
     ASSIGN_OR_RETURN(writer_, options_.output.OpenWriter(file_, columns, options_.file.exact_ids));
     return absl::OkStatus();
   }
@@ -90,8 +103,19 @@ class ScoredRows {
   std::FILE* const file_;
   std::vector<ParquetColumn> columns_;  // Those of the input.
   std::vector<Held> rows_;
+  int sent_ = 0;  // Of those.
   std::unique_ptr<RowWriter> writer_;
 };
+
+// The output's columns are fixed before all the keys of JSON Lines are known.
+void MentionLateKeys(const RecordReader& records) {
+  const Fields& keys = records.header();
+  const size_t known = records.preview().width;
+  if (keys.size() <= known || !records.options().notify) return;
+  records.options().notify(fmt::format("the output lacks {}, which the first {} lines do not have",
+                                       QuotedList(Fields(keys.begin() + known, keys.end())),
+                                       kPreviewRows));
+}
 
 absl::Status PredictTable(const v1::Model& model, const ReadOptions& file,
                           v1::ScoreRequest& request, ScoredRows& rows) {
@@ -101,25 +125,30 @@ absl::Status PredictTable(const v1::Model& model, const ReadOptions& file,
   const auto add = [&] { rows.Add(reader.records(), /*sent=*/true); };
   while (true) {
     ASSIGN_OR_RETURN(const size_t count, reader.Next(kTableRows, *request.mutable_inputs(), add));
-    if (count == 0) return absl::OkStatus();
+    if (count == 0) break;
     RETURN_IF_ERROR(rows.Flush(request));
   }
+  MentionLateKeys(reader.records());
+  return absl::OkStatus();
 }
 
 absl::Status PredictPairs(const v1::Model& model, const ReadOptions& file,
                           v1::ScoreRequest& request, ScoredRows& rows) {
-  constexpr size_t kRows = 4096;
   ASSIGN_OR_RETURN(RowReader reader, RowReader::Open(file));
   v1::RowForm form = model.row_form();
   form.set_needs_labels(false);
   form.set_uses_events(false);
   RETURN_IF_ERROR(ReadFor(model.spec(), form, reader));
   rows.SetColumns(reader.records().facts());
-  reader.ReadToScore([&](bool sent) { rows.Add(reader.records(), sent); });
-  RETURN_IF_ERROR(reader.ForEachBatch(kRows, [&](const Batch& batch) {
+  reader.ReadToScore([&](bool sent) {
+    rows.Add(reader.records(), sent);
+    return rows.FlushUnsent();
+  });
+  RETURN_IF_ERROR(reader.ForEachBatch(kRowsToScore, [&](const Batch& batch) {
     FillInputs(batch, request);
     return rows.Flush(request);
   }));
+  MentionLateKeys(reader.records());
   return rows.Flush(request);
 }
 

@@ -16,11 +16,11 @@
 namespace factord::cli {
 
 struct ParquetColumn {
-  enum class Plain : uint8_t { kText, kInt32, kFloat32 };
+  enum class Holds : uint8_t { kText, kInt32, kFloat32 };
 
   std::string name;
   ParquetType type;
-  Plain plain = Plain::kText;  // What it holds if it has no type.
+  Holds holds = Holds::kText;  // If it has no type.
 };
 
 // Streams a file's rows, with each value as text. A field of a struct is the column "outer.inner".
@@ -50,7 +50,12 @@ class ParquetModule {
   virtual absl::StatusOr<std::unique_ptr<RowWriter>> OpenWriter(
       std::FILE* file, const std::vector<ParquetColumn>& columns) const = 0;
 
-  virtual bool AreSame(const ParquetType& a, const ParquetType& b) const = 0;
+  // These return the type of a column of several parts, or null if only text will do. It must hold
+  // the values of both types, or nulls where a part lacks it, or what is parsed from a folder's
+  // key.
+  virtual ParquetType Join(const ParquetType& a, const ParquetType& b) const = 0;
+  virtual ParquetType WithGaps(const ParquetType& type) const = 0;
+  virtual ParquetType WithKeys(const ParquetType& type) const = 0;
 };
 
 // Loads the module from the lib beside the program's bin. It is never unloaded.

@@ -106,7 +106,6 @@ void JoinedRows::PlaceColumns() {
   }
 }
 
-// A column whose type differs between parts is text.
 absl::Status JoinedRows::JoinTypes(const FileFacts& part) {
   const size_t known = facts_.types.size();
   facts_.types.resize(std::max(header_.size(), known));
@@ -117,7 +116,21 @@ absl::Status JoinedRows::JoinTypes(const FileFacts& part) {
       joined = own;
     } else if (joined != nullptr) {
       ASSIGN_OR_RETURN(const ParquetModule* module, LoadParquet());
-      if (!module->AreSame(joined, own)) joined = nullptr;
+      joined = module->Join(joined, own);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status JoinedRows::WidenTypes(const Row& keys, std::span<const size_t> own_places) {
+  for (size_t column = 0; column < facts_.types.size(); ++column) {
+    ParquetType& type = facts_.types[column];
+    if (type == nullptr) continue;
+    ASSIGN_OR_RETURN(const ParquetModule* module, LoadParquet());
+    if (!keys.fields[column].empty()) {
+      type = module->WithKeys(type);
+    } else if (std::ranges::count(own_places, column) == 0) {
+      type = module->WithGaps(type);
     }
   }
   return absl::OkStatus();
@@ -154,6 +167,7 @@ absl::Status JoinedRows::JoinColumns() {
   tabular::Preview& preview = facts_.preview;
   for (const Surveyed& each : surveyed) {
     Row row = RowOfKeys(each.part);
+    RETURN_IF_ERROR(WidenTypes(row, each.places));
     for (const size_t place : each.places) row.kinds[place] = FieldKind::kScalar;
     for (size_t column = 0; column < preview.width && !each.has_optional_columns; ++column) {
       if (row.kinds[column] == FieldKind::kAbsent)

@@ -31,6 +31,9 @@ class JoinedRows final : public RowSource {
   void AddKeyColumns();
   absl::Status JoinTypes(const FileFacts& part);
 
+  // Makes the types hold what a part has besides its own columns: its folders' keys, and nulls.
+  absl::Status WidenTypes(const Row& keys, std::span<const size_t> own_places);
+
   absl::Status CheckFits(const FileFacts& part) const;
 
   // Returns a row that has only the keys of the part's folders. It refers to the part.

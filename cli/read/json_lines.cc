@@ -54,6 +54,7 @@ struct JsonCells {
     } else if (found != columns.end()) {
       std::string& value = values[found->second];
       if (lists == 0) value.clear();
+      if (lists == 0 && found->second < originals.size()) originals[found->second] = {};
       if (!value.empty() && !token.empty()) value += '|';
       value += token;
       kinds[found->second] = lists > 0 ? std::max(kinds[found->second], Kind::kList) : kind;
@@ -105,6 +106,7 @@ struct JsonCells {
     if (lists > 0) {
       Echo("{");
       ++objects_in_list;
+      Put(Kind::kRecords);
     } else {
       if (!prefixes.empty()) path += '.';
       prefixes.push_back(path.size());

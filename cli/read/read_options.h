@@ -34,7 +34,8 @@ struct ReadOptions {
   // timing changes nothing.
   bool live = false;
 
-  bool keeps_originals = false;  // See Row.
+  // Rows then have what their fields' texts leave out, so that they can be written again.
+  bool keeps_originals = false;
 
   // Told of guesses and skipped rows, a sentence at a time. May be null.
   std::function<void(const std::string&)> notify;

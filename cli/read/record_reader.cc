@@ -42,6 +42,10 @@ absl::Status RecordReader::Require(size_t column) const {
 }
 
 absl::StatusOr<bool> RecordReader::Next(bool holding_rows) {
+  // One original keeps many rows in memory, even those that are bad or left out.
+  constexpr size_t kMaxRowsWhileHolding = 16'384;
+  rows_while_holding_ = holding_rows ? rows_while_holding_ + 1 : 0;
+  if (options_.keeps_originals && rows_while_holding_ > kMaxRowsWhileHolding) return false;
   while (true) {
     ASSIGN_OR_RETURN(const bool more, source_->Next(options_.live && holding_rows, row_));
     if (!more || row_.fault.ok()) return more;

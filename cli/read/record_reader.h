@@ -39,8 +39,8 @@ class RecordReader {
   // That of the flags, or else what the column's first values show.
   tabular::DecimalMark MarkOf(size_t column) const;
 
-  // Goes to the next row. Returns false at the end, and for live options also if `holding_rows` and
-  // the writer has paused.
+  // Goes to the next row, and returns false at the end. If `holding_rows`, it also returns false
+  // when a live writer has paused, or when originals have been held for long.
   absl::StatusOr<bool> Next(bool holding_rows);
 
   // At least the preview's width, or for libsvm the whole line. They last until Next.
@@ -82,6 +82,7 @@ class RecordReader {
   std::unique_ptr<RowSource> source_;
   ReadOptions options_;
   Row row_;
+  size_t rows_while_holding_ = 0;
 
   size_t bad_rows_ = 0;
   std::string first_fault_;

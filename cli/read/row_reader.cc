@@ -240,7 +240,7 @@ absl::Status RowReader::Fill(Batch& batch, size_t most) {
                !status.ok()) {
       RETURN_IF_ERROR(records_.Reject(status));
     }
-    if (on_row_ && records_.bad_rows() == bad_rows) on_row_(batch.size() > rows);
+    if (on_row_ && records_.bad_rows() == bad_rows) RETURN_IF_ERROR(on_row_(batch.size() > rows));
   }
   return absl::OkStatus();
 }

@@ -51,10 +51,10 @@ class RowReader {
   // From here on, a row is left out if a row above it has the same pair and a later time.
   void KeepLatestRatings();
 
-  // From here on, labels are not read, and `on_row` is called at each row that is not bad, with
-  // whether a batch has it.
-  void ReadToScore(std::function<void(bool)> on_row) {
-    columns_.label.reset();
+  // From here on, labels are read only for --min-label. `on_row` is called at each row that is not
+  // bad, with whether a batch has it.
+  void ReadToScore(std::function<absl::Status(bool)> on_row) {
+    if (!options().min_label) columns_.label.reset();
     user_guess_.reset();
     on_row_ = std::move(on_row);
   }
@@ -111,7 +111,7 @@ class RowReader {
   std::optional<TimeColumn> times_;
   std::optional<size_t> event_column_;  // After UseEvents.
   std::optional<FeatureColumns> feature_columns_;
-  std::function<void(bool)> on_row_;
+  std::function<absl::Status(bool)> on_row_;
   absl::Status fault_;  // Reported once the rows before it have been.
   bool any_rows_ = false;
 };

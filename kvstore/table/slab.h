@@ -59,9 +59,7 @@ class Slab {
     if (size_ == chunks_.size() << shift_) {
       chunks_.push_back(AllocateChunk(item_bytes() << shift_, chunks_.empty()));
     }
-    const size_t filled = bytes();
-    if (filled < kMinChunkBytes && filled % kHugePage + item_bytes() >= kHugePage)
-      MergePages(chunks_.front(), filled + item_bytes());
+    if (NextFillsSmallPages()) MergePages(chunks_.front(), bytes() + item_bytes());
     return Address(size_++);
   }
 
@@ -77,6 +75,12 @@ class Slab {
   }
 
  private:
+  // Says whether the next item is the first to complete a huge page's worth of them.
+  bool NextFillsSmallPages() const {
+    return bytes() < kMinChunkBytes && bytes() % kHugePage + item_bytes() >= kHugePage &&
+           size_ >= peak_;
+  }
+
   T* Address(size_t index) const {
     const size_t offset = index & ((size_t{1} << shift_) - 1);
     return static_cast<T*>(chunks_[index >> shift_].get()) + offset * stride_;

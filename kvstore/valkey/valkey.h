@@ -47,8 +47,8 @@ class Valkey {
 
   // Waits until all that the primaries have now is durable, whoever wrote it.
   absl::Status ConfirmEarlierWrites() { return Read({}, Confirm::kDurable).status(); }
-  // Runs reads. To confirm them, it does that on the same connections, so that no answer is from a
-  // deposed primary.
+  // Runs reads. To confirm them, it waits for earlier writes on the same connections, so that no
+  // answer is from a deposed primary.
   absl::StatusOr<std::vector<Answer>> Read(std::vector<Command> commands, Confirm confirm);
 
   // Returns a number that changes when another process becomes a primary, as after a failover or a

@@ -8,6 +8,7 @@ import io
 import json
 import random
 import subprocess
+import sys
 import uuid
 
 import parts
@@ -192,18 +193,80 @@ def test_predict_gives_back_every_value_of_parquet(shop, tmp_path):
 
 
 def test_predict_writes_records_as_json_where_it_writes_text(shop, tmp_path):
-    columns = {"user": ["u1", "u2"], "item": [1, 2], "lines": nested_columns(2)["lines"]}
+    lines = [*nested_columns(1)["lines"].to_pylist(), [{"sku": "a", "sizes": []}]]
+    columns = {"user": ["u1", "u2"], "item": [1, 2], "lines": lines}
     rows = pa.table(columns).to_pylist()
     pq.write_table(pa.table(columns), tmp_path / "a.parquet")
     (tmp_path / "b.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
     def lines_of(*files):
         text = shop.output("predict", "shop", *(tmp_path / file for file in files))
-        return [json.loads(row["lines"] or "[]") for row in csv.DictReader(io.StringIO(text))]
+        return [json.loads(row["lines"]) for row in csv.DictReader(io.StringIO(text))]
 
-    lines = [row["lines"] for row in rows]
     assert lines_of("a.parquet") == lines_of("b.jsonl") == lines
     assert lines_of("a.parquet", "b.jsonl") == 2 * lines
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "key", "expected"),
+    [
+        (pa.array([""]), pa.array([None], pa.large_string()), "a", ["", None]),
+        (pa.array([1], pa.int8()), pa.array([2**40]), "a", [1, 2**40]),
+        (pa.nulls(1), pa.array([["a|b"]]), "a", [None, ["a|b"]]),
+        (pa.array([[1, 2]], pa.list_(pa.int8(), 2)), None, "a", [[1, 2], None]),
+        (pa.array([[1, 2]], pa.list_(pa.int8(), 2)), pa.nulls(1), "a", [[1, 2], None]),
+        (pa.array([2**60 + 1]), pa.array([0.5]), "a", [str(2**60 + 1), "0.5"]),
+        (pa.array([[1, 2]], pa.list_view(pa.int8())), pa.array(["x"]), "a", ["1|2", "x"]),
+        (pa.nulls(1), None, "c", ["0", "1"]),
+        (pa.array([7]), None, "c", [7, 1]),
+    ],
+)
+def test_predict_joins_the_types_of_parts(shop, tmp_path, first, second, key, expected):
+    for n, values in enumerate([first, second]):
+        (folder := tmp_path / f"in/{key}={n}").mkdir(parents=True)
+        columns = {"user": ["u1"], "item": [1]} | ({} if values is None else {"c": values})
+        pq.write_table(pa.table(columns), folder / "part.parquet")
+    shop.output("predict", "shop", tmp_path / "in", "-o", tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet")["c"].to_pylist() == expected
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("user", [None, "1.5E+15"], ids=["unsent", "bad"])
+def test_predict_does_not_hold_on_to_rows_that_it_does_not_score(shop, tmp_path, user):
+    rows = 300_000
+    users = ["u1" if n % 1000 == 0 and n > rows / 2 else user for n in range(rows)]
+    notes = pa.array(["x" * 2000]).dictionary_encode().take([0] * rows)
+    pq.write_table(pa.table({"user": users, "item": [1] * rows, "note": notes}), tmp_path / "in")
+    command = [PROGRAM, "predict", "shop", tmp_path / "in", "--skip-bad-rows", "--columns=1,2"]
+    command += ["-o", tmp_path / "out.parquet", f"--server={shop.grpc}"]
+    # A child of this large process would inherit its peak.
+    measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    measure += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10)"
+    peak = subprocess.check_output([sys.executable, "-c", measure, *command], env=environment())
+    assert int(peak) < rows * 2000 / 2
+    scores = pq.read_table(tmp_path / "out.parquet", columns=["score"])["score"]
+    assert (scores.type, len(scores.drop_null())) == (pa.float32(), users.count("u1"))
+    assert len(scores) == (users.count("u1") if user else rows)
+
+
+def test_predict_names_old_scores_apart_and_scores_only_from_the_least_label(shop):
+    rows = "user,item,rating,score_in_file,score\nu1,1,5,a,b\nu1,2,1,c,d\n"
+    header, high, low = shop.output(
+        "predict", "shop", "-", "--min-label=5", stdin=rows
+    ).splitlines()
+    assert header == "user,item,rating,score_in_file,score_in_file_2,score"
+    assert (high, low) == (
+        shop.output("predict", "shop", "-", stdin=rows).split()[1],
+        "u1,2,1,c,d,",
+    )
+
+
+def test_predict_keeps_odd_records_of_json_lines_and_names_late_keys(shop):
+    values = ["[1,{}]", '[{"a":1}],"v":5', *["null"] * 300, '1,"late":2']
+    rows = "".join(f'{{"user":"u1","item":1,"v":{value}}}\n' for value in values)
+    result = shop.run("predict", "shop", "-", stdin=rows)
+    assert [row["v"] for row in csv.DictReader(io.StringIO(result.stdout))][:2] == ["[1,{}]", "5"]
+    assert 'the output lacks "late"' in result.stderr
 
 
 def piped_parquet(server, *arguments, stdin=None):

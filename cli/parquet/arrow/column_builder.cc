@@ -18,10 +18,13 @@ arrow::Status ColumnBuilder::AddValue(const ArrowArray& values, int64_t index) {
 }
 
 arrow::Status ColumnBuilder::EndRun() {
-  if (values_ != nullptr) runs_.push_back(std::exchange(values_, {})->Slice(begin_, end_ - begin_));
+  if (values_ != nullptr) {
+    const ArrowArray run = std::exchange(values_, {})->Slice(begin_, end_ - begin_);
+    return Converted(run, type_).Value(&runs_.emplace_back());
+  }
   if (texts_.length() == 0) return arrow::Status::OK();
   ARROW_ASSIGN_OR_RAISE(const ArrowArray texts, texts_.Finish());
-  return ParseTexts(texts, type_).Value(&runs_.emplace_back());
+  return Converted(texts, type_).Value(&runs_.emplace_back());
 }
 
 arrow::Result<std::shared_ptr<arrow::ChunkedArray>> ColumnBuilder::Finish() {

@@ -11,7 +11,7 @@
 
 namespace factord::cli {
 
-// Gathers a column from texts, which it parses, and from values of its type, which it does not
+// Gathers a column from texts, which it parses, and from values, which it does not
 // copy.
 class ColumnBuilder {
  public:

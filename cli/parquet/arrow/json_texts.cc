@@ -67,6 +67,10 @@ arrow::Result<Texts> JsonTexts(const ArrowArray& values) {
       return JsonLists<arrow::ListArray>(*values);
     case arrow::Type::LARGE_LIST:
       return JsonLists<arrow::LargeListArray>(*values);
+    case arrow::Type::LIST_VIEW:
+      return JsonLists<arrow::ListViewArray>(*values);
+    case arrow::Type::LARGE_LIST_VIEW:
+      return JsonLists<arrow::LargeListViewArray>(*values);
     case arrow::Type::FIXED_SIZE_LIST:
       return JsonLists<arrow::FixedSizeListArray>(*values);
     case arrow::Type::EXTENSION: {

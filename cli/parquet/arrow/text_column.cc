@@ -144,6 +144,10 @@ arrow::Result<TextColumn> TextColumn::Of(const ArrowArray& values) {
       return ListColumn<arrow::ListArray>(*values);
     case arrow::Type::LARGE_LIST:
       return ListColumn<arrow::LargeListArray>(*values);
+    case arrow::Type::LIST_VIEW:
+      return ListColumn<arrow::ListViewArray>(*values);
+    case arrow::Type::LARGE_LIST_VIEW:
+      return ListColumn<arrow::LargeListViewArray>(*values);
     case arrow::Type::FIXED_SIZE_LIST:
       return ListColumn<arrow::FixedSizeListArray>(*values);
     default:
@@ -165,10 +169,12 @@ arrow::Result<ArrowArray> Decoded(const ArrowArray& values) {
   return arrow::compute::Cast(*values, DecodedType(values->type()));
 }
 
-arrow::Result<ArrowArray> ParseTexts(const ArrowArray& texts, const ParquetType& type) {
-  if (texts->null_count() == texts->length()) return arrow::MakeArrayOfNull(type, texts->length());
-  ARROW_ASSIGN_OR_RAISE(const ArrowArray values, arrow::compute::Cast(*texts, WithoutZone(type)));
-  return values->View(type);
+arrow::Result<ArrowArray> Converted(const ArrowArray& values, const ParquetType& type) {
+  if (values->type()->Equals(type)) return values;
+  if (values->null_count() == values->length())
+    return arrow::MakeArrayOfNull(type, values->length());
+  ARROW_ASSIGN_OR_RAISE(const ArrowArray cast, arrow::compute::Cast(*values, WithoutZone(type)));
+  return cast->View(type);
 }
 
 }  // namespace factord::cli

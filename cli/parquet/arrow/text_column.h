@@ -40,7 +40,8 @@ struct TextColumn {
 ParquetType DecodedType(const ParquetType& type);
 arrow::Result<ArrowArray> Decoded(const ArrowArray& values);
 
-arrow::Result<ArrowArray> ParseTexts(const ArrowArray& texts, const ParquetType& type);
+// Parses texts as the type, or widens values to it.
+arrow::Result<ArrowArray> Converted(const ArrowArray& values, const ParquetType& type);
 
 }  // namespace factord::cli
 

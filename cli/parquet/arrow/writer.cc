@@ -43,8 +43,8 @@ class CountingStream final : public arrow::io::OutputStream {
 
 ParquetType TypeOf(const ParquetColumn& column) {
   if (column.type != nullptr) return column.type;
-  if (column.plain == ParquetColumn::Plain::kInt32) return arrow::int32();
-  return column.plain == ParquetColumn::Plain::kFloat32 ? arrow::float32() : arrow::utf8();
+  if (column.holds == ParquetColumn::Holds::kInt32) return arrow::int32();
+  return column.holds == ParquetColumn::Holds::kFloat32 ? arrow::float32() : arrow::utf8();
 }
 
 class ArrowWriter final : public RowWriter {
@@ -84,7 +84,10 @@ class ArrowWriter final : public RowWriter {
     });
   }
 
-  absl::Status Flush() override { return absl::OkStatus(); }
+  // No reader can take the rows yet, but this lets go of the arrays that they came in.
+  absl::Status Flush() override {
+    return Attempt([this] { return WriteBatch(); });
+  }
 
   absl::Status Close() override {
     return Attempt([&] {
