@@ -32,7 +32,7 @@ conda_packages=(
   binutils c-compiler cxx-compiler cmake ninja ccache mold pkg-config python pip
   libgrpc libprotobuf libabseil libboost-devel prometheus-cpp libhwy openblas zlib zstd
   cli11 fmt "spdlog>=1.15" xxhash fast_float openssl libhiredis tbb-devel icu
-  gtest gmock rapidcheck pytest pytest-xdist grpcio prometheus_client
+  curl gtest gmock rapidcheck pytest pytest-xdist grpcio prometheus_client
 )
 
 # Few distributions package Apache Arrow. Its makers' Python package has its libraries and headers.
