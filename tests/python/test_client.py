@@ -1,7 +1,5 @@
-import os
 import pickle
 import re
-import select
 import signal
 import socket
 import subprocess
@@ -12,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import SERVICES, TIMEOUT, wait_until
+from harness import SERVICES, wait_until
 
 import factord
 from factord import v1
@@ -293,15 +291,22 @@ def test_a_local_server_that_cannot_start_says_why(monkeypatch):
         pass
 
 
+def is_running(pid):
+    try:
+        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())  # A zombie has none.
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 def test_a_local_server_ends_with_a_killed_owner(tmp_path):
     script = "import factord, sys\nwith factord.local(sys.argv[1]): print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script, tmp_path], **pipes) as owner:
         owner.stdout.readline()
         child = Path(f"/proc/{owner.pid}/task/{owner.pid}/children").read_text().strip()
-        process = os.pidfd_open(int(child))
+        assert is_running(child)
         owner.send_signal(signal.SIGKILL)
-    assert select.select([process], [], [], TIMEOUT)[0]
+    wait_until(lambda: not is_running(child))
 
 
 @pytest.mark.conformance
