@@ -121,6 +121,8 @@ absl::StatusOr<size_t> Connection::Transfer(absl::FunctionRef<int()> operation) 
     error = errno;
   }
   if (error == EAGAIN) return Failure("it did not answer in time");
+  // Newer versions of OpenSSL queue errno as an error of their own.
+  if (ERR_SYSTEM_ERROR(ERR_peek_error())) ERR_clear_error();
   if (const std::string cause = TakeTlsError(); !cause.empty()) return Failure(cause);
   // A server that refuses this node may reset the connection before its alert has been read.
   const char* const advice =
